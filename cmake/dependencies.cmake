@@ -1,0 +1,23 @@
+# Libraries from the system's packages, each as a target deps::NAME.
+find_package(Threads REQUIRED)
+
+# Debian's iniparser and Random123 have no pkg-config or CMake file, so all are found alike.
+function(slotfeed_dependency name header)
+  add_library(deps::${name} INTERFACE IMPORTED GLOBAL)
+  find_path(${name}_INCLUDE_DIR ${header} REQUIRED)
+  target_include_directories(deps::${name} INTERFACE ${${name}_INCLUDE_DIR})
+  if(ARGN)
+    find_library(${name}_LIBRARY NAMES ${ARGN} REQUIRED)
+    target_link_libraries(deps::${name} INTERFACE ${${name}_LIBRARY})
+  endif()
+endfunction()
+
+# Archives first: the command then runs on a machine without these packages.
+slotfeed_dependency(uring liburing.h liburing.a uring)
+slotfeed_dependency(iniparser iniparser/iniparser.h libiniparser.a iniparser)
+slotfeed_dependency(jansson jansson.h libjansson.a jansson)
+slotfeed_dependency(random123 Random123/philox.h)
+if(SLOTFEED_TESTS)
+  slotfeed_dependency(cmocka cmocka.h cmocka)
+  slotfeed_dependency(xxhash xxhash.h libxxhash.a xxhash)
+endif()

@@ -1,0 +1,174 @@
+/*
+ * libslotfeed: take batches from a slotfeed producer, on the GPU or the CPU, without a copy.
+ *
+ * Functions that can fail return 0 or a negative errno, and fill `err` (which may be NULL).
+ * A reader and its batches belong to one thread at a time, and are invalid in a forked child.
+ * Different readers may be used from different threads.
+ */
+#ifndef SLOTFEED_H
+#define SLOTFEED_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define SLOTFEED_API __attribute__((visibility("default")))
+
+struct slotfeed_reader;
+struct slotfeed_batch;
+
+struct slotfeed_error {
+    int code;
+    char message[2048];
+};
+
+enum slotfeed_device {
+    SLOTFEED_DEVICE_AUTO, /* the GPU, if this process has one and the service may use it */
+    SLOTFEED_DEVICE_CPU,
+    SLOTFEED_DEVICE_CUDA,
+};
+
+enum slotfeed_shuffle { SLOTFEED_SHUFFLE_DEFAULT, SLOTFEED_SHUFFLE_ON, SLOTFEED_SHUFFLE_OFF };
+
+/* Start from SLOTFEED_OPTIONS_INIT. Zero always means "as configured". */
+struct slotfeed_options {
+    size_t size;          /* of this struct, so that it can grow */
+    const char *target;   /* a service's socket, or an INI file to start a private producer for */
+    const char *pipeline; /* may be NULL when there is only one */
+    enum slotfeed_device device;
+    int device_index; /* this process's CUDA ordinal */
+    uint32_t batch_size;
+    enum slotfeed_shuffle shuffle;
+    bool has_seed;
+    uint64_t seed;
+    uint64_t epoch;       /* the first epoch to read */
+    uint64_t skip;        /* batches of that epoch to leave out */
+    uint64_t epochs;      /* how many epochs will be read; 0: any number */
+    const char *producer; /* the `slotfeed` command, for an INI target; NULL: search for it */
+};
+
+#define SLOTFEED_OPTIONS_INIT                                                                      \
+    {                                                                                              \
+        .size = sizeof(struct slotfeed_options)                                                    \
+    }
+
+enum slotfeed_dtype { SLOTFEED_FLOAT32, SLOTFEED_INT32, SLOTFEED_INT64 };
+
+/* A view of memory on the reader's device. Ids are int64 with the bits of their uint64. */
+struct slotfeed_tensor {
+    void *data; /* NULL when it has no elements */
+    enum slotfeed_dtype dtype;
+    int ndim; /* 1 or 2 */
+    int64_t shape[2];
+    int64_t strides[2]; /* in elements */
+};
+
+struct slotfeed_slot_info {
+    const char *name;
+    enum slotfeed_dtype dtype;
+    bool is_ragged;
+    bool is_label;
+    bool is_extra;
+    uint32_t width; /* of a dense slot */
+};
+
+/* Lives as long as its reader. */
+struct slotfeed_reader_info {
+    enum slotfeed_device device; /* never AUTO */
+    int device_index;
+    const char *device_name; /* "cpu", or the GPU's model */
+    uint32_t batch_size;
+    uint64_t input_bytes;                   /* of the files that one epoch reads */
+    const struct slotfeed_slot_info *slots; /* in declared order, without skipped ones */
+    size_t slot_count;
+};
+
+/* Lives until its batch is released. */
+struct slotfeed_batch_info {
+    uint64_t epoch;
+    uint64_t index; /* in its epoch */
+    uint64_t rows;
+};
+
+/*
+ * Attach to a pipeline. Readers of one process that name the same INI file share a private
+ * producer, which ends with the last of them.
+ */
+SLOTFEED_API int slotfeed_reader_open(const struct slotfeed_options *options,
+                                      struct slotfeed_reader **out, struct slotfeed_error *err);
+
+/* Waits for the streams given to releases, then detaches. Batches still held become invalid. */
+SLOTFEED_API void slotfeed_reader_close(struct slotfeed_reader *reader);
+
+SLOTFEED_API const struct slotfeed_reader_info *
+slotfeed_reader_info(const struct slotfeed_reader *reader);
+
+/* The index of the slot called `name`, or -ENOENT. */
+SLOTFEED_API int slotfeed_reader_find_slot(const struct slotfeed_reader *reader, const char *name);
+
+/*
+ * Borrow the next batch, waiting up to timeout_ms (negative: no limit). Its tensors are complete,
+ * so any stream may read them at once, and they stay untouched until the batch is released.
+ *
+ * Returns 0, or leaves *out NULL and returns
+ *   -ENODATA    the epoch has ended; the next call starts the next one, if `epochs` allows
+ *   -ETIMEDOUT  nothing is ready yet; call again
+ *   -ENOBUFS    the caller holds every batch that fits its arena; release one and call again
+ *   -EPIPE      the producer is gone
+ *   -EBADMSG    a malformed record: the message gives file, line, slot and text
+ *   another     the producer could not go on, and the message says why
+ * The last three are final: every later call returns the same. Held batches stay readable.
+ */
+SLOTFEED_API int slotfeed_reader_next(struct slotfeed_reader *reader, int timeout_ms,
+                                      struct slotfeed_batch **out, struct slotfeed_error *err);
+
+SLOTFEED_API const struct slotfeed_batch_info *
+slotfeed_batch_info(const struct slotfeed_batch *batch);
+
+/*
+ * One slot, by its index in the reader's `slots`; -ENOENT past their end.
+ * Dense:  `values` is [rows, width], perhaps strided, and `offsets` is zeroed.
+ * Ragged: `values` is [total] and `offsets` is int32 [rows + 1], from 0.
+ * `offsets` may be NULL.
+ */
+SLOTFEED_API int slotfeed_batch_slot(const struct slotfeed_batch *batch, size_t slot,
+                                     struct slotfeed_tensor *values,
+                                     struct slotfeed_tensor *offsets);
+
+/*
+ * A tensor that spans many slots; -ENOENT for an unknown name. Label and extra slots are in none.
+ *   "dense"    float32 [rows, D]     the float slots, in declared order
+ *   "ints"     int64 [rows, I]       the int slots
+ *   "values"   int64 [total]         the S id, hex and text slots, slot after slot
+ *   "offsets"  int32 [S * rows + 1]  where each (slot, row) starts in "values"
+ */
+SLOTFEED_API int slotfeed_batch_tensor(const struct slotfeed_batch *batch, const char *name,
+                                       struct slotfeed_tensor *out);
+
+/* Copy a tensor of this batch to host memory, packed row after row. Waits for the copy. */
+SLOTFEED_API int slotfeed_batch_download(const struct slotfeed_batch *batch,
+                                         const struct slotfeed_tensor *tensor, void *host,
+                                         struct slotfeed_error *err);
+
+/*
+ * Give a batch back, in any order, without waiting. Its memory is reused only after the work now
+ * queued on `stream` (a cudaStream_t; NULL is the default stream; ignored on the CPU) has finished.
+ */
+SLOTFEED_API int slotfeed_batch_release(struct slotfeed_batch *batch, void *stream,
+                                        struct slotfeed_error *err);
+
+/* Before releasing a batch that several streams use, name each of the others, after its last use.
+ */
+SLOTFEED_API int slotfeed_batch_record_stream(struct slotfeed_batch *batch, void *stream,
+                                              struct slotfeed_error *err);
+
+SLOTFEED_API const char *slotfeed_version(void);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,24 @@
+/* The formats and slot types that the parser knows, and its limits. */
+#ifndef SF_KERNELS_PARSE_TYPES_H
+#define SF_KERNELS_PARSE_TYPES_H
+
+enum sf_format { SF_FORMAT_DELIMITED, SF_FORMAT_MULTISLOT };
+
+enum sf_slot_type {
+    SF_SLOT_SKIP,
+    SF_SLOT_ID,
+    SF_SLOT_HEX,
+    SF_SLOT_TEXT,
+    SF_SLOT_FLOATS,
+    SF_SLOT_FLOAT, /* dense, as is the next */
+    SF_SLOT_INT,
+};
+
+enum {
+    SF_MAX_SLOTS = 65536,            /* also the most columns in a file */
+    SF_MAX_DENSE_VALUES = 1 << 20,   /* in a record, over all its dense slots */
+    SF_MAX_RECORD_BYTES = 128 << 20, /* line end included */
+    SF_MAX_CHUNK_BYTES = 64 << 20,
+};
+
+#endif

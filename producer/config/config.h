@@ -1,0 +1,65 @@
+/* An INI file, checked and converted. docs/configuration.md describes every setting. */
+#ifndef SF_PRODUCER_CONFIG_H
+#define SF_PRODUCER_CONFIG_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "kernels/parse/types.h"
+#include "shm/limits.h"
+
+enum { SF_MAX_SHUFFLE_WINDOW = 1 << 20, SF_MAX_THREADS = 128 };
+
+enum sf_device_choice { SF_CHOOSE_AUTO, SF_CHOOSE_CPU, SF_CHOOSE_CUDA };
+enum sf_header_choice { SF_HEADER_AUTO, SF_HEADER_YES, SF_HEADER_NO };
+enum sf_slot_role { SF_ROLE_FEATURE, SF_ROLE_LABEL, SF_ROLE_EXTRA };
+
+struct sf_slot_config {
+    char *name; /* unique in its pipeline, whatever the letter case */
+    enum sf_slot_type type;
+    uint32_t width; /* n of float[n] and int[n]; else 1 */
+    enum sf_slot_role role;
+    bool is_text_list; /* named in `lists` */
+};
+
+struct sf_pipeline_config {
+    char *name;
+    char *origin;    /* "FILE:LINE" of its `files` key, for messages */
+    char *folder;    /* where relative paths start */
+    char **patterns; /* `files`, not yet expanded */
+    size_t pattern_count;
+    enum sf_format format;
+    struct sf_slot_config *slots; /* in declared order; at least one is not skipped */
+    uint32_t slot_count;
+    char separator;      /* 0: found in each file */
+    char list_separator; /* 0: a bar, except in files whose separator is a bar */
+    enum sf_header_choice header;
+    uint32_t batch_size;
+    bool shuffle;
+    bool drop_last;
+    uint64_t seed;
+    uint32_t chunk_size;
+    uint32_t shuffle_window;
+};
+
+struct sf_config {
+    char *socket; /* NULL when not set */
+    enum sf_device_choice device;
+    uint64_t memory;
+    unsigned threads; /* never 0 */
+    bool use_io_uring;
+    struct sf_pipeline_config *pipelines; /* at least one, in file order */
+    size_t pipeline_count;
+};
+
+/* Touches no data file. A message starts with "FILE:LINE: " wherever a line is to blame. */
+int sf_config_load(const char *path, struct sf_config *out, struct sf_error *err);
+void sf_config_free(struct sf_config *config);
+
+/* The pipeline called `name` in any letter case, or for "" the only one. Failure lists them all. */
+int sf_config_find_pipeline(const struct sf_config *config, const char *name, size_t *index,
+                            struct sf_error *err);
+
+#endif

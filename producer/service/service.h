@@ -1,0 +1,16 @@
+/* The producer process: accepts trainers and hands each to its device's engine. */
+#ifndef SF_PRODUCER_SERVICE_H
+#define SF_PRODUCER_SERVICE_H
+
+#include "base/error.h"
+
+/* Serves on the configured socket until SIGTERM or SIGINT. Call before starting any thread. */
+int sf_service_run(const char *config_path, struct sf_error *err);
+
+/*
+ * Serves the connections that arrive on `control`, until it closes or its owner dies.
+ * A fault in the configuration reaches the trainer, as the refusal of its hello.
+ */
+int sf_service_run_private(const char *config_path, int control, struct sf_error *err);
+
+#endif

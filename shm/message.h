@@ -1,0 +1,76 @@
+/* What passes over a connection: a Unix SEQPACKET socket, one struct sf_message a packet. */
+#ifndef SF_SHM_MESSAGE_H
+#define SF_SHM_MESSAGE_H
+
+#include <stdint.h>
+
+#include "base/error.h"
+#include "kernels/device/device.h"
+#include "shm/limits.h"
+
+enum { SF_PROTOCOL_VERSION = 1, SF_MESSAGE_MAX_FDS = 3 };
+
+/* A private producer is `slotfeed serve --private CONF` with its control socket here. */
+enum { SF_PRIVATE_CONTROL_FD = 3 };
+
+enum sf_message_kind {
+    SF_MESSAGE_CONNECT = 1,  /* trainer, on a control socket; 1 fd: a new connection's far end */
+    SF_MESSAGE_HELLO,        /* trainer, first on a connection */
+    SF_MESSAGE_WELCOME,      /* producer; 3 fds: ready queue, returned queue, catalogue */
+    SF_MESSAGE_REFUSAL,      /* producer, instead of a welcome */
+    SF_MESSAGE_ARENA_FD,     /* producer; 1 fd, sent before the arena entry that needs it */
+    SF_MESSAGE_ARENA_CLOSED, /* trainer: it no longer maps this arena */
+    SF_MESSAGE_DOORBELL,     /* trainer: look at my ring */
+};
+
+enum sf_hello_flags {
+    SF_HELLO_ACCEPTS_CPU = 1, /* `device` is a wish: the CPU will do */
+    SF_HELLO_SHUFFLE_ON = 2,
+    SF_HELLO_SHUFFLE_OFF = 4,
+    SF_HELLO_HAS_SEED = 8,
+    SF_HELLO_KNOWN_FLAGS = 15,
+};
+
+struct sf_hello {
+    char pipeline[SF_NAME_BYTES]; /* "" for the only one */
+    struct sf_device_id device;
+    uint32_t flags;
+    uint32_t batch_size; /* 0: the pipeline's */
+    uint64_t seed;
+    uint64_t epoch;  /* the first one wanted */
+    uint64_t skip;   /* batches of it to leave out */
+    uint64_t epochs; /* how many; 0: no end */
+};
+
+struct sf_welcome {
+    struct sf_device_id device;
+    uint32_t batch_size;
+    uint64_t input_bytes; /* of the files that one epoch reads */
+};
+
+struct sf_message {
+    uint32_t version; /* filled in by sf_message_send */
+    uint32_t kind;
+    union {
+        struct sf_hello hello;
+        struct sf_welcome welcome;
+        struct sf_error refusal;
+        uint32_t arena;
+    };
+};
+
+/* Never blocks or raises SIGPIPE: -EAGAIN when the socket is full, -EPIPE when the peer is gone. */
+int sf_message_send(int socket, const struct sf_message *message, const int *fds,
+                    struct sf_error *err);
+
+/*
+ * Never blocks. Checks the version, size and number of fds for the message's kind, and terminates
+ * its strings. `fds` has room for SF_MESSAGE_MAX_FDS; on success they are the caller's.
+ * -EAGAIN: nothing there. -EPIPE: the peer is gone. -EPROTO: malformed, or another version.
+ */
+int sf_message_receive(int socket, struct sf_message *message, int *fds, struct sf_error *err);
+
+/* Closes the fds that came with a message which the caller did not expect. */
+void sf_message_close_fds(const struct sf_message *message, const int *fds);
+
+#endif

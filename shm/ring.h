@@ -1,0 +1,124 @@
+/*
+ * Two single-writer queues between a producer and one trainer. `ready` carries entries to the
+ * trainer, which can only read it; `returned` carries tickets back. Whatever the trainer writes
+ * there, the producer's calls stay in bounds and end.
+ */
+#ifndef SF_SHM_RING_H
+#define SF_SHM_RING_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "kernels/device/share.h"
+
+enum sf_entry_kind {
+    SF_ENTRY_BATCH = 1,
+    SF_ENTRY_ARENA,     /* later batches lie in this arena */
+    SF_ENTRY_EPOCH_END, /* the next batch belongs to the next epoch */
+    SF_ENTRY_FINISHED,  /* the last entry: all epochs asked for have ended */
+};
+
+/* Names a batch's place: an arena is cut into equal places that hold one batch each. */
+struct sf_ticket {
+    uint32_t arena;
+    uint32_t place;
+};
+
+/* Contiguous and row-major. Entry i has the catalogue's name i. */
+struct sf_tensor_entry {
+    uint32_t dtype;
+    uint32_t ndim;
+    uint64_t shape[2];
+    uint64_t offset; /* bytes from the arena's start, a multiple of 256 */
+};
+
+/* Elements of a vector. */
+struct sf_range {
+    uint32_t start;
+    uint32_t count;
+};
+
+struct sf_entry {
+    uint32_t kind;
+    uint32_t reserved;
+    union {
+        struct {
+            struct sf_ticket ticket;
+            uint64_t epoch;
+            uint64_t index; /* in its epoch */
+            uint64_t rows;
+        } batch;
+        struct {
+            uint32_t id; /* counts from 1 */
+            uint32_t places;
+            struct sf_share_handle handle;
+        } arena;
+    };
+    struct sf_tensor_entry tensors[]; /* a batch's, followed by its ranges */
+};
+
+static inline uint32_t sf_entry_bytes(uint32_t tensor_count, uint32_t range_count)
+{
+    return (uint32_t)(sizeof(struct sf_entry) + tensor_count * sizeof(struct sf_tensor_entry) +
+                      range_count * sizeof(struct sf_range));
+}
+
+static inline struct sf_range *sf_entry_ranges(struct sf_entry *entry, uint32_t tensor_count)
+{
+    return (struct sf_range *)(entry->tensors + tensor_count);
+}
+
+/* The producer's end. One thread at a time. */
+struct sf_ring_writer;
+
+/* `capacity` is a power of two. The two fds, ready then returned, are the caller's to close. */
+int sf_ring_create(uint32_t capacity, uint32_t entry_bytes, struct sf_ring_writer **out, int fds[2],
+                   struct sf_error *err);
+void sf_ring_destroy(struct sf_ring_writer *ring);
+
+/* How many more entries can be appended now. */
+uint32_t sf_ring_room(const struct sf_ring_writer *ring);
+/* The next entry, for the caller to fill. Needs room. */
+struct sf_entry *sf_ring_append(struct sf_ring_writer *ring);
+/* Shows the trainer what was appended, waking it if it sleeps. */
+void sf_ring_publish(struct sf_ring_writer *ring);
+/* Publishes, then ends the feed: the trainer meets `failure` after the last entry. Needs no room.
+ */
+void sf_ring_fail(struct sf_ring_writer *ring, const struct sf_error *failure);
+
+/* 1 with the next returned ticket (not to be trusted), 0 when there is none, or -EPROTO. */
+int sf_ring_collect(struct sf_ring_writer *ring, struct sf_ticket *ticket);
+/* Whether the trainer has taken everything published, and has asked for more. */
+bool sf_ring_is_starving(const struct sf_ring_writer *ring);
+/*
+ * Asks for a doorbell once `tickets` (at least 1) more than were collected have come back.
+ * Returns false if they already have, in which case none may come.
+ */
+bool sf_ring_request_doorbell(struct sf_ring_writer *ring, uint32_t tickets);
+
+/* The trainer's end. One thread at a time. */
+struct sf_ring_reader;
+
+/* The fds stay the caller's. */
+int sf_ring_attach(const int fds[2], struct sf_ring_reader **out, struct sf_error *err);
+void sf_ring_detach(struct sf_ring_reader *ring);
+uint32_t sf_ring_entry_bytes(const struct sf_ring_reader *ring);
+
+/* 1 with the next entry copied to `entry`, 0 when there is none yet, or the producer's failure. */
+int sf_ring_take(struct sf_ring_reader *ring, struct sf_entry *entry, struct sf_error *err);
+/* Sleeps until there is something to take, a signal arrives or the time is up. */
+void sf_ring_sleep(struct sf_ring_reader *ring, uint32_t microseconds);
+
+/*
+ * 1 when the caller must now send a doorbell, else 0; or -EAGAIN when the queue is full: keep the
+ * ticket, send a doorbell and try later.
+ */
+int sf_ring_return(struct sf_ring_reader *ring, struct sf_ticket ticket);
+/*
+ * Says that the trainer is idle for want of batches. True when the caller must now send a doorbell:
+ * the first time, and again after anything was taken or returned.
+ */
+bool sf_ring_starve(struct sf_ring_reader *ring);
+
+#endif
