@@ -20,4 +20,7 @@ struct sf_peer {
 /* The caller closes peer->pidfd. */
 int sf_socket_peer(int socket, struct sf_peer *peer, struct sf_error *err);
 
+/* A pidfd for the caller to close, or -1 where there can be none. */
+int sf_watch_process(pid_t pid);
+
 #endif
