@@ -1,0 +1,162 @@
+/* slotfeed-generate: synthetic training data, and the INI file that reads it. */
+#include <errno.h>
+#include <getopt.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/sizes.h"
+#include "base/threads.h"
+#include "consumer/examples/generator/shapes.h"
+
+/* Writers of one file take turns on its lock, so each thread gets files of its own. */
+enum { PART_BYTES = 128000000, FLUSH_BYTES = 1 << 19 };
+
+struct request {
+    const struct shape *shape;
+    const char *folder;
+    const char *socket;
+    uint64_t bytes, seed, threads, parts;
+};
+
+static _Noreturn void usage(void)
+{
+    fputs("usage: slotfeed-generate SHAPE FOLDER [--megabytes N] [--seed N] [--threads N]"
+          " [--socket PATH]\n"
+          "Writes FOLDER/SHAPE.N.txt (100 MB in all, by default) and FOLDER/SHAPE.ini.\n"
+          "The number of threads does not change the data. Shapes:\n",
+          stderr);
+    for (size_t i = 0; i < shape_count; i++)
+        fprintf(stderr, "  %-10s %s\n", shapes[i].name, shapes[i].summary);
+    exit(2);
+}
+
+static _Noreturn void fail(const char *action, const char *path)
+{
+    fprintf(stderr, "slotfeed-generate: cannot %s %s: %m\n", action, path);
+    _exit(1);
+}
+
+static uint64_t parse_number(const char *text, uint64_t low, uint64_t high)
+{
+    char *end;
+    errno = 0;
+    uint64_t value = strtoull(text, &end, 10);
+    if (*text < '0' || *text > '9' || *end || errno || value < low || value > high)
+        usage();
+    return value;
+}
+
+static struct request parse_arguments(int argc, char **argv)
+{
+    static const struct option options[] = { { "megabytes", required_argument, NULL, 'm' },
+                                             { "seed", required_argument, NULL, 's' },
+                                             { "threads", required_argument, NULL, 't' },
+                                             { "socket", required_argument, NULL, 'k' },
+                                             { 0 } };
+    struct request request = { .bytes = 100000000, .threads = sysconf(_SC_NPROCESSORS_ONLN) };
+    for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
+        if (option == 'm')
+            request.bytes = parse_number(optarg, 1, UINT32_MAX) * 1000000;
+        else if (option == 's')
+            request.seed = parse_number(optarg, 0, UINT64_MAX);
+        else if (option == 't')
+            request.threads = parse_number(optarg, 1, 1024);
+        else if (option == 'k')
+            request.socket = optarg;
+        else
+            usage();
+    }
+    if (argc - optind != 2)
+        usage();
+    for (size_t i = 0; i < shape_count; i++)
+        if (strcmp(argv[optind], shapes[i].name) == 0)
+            request.shape = &shapes[i];
+    if (!request.shape)
+        usage();
+    request.folder = argv[optind + 1];
+    request.parts = sf_divide_up(request.bytes, PART_BYTES);
+    return request;
+}
+
+struct file_name {
+    char text[NAME_MAX];
+};
+
+static struct file_name part_name(const struct request *request, size_t part)
+{
+    struct file_name name;
+    snprintf(name.text, sizeof name.text, "%s.%zu.txt", request->shape->name, part);
+    return name;
+}
+
+static void write_part(void *context, size_t part)
+{
+    const struct request *request = context;
+    struct file_name name = part_name(request, part);
+    char *buffer = malloc(FLUSH_BYTES + MAX_RECORD_BYTES);
+    FILE *file = fopen(name.text, "w");
+    if (!buffer || !file)
+        fail("create", name.text);
+
+    uint64_t random = scramble(scramble(request->seed + 1) + part);
+    for (uint64_t left = sf_divide_up(request->bytes, request->parts); left > 0;) {
+        size_t filled = 0;
+        while (filled < sf_min(left, FLUSH_BYTES))
+            filled = request->shape->write_record(buffer + filled, &random) - buffer;
+        if (fwrite(buffer, 1, filled, file) != filled)
+            fail("write", name.text);
+        left = sf_excess(left, filled);
+    }
+    if (fclose(file) != 0)
+        fail("write", name.text);
+    free(buffer);
+}
+
+/* An earlier, larger run would otherwise leave files that the INI file's pattern matches. */
+static void remove_surplus_parts(const struct request *request)
+{
+    size_t part = request->parts;
+    while (unlink(part_name(request, part).text) == 0)
+        part++;
+}
+
+static void write_settings(const struct request *request, const char *path)
+{
+    const struct shape *shape = request->shape;
+    FILE *file = fopen(path, "w");
+    if (!file)
+        fail("create", path);
+    if (request->socket)
+        fprintf(file, "[service]\nsocket = %s\n\n", request->socket);
+    fprintf(file, "[pipeline.%s]\nfiles = %s.*.txt\n%s", shape->name, shape->name, shape->settings);
+    if (fclose(file) != 0)
+        fail("write", path);
+}
+
+int main(int argc, char **argv)
+{
+    struct request request = parse_arguments(argc, argv);
+    if ((mkdir(request.folder, 0777) != 0 && errno != EEXIST) || chdir(request.folder) != 0)
+        fail("use the folder", request.folder);
+
+    /* The INI file is written last, so that its presence means the data is whole. */
+    struct file_name settings;
+    snprintf(settings.text, sizeof settings.text, "%s.ini", request.shape->name);
+    unlink(settings.text);
+    remove_surplus_parts(&request);
+
+    struct sf_threads *threads;
+    struct sf_error err;
+    if (sf_threads_create(request.threads, &threads, &err) < 0) {
+        fprintf(stderr, "slotfeed-generate: %s\n", err.message);
+        return 1;
+    }
+    sf_threads_run(threads, request.parts, write_part, &request);
+    sf_threads_destroy(threads);
+    write_settings(&request, settings.text);
+    return 0;
+}

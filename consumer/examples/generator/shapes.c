@@ -1,0 +1,233 @@
+/* Every put_ function writes a cell and its separator; end_line turns the last into a newline. */
+#include "consumer/examples/generator/shapes.h"
+
+#include <endian.h>
+#include <math.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include "base/sizes.h"
+
+static uint64_t draw(uint64_t *random)
+{
+    return scramble(*random += 0x9e3779b97f4a7c15);
+}
+
+static uint32_t draw_between(uint64_t *random, uint32_t low, uint32_t high)
+{
+    return low + (uint32_t)((draw(random) >> 32) * (high - low + 1) >> 32);
+}
+
+static bool draw_chance(uint64_t *random, uint32_t percent)
+{
+    return draw_between(random, 0, 99) < percent;
+}
+
+/* Every width is equally likely, so small values are common, as in Zipf's law. */
+static uint64_t draw_skewed(uint64_t *random, uint32_t min_bits, uint32_t max_bits)
+{
+    uint32_t bits = draw_between(random, min_bits, max_bits);
+    return draw(random) >> (64 - bits);
+}
+
+static void write_digits(char *out, uint64_t value, int digits)
+{
+    for (int place = digits - 1; place >= 0; place--, value /= 10)
+        out[place] = (char)('0' + value % 10);
+}
+
+static char *put_decimal(char *out, uint64_t value, char separator)
+{
+    enum { MAX_DIGITS = 20 };
+    char digits[2 * MAX_DIGITS] = { 0 };
+    int first = MAX_DIGITS;
+    do {
+        digits[--first] = (char)('0' + value % 10);
+        value /= 10;
+    } while (value);
+    memcpy(out, digits + first, MAX_DIGITS); /* a fixed length needs no call */
+    out += MAX_DIGITS - first;
+    *out = separator;
+    return out + 1;
+}
+
+static char *put_hex8(char *out, uint64_t random_bits, char separator)
+{
+    const uint64_t each_byte = 0x0101010101010101;
+    uint64_t nibbles = random_bits & 15 * each_byte;
+    uint64_t is_letter = (nibbles + 6 * each_byte) >> 4 & each_byte;
+    uint64_t text = htole64(nibbles + '0' * each_byte + is_letter * ('a' - '0' - 10));
+    memcpy(out, &text, sizeof text);
+    out[sizeof text] = separator;
+    return out + sizeof text + 1;
+}
+
+static char *put_coin(char *out, uint64_t *random, char separator)
+{
+    return put_decimal(out, draw(random) & 1, separator);
+}
+
+static char *end_line(char *out)
+{
+    out[-1] = '\n';
+    return out;
+}
+
+struct click_column {
+    uint8_t empty_percent, negative_percent, min_bits, max_bits;
+};
+
+/* Gaps, lengths and numbers of distinct ids follow Criteo's display advertising logs. */
+static const struct click_column count_columns[] = {
+    { 42, 0, 1, 5 }, { 0, 12, 1, 10 }, { 20, 0, 2, 7 }, { 19, 0, 2, 5 }, { 1, 0, 6, 18 },
+    { 22, 0, 3, 9 }, { 5, 0, 1, 7 },   { 0, 0, 3, 6 },  { 5, 0, 3, 10 }, { 42, 0, 1, 2 },
+    { 5, 0, 1, 4 },  { 77, 0, 1, 3 },  { 19, 0, 2, 6 },
+};
+static const struct click_column id_columns[] = {
+    { 0, 0, 1, 10 },  { 0, 0, 3, 9 },  { 4, 0, 4, 23 }, { 4, 0, 4, 21 },  { 0, 0, 1, 8 },
+    { 9, 0, 1, 4 },   { 0, 0, 6, 14 }, { 0, 0, 1, 9 },  { 0, 0, 1, 2 },   { 0, 0, 3, 16 },
+    { 0, 0, 5, 12 },  { 4, 0, 4, 23 }, { 0, 0, 5, 12 }, { 0, 0, 1, 5 },   { 0, 0, 5, 14 },
+    { 4, 0, 4, 22 },  { 0, 0, 1, 3 },  { 0, 0, 4, 12 }, { 44, 0, 1, 11 }, { 44, 0, 1, 2 },
+    { 4, 0, 4, 23 },  { 75, 0, 1, 4 }, { 0, 0, 1, 4 },  { 4, 0, 3, 18 },  { 44, 0, 1, 6 },
+    { 44, 0, 3, 17 },
+};
+
+/* The label is drawn from a hidden logistic model of the row, which a trainer can recover. */
+static char *write_clicks(char *out, uint64_t *random)
+{
+    char *label = out;
+    out = put_decimal(out, 0, '\t');
+    float logit = -2.7F;
+    for (size_t i = 0; i < SF_COUNT_OF(count_columns); i++) {
+        const struct click_column *column = &count_columns[i];
+        if (draw_chance(random, column->empty_percent)) {
+            *out++ = '\t';
+        } else if (draw_chance(random, column->negative_percent)) {
+            *out++ = '-';
+            out = put_decimal(out, draw_between(random, 1, 2), '\t');
+        } else {
+            uint64_t count = draw_skewed(random, column->min_bits, column->max_bits);
+            logit += (i % 2 ? -0.1F : 0.1F) * (float)(63 - __builtin_clzll(count + 1));
+            out = put_decimal(out, count, '\t');
+        }
+    }
+    for (size_t i = 0; i < SF_COUNT_OF(id_columns); i++) {
+        const struct click_column *column = &id_columns[i];
+        if (draw_chance(random, column->empty_percent)) {
+            *out++ = '\t';
+            continue;
+        }
+        uint64_t rank = draw_skewed(random, column->min_bits, column->max_bits);
+        uint64_t id = scramble((i + 1) << 32 | rank);
+        logit += ((float)(id >> 60) - 7.5F) / 12;
+        out = put_hex8(out, id, '\t');
+    }
+    *label = draw_chance(random, (uint32_t)(100 / (1 + expf(-logit)))) ? '1' : '0';
+    return end_line(out);
+}
+
+static char *put_id_group(char *out, uint64_t *random, uint32_t count, uint32_t max_bits)
+{
+    out = put_decimal(out, count, ' ');
+    for (uint32_t i = 0; i < count; i++)
+        out = put_decimal(out, draw_skewed(random, 4, max_bits), ' ');
+    return out;
+}
+
+static char *put_show_and_click(char *out, uint64_t *random)
+{
+    return put_coin(stpcpy(out, "1 1 1 "), random, ' ');
+}
+
+static char *write_hundred_slots(char *out, uint64_t *random, uint32_t max_bits)
+{
+    out = put_show_and_click(out, random);
+    for (int slot = 0; slot < 100; slot++)
+        out = put_id_group(out, random, draw_between(random, 1, 15), max_bits);
+    return end_line(out);
+}
+
+static char *write_multislot(char *out, uint64_t *random)
+{
+    return write_hundred_slots(out, random, 64);
+}
+
+static char *write_short_ids(char *out, uint64_t *random)
+{
+    return write_hundred_slots(out, random, 20);
+}
+
+static char *write_tiny(char *out, uint64_t *random)
+{
+    out = put_coin(out, random, '\t');
+    return put_decimal(out, draw_between(random, 1000000, 9999999), '\n');
+}
+
+static char *write_wide(char *out, uint64_t *random)
+{
+    out = put_coin(out, random, '\t');
+    for (int slot = 1; slot < 5000; slot++)
+        out = put_decimal(out, draw_skewed(random, 1, slot < 2500 ? 10 : 32), '\t');
+    return end_line(out);
+}
+
+static char *write_long(char *out, uint64_t *random)
+{
+    out = put_show_and_click(out, random);
+    return end_line(put_id_group(out, random, draw_between(random, 50000, 150000), 64));
+}
+
+static char *write_floats(char *out, uint64_t *random)
+{
+    enum { DECIMALS = 16 };
+    out = put_coin(out, random, '\t');
+    for (int column = 0; column < 32; column++) {
+        if (draw_chance(random, 50))
+            *out++ = '-';
+        out = put_decimal(out, draw_between(random, 1, 9), '.');
+        write_digits(out, draw(random), DECIMALS);
+        out += DECIMALS;
+        if (draw_chance(random, 25))
+            out = put_decimal(stpcpy(out, "e-"), draw_between(random, 1, 12), '\t');
+        else
+            *out++ = '\t';
+    }
+    return end_line(out);
+}
+
+static char *write_text(char *out, uint64_t *random)
+{
+    out = put_coin(out, random, '\t');
+    for (uint32_t column = 1; column <= 8; column++) {
+        for (uint32_t words = draw_between(random, 1, column); words > 0; words--) {
+            uint64_t letters = scramble(1 + draw_skewed(random, 4, 16));
+            for (uint32_t length = 3 + (letters >> 61); length > 0; length--, letters /= 26)
+                *out++ = (char)('a' + letters % 26);
+            *out++ = ' ';
+        }
+        out[-1] = '\t';
+    }
+    return end_line(out);
+}
+
+#define DELIMITED(features, batch_size)                                                            \
+    "format = delimited\nslots = label:float " features "\nlabel = label\n"                        \
+    "batch_size = " #batch_size "\n"
+#define MULTISLOT(features, batch_size)                                                            \
+    "format = multislot\nslots = show:float click:float " features "\nlabel = click\n"             \
+    "extra = show\nbatch_size = " #batch_size "\n"
+
+const struct shape shapes[] = {
+    { "criteo", "a click log: a label, 13 integers and 26 hex ids, with gaps",
+      DELIMITED("I1..I13:float C1..C26:hex", 8192), write_clicks },
+    { "multislot", "show, click and 100 slots of 1 to 15 ids, of 1 to 20 digits",
+      MULTISLOT("s1..s100:id", 1024), write_multislot },
+    { "short-ids", "the same, with ids of 1 to 7 digits", MULTISLOT("s1..s100:id", 1024),
+      write_short_ids },
+    { "tiny", "records of 10 bytes", DELIMITED("item:id", 65536), write_tiny },
+    { "wide", "5,000 slots", DELIMITED("f1..f2499:float c1..c2500:id", 256), write_wide },
+    { "long", "records of about a megabyte", MULTISLOT("history:id", 8), write_long },
+    { "floats", "32 floats of 17 digits", DELIMITED("f1..f32:float", 8192), write_floats },
+    { "text", "8 cells of 1 to 8 words", DELIMITED("t1..t8:text", 8192), write_text },
+};
+const size_t shape_count = SF_COUNT_OF(shapes);
