@@ -1,0 +1,20 @@
+# The programs that run.py drives. Each prints one JSON object.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+
+add_library(sf_bench_trainer STATIC trainer.c)
+target_link_libraries(sf_bench_trainer PUBLIC slotfeed sf_device)
+
+function(slotfeed_bench name library)
+  add_executable(${name} ${name}.c ${ARGN})
+  target_link_libraries(${name} PRIVATE ${library})
+endfunction()
+
+slotfeed_bench(copy_bench sf_bench_trainer)
+slotfeed_bench(first_batch_bench sf_bench_trainer)
+slotfeed_bench(handoff_bench sf_bench_trainer)
+if(SLOTFEED_WITH_CUDA)
+  slotfeed_bench(busy_trainer_bench sf_bench_trainer busy_step.cu)
+endif()
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/parse_bench.c)
+  slotfeed_bench(parse_bench sf_producer)
+endif()

@@ -1,0 +1,165 @@
+"""The benchmarks. Each case yields rows of the table as it measures them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from statistics import median
+
+from gpu_memory import GpuMemory
+from harness import Answer, Bench, Dataset, NotRunError, Service, ask
+from report import Peer, Row
+
+GB = 1e9
+MIB = 1 << 20
+HOST_ALLOWANCE_BYTES = 1 << 30
+PEER_FILES = 8  # about 1 GB: the peers take long, and their rate does not depend on the size
+UNTUNED_SHAPES = ["tiny", "wide", "long", "floats", "text"]
+UNTUNED_SHARE = 1 / 8
+ORDERS = {"in order": False, "shuffled": True}
+
+
+def middle(runs: list[Answer], key: str) -> float:
+    return median(float(run[key]) for run in runs)
+
+
+def gpu_goal(bench: Bench, goal: float) -> float | None:
+    return goal if bench.device == "cuda" else None
+
+
+def with_fresh_services(
+    bench: Bench, data: Dataset, shuffle: bool, measure: Callable[[Service], Answer]
+) -> list[Answer]:
+    runs = []
+    for _ in range(bench.repeats):
+        with bench.service(data, shuffle) as service:
+            runs.append(measure(service))
+    return runs
+
+
+def first_epoch(bench: Bench, name: str, data: Dataset, shuffle: bool = False) -> Row:
+    runs = with_fresh_services(bench, data, shuffle, bench.read_epoch)
+    seconds = middle(runs, "seconds")
+    note = f"{middle(runs, 'rows') / seconds / 1e6:.3g} M rows/s"
+    return Row(name, middle(runs, "bytes") / seconds / GB, "GB/s", note=note, runs=runs)
+
+
+def parsing_alone(bench: Bench, data: Dataset) -> Row:
+    """The program repeats its own measurement."""
+    program = bench.build / "bench/parse_bench"
+    run = ask(program, bench.write_settings(data), "--device", bench.device)
+    return Row(f"parse {data.shape}", run["bytes_per_second"] / GB, "GB/s", runs=[run])
+
+
+def csv_peers(bench: Bench, library: str, data: Dataset) -> tuple[Peer, Peer]:
+    """Its bare read_csv, and the same with hex decoded to integers."""
+    files = data.files[:PEER_FILES]
+    try:
+        answer = bench.ask_peer(library, bench.threads, bench.repeats, *files)
+    except NotRunError as error:
+        missing = Peer(f"{library} not run: {error}")
+        return missing, missing
+    part = f" on {answer['bytes'] / GB:.1f} GB of it" if files != data.files else ""
+    return (
+        Peer(f"{library} read_csv{part}", answer["bare"] / GB),
+        Peer(f"{library} with hex decoded{part}", answer["decoded"] / GB),
+    )
+
+
+def criteo(bench: Bench) -> Iterator[Row]:
+    data = bench.dataset("criteo")
+    pyarrow, _ = csv_peers(bench, "pyarrow", data)
+    for order, shuffle in ORDERS.items():
+        row = first_epoch(bench, f"criteo, {order}", data, shuffle)
+        yield replace(row, goal=gpu_goal(bench, 25), peer=pyarrow)
+
+
+def multislot(bench: Bench) -> Iterator[Row]:
+    copy_rate = ask(bench.build / "bench/copy_bench", bench.device)["bytes_per_second"]
+    copy = Peer("copy to the device" if bench.device == "cuda" else "memcpy", copy_rate / GB)
+    for shape in ["multislot", "short-ids"]:
+        row = first_epoch(bench, shape, bench.dataset(shape))
+        yield replace(row, goal=gpu_goal(bench, 25), peer=copy)
+
+
+def parse(bench: Bench) -> Iterator[Row]:
+    for shape in ["criteo", "multislot", "short-ids"]:
+        yield replace(parsing_alone(bench, bench.dataset(shape)), goal=gpu_goal(bench, 200))
+
+
+def handoff(bench: Bench) -> Iterator[Row]:
+    with bench.service(bench.dataset("criteo")) as service:
+        run = bench.ask_trainer("handoff_bench", service)
+    try:
+        seconds = bench.ask_peer("torch-queue", bench.device)["seconds_per_batch"]
+        peer = Peer("torch.multiprocessing queue of 3 tensors", seconds * 1e6)
+    except NotRunError as error:
+        peer = Peer(f"torch not run: {error}")
+    note = f"mean of {run['batches']}"
+    yield Row("take and return a batch", run["seconds_per_batch"] * 1e6, "us", 2, peer, note, [run])
+
+
+def first_batch(bench: Bench) -> Iterator[Row]:
+    measure = partial(bench.ask_trainer, "first_batch_bench")
+    for order, shuffle in ORDERS.items():
+        runs = with_fresh_services(bench, bench.dataset("criteo"), shuffle, measure)
+        milliseconds = middle(runs, "seconds") * 1e3
+        note = f"attaching took {middle(runs, 'attach_seconds') * 1e3:.1f} ms"
+        goal = gpu_goal(bench, 50)
+        yield Row(f"first batch, {order}", milliseconds, "ms", goal, note=note, runs=runs)
+
+
+def busy(bench: Bench) -> Iterator[Row]:
+    """One run each, since a run already averages over thousands of steps."""
+    if bench.device != "cuda":
+        raise NotRunError("it needs a GPU")
+    for order, shuffle in ORDERS.items():
+        with bench.service(bench.dataset("criteo"), shuffle) as service:
+            run = bench.ask_trainer("busy_trainer_bench", service)
+        note = "M rows/s: " + ", ".join(
+            f"{run[f'rows_per_second_{phase}'] / 1e6:.3f} {phase}"
+            for phase in ["before", "fed", "after"]
+        )
+        yield Row(f"busy trainer's loss, {order}", run["loss"] * 100, "%", 3, note=note, runs=[run])
+
+
+def memory(bench: Bench) -> Iterator[Row]:
+    data = bench.dataset("criteo")
+    on_host = HOST_ALLOWANCE_BYTES + (bench.memory_bytes if bench.device == "cpu" else 0)
+    with bench.service(data, shuffle=True) as service:
+        bench.read_epoch(service)
+        yield Row("peak host memory", service.peak_resident_bytes() / MIB, "MiB", on_host / MIB)
+    if bench.device != "cuda":
+        return
+
+    gpu = GpuMemory()
+    context = gpu.context_bytes()
+    with gpu.sampling() as samples, bench.service(data, shuffle=True) as service:
+        bench.read_epoch(service)
+    peak = max(samples) - min(samples) - 2 * context
+    note = f"besides the service's and the trainer's CUDA contexts, {context / MIB:.0f} MiB each"
+    yield Row("peak GPU memory", peak / MIB, "MiB", bench.memory_bytes / MIB, note=note)
+
+
+def untuned(bench: Bench) -> Iterator[Row]:
+    """Looks for cliffs rather than percents, so one short run of each is enough."""
+    once = replace(bench, repeats=1)
+    for shape in UNTUNED_SHAPES:
+        data = bench.dataset(shape, UNTUNED_SHARE)
+        yield first_epoch(once, shape, data)
+        yield parsing_alone(bench, data)
+
+
+def cpu(bench: Bench) -> Iterator[Row]:
+    data = bench.dataset("criteo")
+    row = first_epoch(replace(bench, device="cpu"), "criteo on the CPU", data)
+    pairs = [csv_peers(bench, library, data) for library in ["pyarrow", "polars"]]
+    fastest = max(bare.value or 0 for bare, _ in pairs)
+    yield replace(row, goal=2 * fastest or None, note=f"{row.note}; goal: twice the faster peer")
+    for peer in dict.fromkeys(peer for pair in pairs for peer in pair):
+        yield Row("  beside", row.value, row.unit, peer=peer)
+
+
+CASES: dict[str, Callable[[Bench], Iterator[Row]]] = {
+    case.__name__.replace("_", "-"): case
+    for case in [criteo, multislot, parse, handoff, first_batch, busy, memory, untuned, cpu]
+}

@@ -1,0 +1,131 @@
+"""The tools that slotfeed is compared with. Each runs in a process of its own and prints JSON.
+
+peers.py pyarrow|polars THREADS REPEATS FILE...    Criteo-shaped text
+peers.py torch-queue cpu|cuda
+"""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+from harness import SKIPPED_STATUS, Answer
+
+NUMBER_COLUMNS = ["label"] + [f"I{number}" for number in range(1, 14)]
+HEX_COLUMNS = [f"C{number}" for number in range(1, 27)]
+BATCH_ROWS = 8192
+QUEUE_DEPTH = 32
+QUEUE_ROUNDS = 8
+
+Reader = Callable[[Path], Any]
+Decoder = Callable[[Any], object]
+
+
+def pyarrow_csv(threads: int) -> tuple[Reader, Decoder]:
+    import pyarrow as pa
+    from pyarrow import compute, csv
+
+    pa.set_cpu_count(threads)
+    types = dict.fromkeys(NUMBER_COLUMNS, pa.float32()) | dict.fromkeys(HEX_COLUMNS, pa.string())
+    options = {
+        "read_options": csv.ReadOptions(column_names=list(types)),
+        "parse_options": csv.ParseOptions(delimiter="\t", quote_char=False),
+        "convert_options": csv.ConvertOptions(
+            column_types=types, null_values=[""], strings_can_be_null=True
+        ),
+    }
+    pool = ThreadPoolExecutor(threads)
+
+    def decode_column(column: Any) -> object:
+        return compute.binary_join_element_wise("0x", column, "").cast(pa.uint64())
+
+    return (
+        lambda path: csv.read_csv(path, **options),
+        lambda table: list(pool.map(decode_column, table.select(HEX_COLUMNS).columns)),
+    )
+
+
+def polars_csv(threads: int) -> tuple[Reader, Decoder]:
+    os.environ["POLARS_MAX_THREADS"] = str(threads)  # read on import
+    import polars as pl
+
+    types = dict.fromkeys(NUMBER_COLUMNS, pl.Float32) | dict.fromkeys(HEX_COLUMNS, pl.String)
+    options: Answer = {"separator": "\t", "has_header": False, "quote_char": None, "schema": types}
+    return (
+        lambda path: pl.read_csv(path, **options),
+        lambda table: table.with_columns(pl.col(HEX_COLUMNS).str.to_integer(base=16)),
+    )
+
+
+def time_csv(read: Reader, decode: Decoder, repeats: int, files: list[Path]) -> Answer:
+    decode(read(files[0]))
+    size = sum(path.stat().st_size for path in files)
+    bare_rates, decoded_rates = [], []
+    for _ in range(repeats):
+        reading = decoding = 0.0
+        for path in files:
+            start = time.perf_counter()
+            table = read(path)
+            middle = time.perf_counter()
+            decode(table)
+            reading += middle - start
+            decoding += time.perf_counter() - middle
+            del table  # outside the timed part, and its memory is reused for the next file
+        bare_rates.append(size / reading)
+        decoded_rates.append(size / (reading + decoding))
+    return {"bytes": size, "bare": median(bare_rates), "decoded": median(decoded_rates)}
+
+
+def fill_queue(queue: Any, turn: Any, device: str) -> None:
+    import torch
+
+    for _ in range(QUEUE_ROUNDS):
+        for _ in range(QUEUE_DEPTH):
+            labels = torch.ones(BATCH_ROWS, 1, device=device)
+            dense = torch.ones(BATCH_ROWS, 13, device=device)
+            ids = torch.ones(BATCH_ROWS * 26, dtype=torch.int64, device=device)
+            queue.put((labels, dense, ids))
+        time.sleep(0.1)  # a thread of the queue does the sending
+        turn.wait()
+        turn.wait()
+
+
+def time_torch_queue(device: str) -> Answer:
+    """As for slotfeed, only the trainer's cost for batches that are already waiting."""
+    from torch import multiprocessing
+
+    context = multiprocessing.get_context("spawn")
+    queue, turn = context.Queue(), context.Barrier(2, timeout=60)
+    producer = context.Process(target=fill_queue, args=(queue, turn, device), daemon=True)
+    producer.start()
+    rounds = []
+    for _ in range(QUEUE_ROUNDS):
+        turn.wait()
+        start = time.perf_counter()
+        for _ in range(QUEUE_DEPTH):
+            queue.get()
+        rounds.append((time.perf_counter() - start) / QUEUE_DEPTH)
+        turn.wait()
+    producer.join()
+    return {"seconds_per_batch": median(rounds[1:])}
+
+
+def measure(peer: str, *arguments: str) -> Answer:
+    if peer == "torch-queue":
+        return time_torch_queue(*arguments)
+    threads, repeats, *files = arguments
+    read, decode = {"pyarrow": pyarrow_csv, "polars": polars_csv}[peer](int(threads))
+    return time_csv(read, decode, int(repeats), [Path(file) for file in files])
+
+
+if __name__ == "__main__":
+    try:
+        print(json.dumps(measure(*sys.argv[1:])))
+    except ModuleNotFoundError as error:
+        print(f"no {error.name}", file=sys.stderr)
+        sys.exit(SKIPPED_STATUS)
