@@ -1,0 +1,61 @@
+# Part of ./dev: installing what is missing, and configuring a build folder.
+# shellcheck shell=bash disable=SC2154 # ./dev sets root and build
+
+say() {
+    printf '==> %s\n' "$*"
+}
+
+die() {
+    printf 'dev: %s\n' "$*" >&2
+    exit 1
+}
+
+# Each argument is a Debian package, or PACKAGE:COMMAND if that command from anywhere will do.
+install_packages() {
+    local wanted package missing=() as_root=()
+    for wanted; do
+        package=${wanted%%:*}
+        [[ $wanted == *:* ]] && command -v "${wanted#*:}" >/dev/null && continue
+        [[ $(dpkg-query -W -f '${Status}' "$package" 2>/dev/null) == *' installed'* ]] && continue
+        missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+
+    if ! command -v apt-get >/dev/null; then
+        say "There is no apt-get. If the next step fails, install the likes of: ${missing[*]}"
+        return 0
+    fi
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null || die "run this as root first: apt-get install ${missing[*]}"
+        as_root=(sudo)
+    fi
+    say "Installing with apt-get: ${missing[*]}"
+    # One unreachable source fails the update, though our packages may come from the others.
+    "${as_root[@]}" apt-get update -qq || true
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# usage: install_python_tools NAME [VENV_OPTION...]
+# Leaves the packages of scripts/requirements-NAME.txt in $build/venv-NAME.
+install_python_tools() {
+    local venv=$build/venv-$1 wanted=$root/scripts/requirements-$1.txt
+    cmp -s "$wanted" "$venv/installed.txt" && return 0
+    python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv ca-certificates
+    say "Installing into $venv: $(xargs <"$wanted")"
+    python3 -m venv "${@:2}" "$venv"
+    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "$wanted"
+    cp "$wanted" "$venv/installed.txt"
+}
+
+# usage: configure FOLDER [CMAKE_OPTION...]
+configure() {
+    install_packages gcc:cc g++:c++ libc6-dev cmake:cmake ninja-build:ninja liburing-dev \
+        libiniparser-dev libjansson-dev librandom123-dev libxxhash-dev libcmocka-dev
+    local architectures=-UCMAKE_CUDA_ARCHITECTURES
+    if [[ ${SLOTFEED_CUDA_ARCHITECTURES:-} ]]; then
+        architectures=-DCMAKE_CUDA_ARCHITECTURES=$SLOTFEED_CUDA_ARCHITECTURES
+    fi
+    CMAKE_GENERATOR=Ninja cmake -S "$root" -B "$1" --log-level=NOTICE --no-warn-unused-cli \
+        "$architectures" -DSLOTFEED_WERROR="${SLOTFEED_WERROR:-OFF}" "${@:2}" >/dev/null
+}
