@@ -1,0 +1,18 @@
+/* Exact numbers for JSON output. JSON libraries know neither uint64 nor float32. */
+#ifndef SF_CLI_JSON_NUMBERS_H
+#define SF_CLI_JSON_NUMBERS_H
+
+#include <stdint.h>
+#include <stdio.h>
+
+/* None of these locks `out`. */
+void sf_print_unsigned(FILE *out, uint64_t value);
+void sf_print_signed(FILE *out, int64_t value);
+
+/*
+ * Reads back to the same bits, whether parsed as a float or as a double that is then narrowed.
+ * JSON has no NaN or infinities; they are spelt as Python's json module spells them.
+ */
+void sf_print_float(FILE *out, float value);
+
+#endif

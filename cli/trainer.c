@@ -1,0 +1,64 @@
+#include "cli/trainer.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "shm/limits.h"
+
+static bool parse_device(const char *text, struct slotfeed_options *options)
+{
+    static const char numbered[] = "cuda:";
+    uint64_t index = 0;
+    bool is_numbered = strncmp(text, numbered, strlen(numbered)) == 0 &&
+                       sf_parse_number(text + strlen(numbered), &index) && index <= INT_MAX;
+    if (is_numbered || strcmp(text, "cuda") == 0)
+        options->device = SLOTFEED_DEVICE_CUDA;
+    else if (strcmp(text, "cpu") == 0)
+        options->device = SLOTFEED_DEVICE_CPU;
+    else if (strcmp(text, "auto") != 0)
+        return false;
+    options->device_index = (int)index;
+    return true;
+}
+
+/* NULL without /proc; the library then searches. */
+static const char *own_executable(void)
+{
+    static char path[PATH_MAX];
+    return realpath("/proc/self/exe", path);
+}
+
+void sf_parse_trainer_arguments(const struct sf_command *command,
+                                const struct sf_option *own_options, int argc, char **argv,
+                                struct slotfeed_options *options)
+{
+    const char *device = "auto";
+    uint64_t batch_size = 0;
+    bool shuffle = false;
+    bool no_shuffle = false;
+    const struct sf_option shared_options[] = {
+        { "device", "DEVICE", "auto (the default), cpu, cuda or cuda:N", .text = &device },
+        { "batch-size", "N", "rows in a batch, instead of the pipeline's", .number = &batch_size,
+          .least = 1, .most = SF_MAX_BATCH_SIZE },
+        { "shuffle", NULL, "shuffle, whatever the pipeline says", .is_given = &shuffle },
+        { "no-shuffle", NULL, "keep the files' order", .is_given = &no_shuffle },
+        { "seed", "N", "the shuffle's seed, instead of the pipeline's",
+          .is_given = &options->has_seed, .number = &options->seed },
+        { 0 },
+    };
+    struct sf_syntax syntax = { command, own_options, shared_options, .most_operands = 2 };
+    const char *operands[SF_MAX_OPERANDS];
+    sf_parse_arguments(&syntax, argc, argv, operands);
+
+    if (!parse_device(device, options))
+        sf_exit_with_usage(command, "--device takes auto, cpu, cuda or cuda:N, not '%s'", device);
+    if (shuffle && no_shuffle)
+        sf_exit_with_usage(command, "--shuffle and --no-shuffle exclude each other");
+    if (shuffle || no_shuffle)
+        options->shuffle = shuffle ? SLOTFEED_SHUFFLE_ON : SLOTFEED_SHUFFLE_OFF;
+    options->batch_size = (uint32_t)batch_size;
+    options->target = operands[0];
+    options->pipeline = operands[1];
+    options->producer = own_executable();
+}

@@ -1,0 +1,91 @@
+#include "consumer/spawn.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "shm/message.h"
+
+enum { EXIT_SECONDS = 10, EXIT_POLL_MICROSECONDS = 500 };
+
+static const char command_name[] = "slotfeed";
+
+/* The command that was installed with this library, or else a name to look up in PATH. */
+static const char *find_command(char found[PATH_MAX])
+{
+    Dl_info library;
+    char library_path[PATH_MAX];
+    if (!dladdr(command_name, &library) || !realpath(library.dli_fname, library_path))
+        return command_name;
+    int length = snprintf(found, PATH_MAX, "%s/../bin/%s", dirname(library_path), command_name);
+    return length < PATH_MAX && access(found, X_OK) == 0 ? found : command_name;
+}
+
+/* Leaves the child only standard error and its control socket. Returns 0 or an errno. */
+static int arrange_files(posix_spawn_file_actions_t *files, int control)
+{
+    int failure = posix_spawn_file_actions_adddup2(files, control, SF_PRIVATE_CONTROL_FD);
+    if (!failure)
+        failure = posix_spawn_file_actions_addopen(files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    if (!failure)
+        failure = posix_spawn_file_actions_addopen(files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    if (!failure)
+        failure = posix_spawn_file_actions_addclosefrom_np(files, SF_PRIVATE_CONTROL_FD + 1);
+    return failure;
+}
+
+/* In its own process group, Ctrl-C passes it by: the trainer may catch that and go on reading. */
+static void arrange_signals(posix_spawnattr_t *attributes)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    posix_spawnattr_setsigmask(attributes, &signals);
+    sigfillset(&signals);
+    posix_spawnattr_setsigdefault(attributes, &signals);
+    posix_spawnattr_setflags(attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK |
+                                             POSIX_SPAWN_SETSIGDEF);
+}
+
+int sf_spawn_producer(const char *command, const char *config_path, int control, pid_t *pid,
+                      struct sf_error *err)
+{
+    char found[PATH_MAX];
+    if (!command)
+        command = find_command(found);
+    char *arguments[] = { (char *)command, "serve", "--private", (char *)config_path, NULL };
+
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_t files;
+    posix_spawnattr_init(&attributes);
+    posix_spawn_file_actions_init(&files);
+    arrange_signals(&attributes);
+    int failure = arrange_files(&files, control);
+    if (!failure)
+        failure = posix_spawnp(pid, command, &files, &attributes, arguments, environ);
+    posix_spawn_file_actions_destroy(&files);
+    posix_spawnattr_destroy(&attributes);
+    if (!failure)
+        return 0;
+    errno = failure;
+    return sf_fail(err, sf_errno(), "cannot start the producer %s: %m%s", command,
+                   command == command_name ? "; put it in PATH or set the option `producer`" : "");
+}
+
+void sf_reap_producer(pid_t pid)
+{
+    /* An error means that the trainer reaps its children itself. */
+    double deadline = sf_now() + EXIT_SECONDS;
+    while (waitpid(pid, NULL, WNOHANG) == 0) {
+        if (sf_now() > deadline)
+            kill(pid, SIGKILL);
+        usleep(EXIT_POLL_MICROSECONDS);
+    }
+}
