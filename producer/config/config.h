@@ -17,7 +17,7 @@ enum sf_header_choice { SF_HEADER_AUTO, SF_HEADER_YES, SF_HEADER_NO };
 enum sf_slot_role { SF_ROLE_FEATURE, SF_ROLE_LABEL, SF_ROLE_EXTRA };
 
 struct sf_slot_config {
-    char *name; /* unique in its pipeline, whatever the letter case */
+    char *name; /* unique in its pipeline, whatever the letter case; skipped slots may share one */
     enum sf_slot_type type;
     uint32_t width; /* n of float[n] and int[n]; else 1 */
     enum sf_slot_role role;

@@ -1,0 +1,86 @@
+/* The keys of [service]. */
+#include <sched.h>
+
+#include "base/sizes.h"
+#include "producer/config/keys.h"
+#include "producer/config/sections.h"
+#include "producer/config/text.h"
+#include "producer/config/values.h"
+
+#define MIN_MEMORY (4 * SF_MIB)
+/* Keeps sums of sizes far from overflow. */
+#define MAX_MEMORY (SF_MIB * SF_GIB)
+enum { MAX_DEFAULT_THREADS = 16 };
+
+static int read_socket(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    struct sf_config *config = target;
+    config->socket = sf_path_from(setting->ini->folder, setting->text);
+    return config->socket ? 0 : sf_fail_memory(err);
+}
+
+static int read_device(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    static const struct sf_choice devices[] = {
+        { "auto", SF_CHOOSE_AUTO, false },
+        { "cpu", SF_CHOOSE_CPU, false },
+        { "cuda", SF_CHOOSE_CUDA, false },
+        { 0 },
+    };
+    struct sf_config *config = target;
+    int device = 0;
+    int rc = sf_value_choice(setting->text, devices, &device, err);
+    config->device = (enum sf_device_choice)device;
+    return rc;
+}
+
+static int read_memory(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    struct sf_config *config = target;
+    return sf_value_size(setting->text, MIN_MEMORY, MAX_MEMORY, &config->memory, err);
+}
+
+static int read_threads(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    struct sf_config *config = target;
+    return sf_value_count(setting->text, SF_MAX_THREADS, &config->threads, err);
+}
+
+static int read_io(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    static const struct sf_choice ways[] = {
+        { "io_uring", true, false },
+        { "pread", false, false },
+        { 0 },
+    };
+    struct sf_config *config = target;
+    int use_io_uring = 0;
+    int rc = sf_value_choice(setting->text, ways, &use_io_uring, err);
+    config->use_io_uring = use_io_uring;
+    return rc;
+}
+
+static const struct sf_key service_keys[] = {
+    { .name = "socket", .read = read_socket },
+    { .name = "device", .read = read_device, .fallback = "auto" },
+    { .name = "memory", .read = read_memory, .fallback = "2GiB" },
+    { .name = "threads", .read = read_threads },
+    { .name = "io", .read = read_io, .fallback = "io_uring" },
+    { 0 },
+};
+
+static unsigned default_threads(void)
+{
+    /* The call fails only on a machine with more CPUs than the set can hold. */
+    cpu_set_t cpus;
+    if (sched_getaffinity(0, sizeof cpus, &cpus) < 0)
+        return MAX_DEFAULT_THREADS;
+    return (unsigned)sf_clamp((uint64_t)CPU_COUNT(&cpus), 1, MAX_DEFAULT_THREADS);
+}
+
+int sf_service_section_read(const struct sf_ini *ini, const struct sf_ini_section *section,
+                            struct sf_config *out, struct sf_error *err)
+{
+    out->threads = default_threads();
+    return sf_keys_read(service_keys, ini, section, out, err);
+}
