@@ -29,7 +29,21 @@ void *scratch_allocate(size_t size)
     return allocation->bytes;
 }
 
-static const char *format_list(const char *format, va_list arguments)
+const void *scratch_mark(void)
+{
+    return last_allocation;
+}
+
+void scratch_rewind(const void *mark)
+{
+    while (last_allocation != mark) {
+        struct allocation *previous = last_allocation->previous;
+        free(last_allocation);
+        last_allocation = previous;
+    }
+}
+
+const char *scratch_format_list(const char *format, va_list arguments)
 {
     va_list copy;
     va_copy(copy, arguments);
@@ -44,7 +58,7 @@ const char *scratch_format(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    const char *text = format_list(format, arguments);
+    const char *text = scratch_format_list(format, arguments);
     va_end(arguments);
     return text;
 }
@@ -77,7 +91,7 @@ const char *scratch_path(const char *name, ...)
 {
     va_list arguments;
     va_start(arguments, name);
-    const char *relative = format_list(name, arguments);
+    const char *relative = scratch_format_list(name, arguments);
     va_end(arguments);
     return scratch_format("%s/%s", scratch_folder(), relative);
 }
@@ -105,7 +119,7 @@ const char *scratch_write(const char *name, const char *content_format, ...)
 {
     va_list arguments;
     va_start(arguments, content_format);
-    const char *content = format_list(content_format, arguments);
+    const char *content = scratch_format_list(content_format, arguments);
     va_end(arguments);
     return scratch_write_bytes(name, content, strlen(content));
 }

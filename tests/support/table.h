@@ -1,0 +1,42 @@
+/* Records in a plain form, filled by the oracle or from batches, and ways to compare them. */
+#ifndef SF_TESTS_TABLE_H
+#define SF_TESTS_TABLE_H
+
+#include "tests/support/buffer.h"
+
+/* Start from zero. */
+struct table {
+    size_t rows;
+    struct buffer cells;    /* of struct cell, row after row */
+    struct buffer row_ends; /* of size_t: the bytes of `cells` up to the end of each row */
+};
+
+/* One slot of one record. */
+struct cell {
+    uint32_t count;
+    uint32_t is_float;
+    uint64_t values[]; /* a float's bits are in the low half */
+};
+
+void table_begin_cell(struct table *table, size_t count, bool is_float);
+void table_add_value(struct table *table, uint64_t value);
+void table_end_row(struct table *table);
+
+const struct cell *table_cell(const struct table *table, size_t row, size_t slot);
+float cell_float(const struct cell *cell, size_t index);
+
+/* Such as "[7 0] [0.5]; [] [2]". Integers are signed. */
+const char *table_describe(const struct table *table);
+
+/* Whether both hold the same rows in the same order. */
+bool table_equals(const struct table *one, const struct table *other);
+
+/* `found` is the run of `expected` that starts at `first_row`. */
+void check_run_of(const struct table *found, const struct table *expected, size_t first_row);
+void check_same_rows(const struct table *found, const struct table *expected);
+
+/* `found` has only rows of `expected`, in any order, and none more often. */
+void check_drawn_from(const struct table *found, const struct table *expected);
+void check_permutation_of(const struct table *found, const struct table *expected);
+
+#endif

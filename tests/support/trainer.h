@@ -1,0 +1,43 @@
+/* The steps of a trainer, through the public header. Each fails the test if it goes wrong. */
+#ifndef SF_TESTS_TRAINER_H
+#define SF_TESTS_TRAINER_H
+
+#include "tests/support/batch.h"
+#include "tests/support/service.h"
+
+enum { PATIENCE_MILLISECONDS = PATIENCE_SECONDS * 1000 };
+
+struct epoch {
+    struct table table;
+    uint64_t batches;
+    struct slotfeed_error end; /* -ENODATA, unless something stopped it */
+};
+
+/* On this run's back end. */
+struct slotfeed_options trainer_options(const struct service *service, const char *pipeline);
+
+struct slotfeed_reader *trainer_open(struct slotfeed_options options);
+
+/* Why attaching was refused. */
+struct slotfeed_error trainer_refusal(struct slotfeed_options options);
+
+struct slotfeed_batch *trainer_take(struct slotfeed_reader *reader);
+void trainer_release(struct slotfeed_batch *batch);
+
+/* Take, check against `epoch` and release this many batches. */
+void trainer_check_next(struct slotfeed_reader *reader, size_t batches, const struct table *epoch);
+
+/* Read until the epoch ends or fails. Its batches must be numbered as the arguments say. */
+struct epoch trainer_finish_epoch(struct slotfeed_reader *reader, uint64_t epoch,
+                                  uint64_t next_index);
+
+/* Attach, read one epoch and detach. For trainer_read(), the epoch must end normally. */
+struct epoch trainer_try(struct slotfeed_options options);
+struct table trainer_read(struct slotfeed_options options);
+
+void check_ended_with(const struct slotfeed_error *end, int code);
+
+/* The epoch met a bad record, and the message starts with `place`. */
+void check_stopped_at(const struct epoch *epoch, const char *place);
+
+#endif
