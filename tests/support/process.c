@@ -72,6 +72,19 @@ struct outcome process_run(const char *const *arguments)
     return (struct outcome){ status, scratch_read(out_path, NULL), scratch_read(err_path, NULL) };
 }
 
+const char *output_of(struct outcome outcome)
+{
+    check(outcome.status == 0, "ended with status %d: %s", outcome.status, outcome.err);
+    return outcome.out;
+}
+
+void check_failure(struct outcome outcome, const char *reason)
+{
+    check(outcome.status > 0 && outcome.status < EXIT_NOT_STARTED, "ended with status %d: %s",
+          outcome.status, outcome.err);
+    check_contains(outcome.err, reason);
+}
+
 pid_t start_stuck_trainer(const char *target, const char *pipeline)
 {
     int ends[2];

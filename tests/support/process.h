@@ -42,6 +42,12 @@ int open_for_output(const char *path);
 #define run_slotfeed(...) process_run((const char *[]){ slotfeed_command(), __VA_ARGS__, NULL })
 struct outcome process_run(const char *const *arguments);
 
+/* What a run printed, having checked that it succeeded. */
+const char *output_of(struct outcome outcome);
+
+/* The run ended by itself with a failing status, and gave `reason` on standard error. */
+void check_failure(struct outcome outcome, const char *reason);
+
 /*
  * A trainer in a process of its own, which has begun its epoch and then stays stuck:
  * `slotfeed dump`, writing to a pipe that nobody reads. The epoch must be more than a pipe holds.

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
+#include "tests/support/scratch.h"
+
 static uint64_t number_from_environment(const char *name, uint64_t usual)
 {
     const char *text = getenv(name);
@@ -22,6 +24,17 @@ uint64_t random_seed(void)
 unsigned random_rounds(unsigned usual)
 {
     return (unsigned)number_from_environment("SLOTFEED_TEST_ROUNDS", usual);
+}
+
+void random_run_in_groups(unsigned usual, unsigned group_size,
+                          void (*run)(unsigned first, unsigned count))
+{
+    unsigned cases = random_rounds(usual);
+    for (unsigned first = 0; first < cases; first += group_size) {
+        const void *mark = scratch_mark();
+        run(first, cases - first < group_size ? cases - first : group_size);
+        scratch_rewind(mark);
+    }
 }
 
 struct random random_for_case(unsigned number)

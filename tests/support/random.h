@@ -16,6 +16,10 @@ uint64_t random_seed(void);
 /* $SLOTFEED_TEST_ROUNDS, or `usual`. */
 unsigned random_rounds(unsigned usual);
 
+/* Run random_rounds(usual) cases, a group at a time. A group's scratch memory ends with it. */
+void random_run_in_groups(unsigned usual, unsigned group_size,
+                          void (*run)(unsigned first, unsigned count));
+
 /* The stream of one case, which does not depend on the cases before it. */
 struct random random_for_case(unsigned number);
 

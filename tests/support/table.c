@@ -86,14 +86,15 @@ static void describe_row(struct buffer *text, const struct table *table, size_t 
     }
 }
 
-const char *table_describe(const struct table *table)
+void check_describes_as(const struct table *table, const char *rows)
 {
     struct buffer text = { 0 };
     for (size_t row = 0; row < table->rows; row++) {
         buffer_add_text(&text, row ? "; " : "");
         describe_row(&text, table, row);
     }
-    return text.bytes ? text.bytes : "";
+    const char *found = text.bytes ? text.bytes : "";
+    check(strcmp(found, rows) == 0, "the rows are <%s>, expected <%s>", found, rows);
 }
 
 bool table_equals(const struct table *one, const struct table *other)

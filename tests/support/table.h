@@ -25,8 +25,8 @@ void table_end_row(struct table *table);
 const struct cell *table_cell(const struct table *table, size_t row, size_t slot);
 float cell_float(const struct cell *cell, size_t index);
 
-/* Such as "[7 0] [0.5]; [] [2]". Integers are signed. */
-const char *table_describe(const struct table *table);
+/* `rows` is such as "[7 0] [0.5]; [] [2]", for two rows of two slots. Integers are signed. */
+void check_describes_as(const struct table *table, const char *rows);
 
 /* Whether both hold the same rows in the same order. */
 bool table_equals(const struct table *one, const struct table *other);

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "tests/support/backend.h"
+#include "tests/support/oracle.h"
+#include "tests/support/scratch.h"
 
 struct slotfeed_options trainer_options(const struct service *service, const char *pipeline)
 {
@@ -23,14 +25,17 @@ struct slotfeed_reader *trainer_open(struct slotfeed_options options)
     return reader;
 }
 
-struct slotfeed_error trainer_refusal(struct slotfeed_options options)
+struct slotfeed_error trainer_first_failure(struct slotfeed_options options)
 {
     struct slotfeed_reader *reader;
     struct slotfeed_error err = { 0 };
     int code = slotfeed_reader_open(&options, &reader, &err);
-    if (code == 0)
+    if (code == 0) {
+        struct slotfeed_batch *batch;
+        code = slotfeed_reader_next(reader, PATIENCE_MILLISECONDS, &batch, &err);
         slotfeed_reader_close(reader);
-    check(code < 0, "attaching should have been refused");
+    }
+    check(code < 0, "the trainer should have got no batch");
     assert_int_equal(err.code, code);
     return err;
 }
@@ -57,6 +62,17 @@ void trainer_check_next(struct slotfeed_reader *reader, size_t batches, const st
         check_batch(reader, batch, epoch);
         trainer_release(batch);
     }
+}
+
+void trainer_check_rest(struct slotfeed_reader *reader, size_t next_index,
+                        const struct table *epoch)
+{
+    size_t batch_size = slotfeed_reader_info(reader)->batch_size;
+    trainer_check_next(reader, (epoch->rows + batch_size - 1) / batch_size - next_index, epoch);
+    struct slotfeed_batch *batch;
+    struct slotfeed_error end = { 0 };
+    slotfeed_reader_next(reader, PATIENCE_MILLISECONDS, &batch, &end);
+    check_ended_with(&end, -ENODATA);
 }
 
 struct epoch trainer_finish_epoch(struct slotfeed_reader *reader, uint64_t epoch,
@@ -92,6 +108,16 @@ struct table trainer_read(struct slotfeed_options options)
     struct epoch epoch = trainer_try(options);
     check_ended_with(&epoch.end, -ENODATA);
     return epoch.table;
+}
+
+void check_feed(const struct service *service, const struct feed *feed)
+{
+    const void *mark = scratch_mark();
+    describe_case("pipeline %s", feed->name);
+    struct table records = oracle_read(feed);
+    struct table found = trainer_read(trainer_options(service, feed->name));
+    check_same_rows(&found, &records);
+    scratch_rewind(mark);
 }
 
 void check_ended_with(const struct slotfeed_error *end, int code)

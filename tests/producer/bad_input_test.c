@@ -1,0 +1,209 @@
+/* What a malformed record does, by example. */
+#include <errno.h>
+#include <string.h>
+
+#include "tests/support/backend.h"
+#include "tests/support/example.h"
+#include "tests/support/generate.h"
+#include "tests/support/oracle.h"
+#include "tests/support/scratch.h"
+
+enum { GOOD_ROWS = 5000, LONG_VALUE_BYTES = 100000 };
+
+struct example {
+    const char *settings;
+    const char *text;
+    unsigned line;
+    unsigned rows_before;
+    const char *slot;  /* NULL where no one slot is to blame */
+    const char *found; /* NULL where something is missing */
+};
+
+#define BAD_CELL(type, cell)                                                                       \
+    {                                                                                              \
+        CSV_OF("a:id b:" type), "1," cell "\n", 1, 0, "b", cell                                    \
+    }
+#define BAD_TOKEN(type, token)                                                                     \
+    {                                                                                              \
+        MULTISLOT_OF("a:id b:" type), "1 1 1 " token "\n", 1, 0, "b", token                        \
+    }
+#define BAD_COUNT(count)                                                                           \
+    {                                                                                              \
+        MULTISLOT_OF("a:id b:id"), "1 1 " count " 5\n", 1, 0, "b", count                           \
+    }
+
+static const struct example examples[] = {
+    BAD_CELL("id", "18446744073709551616"),
+    BAD_CELL("id", "-9223372036854775809"),
+    BAD_CELL("id", "1.0"),
+    BAD_CELL("id", "1 2"),
+    BAD_CELL("id", "-"),
+    BAD_TOKEN("id", "36893488147419103233"),
+    BAD_TOKEN("id", "+-1"),
+    BAD_TOKEN("id", "12a"),
+    BAD_TOKEN("id", "NA"),
+    BAD_CELL("int", "9223372036854775808"),
+    BAD_TOKEN("int", "-9223372036854775809"),
+    BAD_TOKEN("int", "1e3"),
+    BAD_CELL("hex", "0x1f"),
+    BAD_CELL("hex", "00000000000000001"),
+    BAD_CELL("hex", "68fd1e6g"),
+    BAD_TOKEN("hex", "-1"),
+    BAD_CELL("float", "3.4028236e38"),
+    BAD_CELL("float", "340282356779733661637539395458142568448"),
+    BAD_CELL("float", "inf"),
+    BAD_CELL("float", "0x1p3"),
+    BAD_CELL("float", "."),
+    BAD_CELL("float", "1.2.3"),
+    BAD_TOKEN("float", "nan"),
+    BAD_TOKEN("float", "1e"),
+    BAD_TOKEN("floats", "e5"),
+    BAD_TOKEN("floats", "1.5f"),
+    BAD_TOKEN("floats", "-1e18446744073709551617"),
+    BAD_COUNT("-1"),
+    BAD_COUNT("+1"),
+    BAD_COUNT("1.0"),
+    BAD_COUNT("x"),
+
+    /* Counts that would be 1 if they wrapped. */
+    { MULTISLOT_OF("a:id"), "4294967297 5\n", 1, 0, "a", NULL },
+    { MULTISLOT_OF("a:id"), "18446744073709551617 5\n", 1, 0, "a", NULL },
+
+    /* The wrong number of values. */
+    { MULTISLOT_OF("a:id b:id"), "1 1 3 1 2\n1 1 1 1\n", 1, 0, "b", NULL },
+    { MULTISLOT_OF("a:id b:id"), "1 1 1 1\n1 1", 2, 1, "b", NULL },
+    { MULTISLOT_OF("a:id b:skip"), "1 1 2 x\n", 1, 0, "b", NULL },
+    { MULTISLOT_OF("a:id"), "1 1 more\n", 1, 0, NULL, "more" },
+    { MULTISLOT_OF("a:float[3]"), "2 1 2\n", 1, 0, "a", NULL },
+    { MULTISLOT_OF("a:int"), "2 1 2\n", 1, 0, "a", NULL },
+    { CSV_OF("a:float[2]"), "1|2\n1|2|3\n", 2, 1, "a", NULL },
+    { CSV_OF("a:id b:id"), "1,2\n1\n", 2, 1, NULL, NULL },
+    { CSV_OF("a:id b:id"), "1,2\n1,2,3\n", 2, 1, NULL, NULL },
+    { TSV_OF("a:id b:id"), "1\t2\n1\t2\t\n", 2, 1, NULL, NULL },
+    { HEADED_CSV_OF("a:id"), "a,unread\n1,2\n1\n", 3, 1, NULL, NULL },
+
+    /* A label is never made up. */
+    { MULTISLOT_OF("label:float a:id"), "0 1 1\n", 1, 0, "label", NULL },
+    { CSV_OF("click:int a:id"), "1,1\n,1\n", 2, 1, "click", NULL },
+    { CSV_OF("y:float a:id") "label = y", "NA,1\n", 1, 0, "y", NULL },
+
+    /* Lists and quotes. */
+    { CSV_OF("a:id"), "1||2\n", 1, 0, "a", NULL },
+    { CSV_OF("a:floats"), "1|\n", 1, 0, "a", NULL },
+    { CSV_OF("a:floats"), "1|NA|2\n", 1, 0, "a", "NA" },
+    { CSV_OF("a:id b:text"), "1,\"x\"\n", 1, 0, "b", NULL },
+
+    /* Lines are counted as an editor counts them, and the first fault is the one reported. */
+    { HEADED_CSV_OF("a:id b:id"), "b,a\r\n\r\n1,2\r\n \n\nx,2\r\n", 6, 1, "b", "x" },
+    { MULTISLOT_OF("a:id"), BYTE_ORDER_MARK "\n1 1\n\n1 2\n1 x", 5, 2, "a", "x" },
+    { CSV_OF("a:id b:id"), "1,2\nx,y\nz,4\n", 2, 1, "a", "x" },
+    { MULTISLOT_OF("a:id b:id"), "3 1 x y 1 z\n", 1, 0, "a", "x" },
+};
+
+static struct feed *good, *bad_in_second_file;
+
+static int start_service(void **state)
+{
+    struct service *service = *state = service_create("threads = 2");
+    for (size_t i = 0; i < COUNT_OF(examples); i++)
+        example_add(service, i, examples[i].settings, examples[i].text);
+
+    struct buffer long_value = { 0 };
+    buffer_repeat(&long_value, "9", LONG_VALUE_BYTES);
+    scratch_write("long", "1,%s\n", long_value.bytes);
+    service_add(service, "long", "files = long\n" CSV_OF("a:id b:id"));
+    scratch_write("control", "1,2\x1b[0m\n");
+    service_add(service, "control", "files = control\n" CSV_OF("a:id b:id"));
+    scratch_write("lacking", "a,c\n1,2\n");
+    service_add(service, "lacking", "files = lacking\n" HEADED_CSV_OF("a:id wanted:id"));
+
+    good = generate_numbered("good", GOOD_ROWS);
+    good->chunk_size = 1000;
+    bad_in_second_file = feed_copy(good, "bad");
+    struct buffer text = { 0 };
+    buffer_add_text(&text, "\n1 oops 0\n");
+    feed_add_file(bad_in_second_file, &text);
+    service_add_feed(service, good);
+    service_add_feed(service, bad_in_second_file);
+    service_start(service);
+    return 0;
+}
+
+static void each_example_is_reported_in_full(void **state)
+{
+    for (size_t i = 0; i < COUNT_OF(examples); i++) {
+        const struct example *example = &examples[i];
+        struct epoch epoch = example_read(*state, i);
+        check_stopped_at(&epoch, scratch_format("%s:%u: ", example_path(i), example->line));
+        check_contains(epoch.end.message, "expected");
+        if (example->slot)
+            check_contains(epoch.end.message, scratch_format("slot %s", example->slot));
+        if (example->found)
+            check_contains(epoch.end.message, scratch_format("\"%s\"", example->found));
+        assert_int_equal(epoch.table.rows, example->rows_before);
+    }
+}
+
+static void a_long_value_leaves_room_for_the_rest_of_the_message(void **state)
+{
+    struct epoch epoch = trainer_try(trainer_options(*state, "long"));
+    check_stopped_at(&epoch, scratch_path("long:1: "));
+    check_contains(epoch.end.message, "\"9999999999");
+    check_contains(epoch.end.message, "slot b");
+    check_contains(epoch.end.message, "expected");
+}
+
+static void control_bytes_do_not_reach_the_terminal(void **state)
+{
+    struct epoch epoch = trainer_try(trainer_options(*state, "control"));
+    check_stopped_at(&epoch, scratch_path("control:1: "));
+    assert_null(strchr(epoch.end.message, '\x1b'));
+}
+
+static void a_header_that_lacks_a_slot_is_refused(void **state)
+{
+    struct slotfeed_error err = trainer_first_failure(trainer_options(*state, "lacking"));
+    check_contains(err.message, scratch_path("lacking"));
+    check_contains(err.message, "wanted");
+}
+
+static void the_failure_is_final_and_held_batches_stay_readable(void **state)
+{
+    struct table records = oracle_read(good);
+    struct slotfeed_reader *reader = trainer_open(trainer_options(*state, "bad"));
+    struct slotfeed_batch *held = trainer_take(reader);
+    struct epoch rest = trainer_finish_epoch(reader, 0, 1);
+    check_stopped_at(&rest, scratch_format("%s:2: ", bad_in_second_file->files[1]));
+    assert_int_equal(1 + rest.batches, GOOD_ROWS / good->batch_size);
+
+    struct epoch later = trainer_finish_epoch(reader, 0, 0);
+    check_stopped_at(&later, rest.end.message);
+    assert_int_equal(later.batches, 0);
+    check_batch(reader, held, &records);
+    slotfeed_reader_close(reader);
+}
+
+static void a_trainer_on_the_good_file_carries_on(void **state)
+{
+    struct table records = oracle_read(good);
+    struct slotfeed_reader *reader = trainer_open(trainer_options(*state, "good"));
+    trainer_check_next(reader, 1, &records);
+    assert_int_equal(trainer_try(trainer_options(*state, "bad")).end.code, -EBADMSG);
+    trainer_check_rest(reader, 1, &records);
+    slotfeed_reader_close(reader);
+}
+
+int main(int argc, char **argv)
+{
+    backend_choose(argc, argv);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_example_is_reported_in_full),
+        cmocka_unit_test(a_long_value_leaves_room_for_the_rest_of_the_message),
+        cmocka_unit_test(control_bytes_do_not_reach_the_terminal),
+        cmocka_unit_test(a_header_that_lacks_a_slot_is_refused),
+        cmocka_unit_test(the_failure_is_final_and_held_batches_stay_readable),
+        cmocka_unit_test(a_trainer_on_the_good_file_carries_on),
+        cmocka_unit_test(service_ends_cleanly),
+    };
+    return cmocka_run_group_tests(tests, start_service, NULL);
+}
