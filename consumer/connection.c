@@ -96,7 +96,7 @@ static int fail_gone(const struct sf_connection *connection, struct sf_error *er
     char process[32] = "";
     if (connection->pid > 0)
         snprintf(process, sizeof process, " (process %d)", (int)connection->pid);
-    return sf_fail(err, -EPIPE, "the producer%s is gone: it died, or was stopped", process);
+    return sf_fail(err, -EPIPE, "the producer%s is gone: it died, or was shut down", process);
 }
 
 int sf_connection_check(struct sf_connection *connection, struct sf_error *err)
