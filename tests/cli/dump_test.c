@@ -45,7 +45,7 @@ static void prints_every_kind_of_slot(void **state)
         write_ini("batch_size = 2\n" CSV_OF("label:int a:id unread:skip d:float[2] w:floats h:hex"),
                   "-1,-1,x,0.5|-2,0.25|3,ff\n0,,x,,,\n1,5,x,1|2,,\n");
     assert_string_equal(
-        output_of(run_slotfeed("dump", ini)),
+        output_of(run_slotfeed("dump", ini, "--device", backend_is_cuda() ? "cuda" : "cpu")),
         "{\"epoch\":0,\"batch\":0,\"rows\":2,\"data\":{\"label\":[[-1],[0]],"
         "\"a\":{\"values\":[18446744073709551615],\"offsets\":[0,1,1]},\"d\":[[0.5,-2],[0,0]],"
         "\"w\":{\"values\":[0.25,3],\"offsets\":[0,2,2]},"
@@ -113,6 +113,18 @@ static void the_epoch_changes_only_a_shuffled_order(void **state)
     assert_string_not_equal(first_data(ini, "numbered", "0"), first_data(ini, "numbered", "3"));
 }
 
+static void options_override_the_pipeline(void **state)
+{
+    const char *ini = write_shuffled_ini();
+    const char *shuffled = output_of(run_slotfeed("dump", ini, "numbered"));
+    assert_string_equal(output_of(run_slotfeed("dump", ini, "plain", "--shuffle")), shuffled);
+    assert_string_not_equal(output_of(run_slotfeed("dump", ini, "numbered", "--seed", "1")),
+                            shuffled);
+    check_contains(
+        output_of(run_slotfeed("dump", ini, "numbered", "--no-shuffle", "--batch-size", "3")),
+        "\"batch\":1,\"rows\":3,\"data\":{\"s0\":[[3],[4],[5]]");
+}
+
 static void a_bad_record_comes_after_the_batches_before_it(void **state)
 {
     struct outcome dump =
@@ -130,6 +142,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(floats_survive_a_json_reader),
         cmocka_unit_test(skip_and_batches_choose_lines_of_the_epoch),
         cmocka_unit_test(the_epoch_changes_only_a_shuffled_order),
+        cmocka_unit_test(options_override_the_pipeline),
         cmocka_unit_test(a_bad_record_comes_after_the_batches_before_it),
     };
     /* Each dump starts two processes on the GPU, and only the download differs there. */

@@ -10,6 +10,8 @@
 
 enum {
     TINY_ROWS = 200000,
+    MIXED_ROWS = 2000,
+    MIXED_FILES = 8,
     LONG_LIST = 300000,
     LONG_TEXT = 3 << 20,
     LONG_BLANKS = 200000,
@@ -19,7 +21,15 @@ enum {
 };
 
 /* Each is made in both formats. */
-enum shape { TINY_RECORDS, WIDE_RECORDS, LONG_LISTS, LONG_TEXTS, LONG_BLANK_RUNS, SHAPES };
+enum shape {
+    TINY_RECORDS,
+    WIDE_RECORDS,
+    MIXED_RECORDS,
+    LONG_LISTS,
+    LONG_TEXTS,
+    LONG_BLANK_RUNS,
+    SHAPES
+};
 
 static struct feed *feeds[SHAPES][2], *uneven;
 static struct random numbers;
@@ -58,6 +68,15 @@ static void make_wide_records(struct feed *feed, struct buffer *text)
     feed->has_header = feed->format == DELIMITED;
     feed->batch_size = 17;
     generate_file(&numbers, feed, 20);
+}
+
+static void make_mixed_records(struct feed *feed, struct buffer *text)
+{
+    for (size_t i = 0; i < 2 * SLOT_SKIP + 1; i++)
+        feed_add_slot(feed, (enum slot_type)(i % (SLOT_SKIP + 1)));
+    feed->batch_size = 5000;
+    while (feed->file_count < MIXED_FILES)
+        generate_file(&numbers, feed, MIXED_ROWS);
 }
 
 static void make_long_lists(struct feed *feed, struct buffer *text)
@@ -115,8 +134,8 @@ static struct feed *make_uneven(void)
 static int start_service(void **state)
 {
     static void (*const makers[SHAPES])(struct feed *, struct buffer *) = {
-        make_tiny_records, make_wide_records,    make_long_lists,
-        make_long_texts,   make_long_blank_runs,
+        make_tiny_records, make_wide_records, make_mixed_records,
+        make_long_lists,   make_long_texts,   make_long_blank_runs,
     };
     print_message("SLOTFEED_TEST_SEED=%" PRIu64 "\n", random_seed());
     numbers = random_for_case(0);
@@ -150,6 +169,11 @@ static void records_of_two_to_ten_bytes(void **state)
 static void records_of_5000_slots(void **state)
 {
     check_shape(*state, WIDE_RECORDS);
+}
+
+static void megabytes_of_every_slot_type(void **state)
+{
+    check_shape(*state, MIXED_RECORDS);
 }
 
 static void lists_of_300000_ids(void **state)
@@ -201,6 +225,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(records_of_two_to_ten_bytes),
         cmocka_unit_test(records_of_5000_slots),
+        cmocka_unit_test(megabytes_of_every_slot_type),
         cmocka_unit_test(lists_of_300000_ids),
         cmocka_unit_test(values_of_megabytes),
         cmocka_unit_test(blanks_that_fill_whole_chunks),

@@ -44,14 +44,14 @@ static uint64_t record_number(const struct table *table, size_t row)
 /* How far a batch's label mean strays, if the first half of the file is labelled 1. */
 static double label_spread(const struct table *table)
 {
-    double squares = 0, batches = 0;
-    for (size_t first = 0; first < ROWS; first += BATCH_SIZE, batches++) {
+    double squares = 0;
+    for (size_t first = 0; first < ROWS; first += BATCH_SIZE) {
         double ones = 0;
         for (size_t row = first; row < first + BATCH_SIZE; row++)
             ones += record_number(table, row) < ROWS / 2;
         squares += pow(ones / BATCH_SIZE - 0.5, 2);
     }
-    return sqrt(squares / batches);
+    return sqrt(squares * BATCH_SIZE / ROWS);
 }
 
 static size_t neighbours_kept(const struct table *table)

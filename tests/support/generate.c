@@ -202,7 +202,8 @@ struct feed *generate_feed(struct random *random, const char *name)
     choose_slots(random, feed);
 
     size_t files = random_size(random, 12), surely_filled = random_below(random, files);
-    size_t most_rows = 1 + MOST_CELLS / (feed->slot_count * files), rows = 0;
+    size_t cells = random_one_in(random, 3) ? random_size(random, 100) : MOST_CELLS;
+    size_t most_rows = 1 + cells / (feed->slot_count * files), rows = 0;
     for (size_t i = 0; i < files; i++) {
         if (i != surely_filled && random_one_in(random, 6)) {
             feed_add_file(feed, &(struct buffer){ 0 });
@@ -228,7 +229,8 @@ uint32_t generate_chunk_size(struct random *random, const struct feed *feed)
 {
     if (random_one_in(random, 6))
         return 0;
-    return (uint32_t)(feed->bytes / MOST_CHUNKS + random_size(random, feed->bytes + 1));
+    size_t spread = random_one_in(random, 4) ? 1 : feed->bytes + 1;
+    return (uint32_t)(feed->bytes / MOST_CHUNKS + random_size(random, spread));
 }
 
 uint32_t generate_batch_size(struct random *random, size_t rows)
