@@ -30,9 +30,10 @@ void sf_suggestion_consider(struct sf_suggestion *suggestion, const char *candid
     size_t typed_length = strlen(suggestion->typed);
     if (typed_length >= SF_NAME_BYTES)
         return;
-    size_t distance = edit_distance(suggestion->typed, typed_length, candidate);
-    bool is_near = distance <= sf_max(typed_length, strlen(candidate)) / 2 ||
-                   (typed_length >= 3 && strcasestr(candidate, suggestion->typed));
+    bool is_abbreviation = typed_length >= 3 && strcasestr(candidate, suggestion->typed);
+    size_t distance =
+        is_abbreviation ? 1 : edit_distance(suggestion->typed, typed_length, candidate);
+    bool is_near = distance <= sf_max(typed_length, strlen(candidate)) / 2;
     if (is_near && (!suggestion->nearest || distance < suggestion->distance)) {
         suggestion->nearest = candidate;
         suggestion->distance = distance;

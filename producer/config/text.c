@@ -48,10 +48,15 @@ static void normalise(char *bytes, size_t length)
     const char *from = bytes + (strncmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
     char *to = bytes;
     for (; *from; from++) {
-        if (*from != '\r')
+        /* Text pasted from a web page has no-break spaces, which no editor shows. */
+        if (strncmp(from, "\xc2\xa0", 2) == 0) {
+            *to++ = ' ';
+            from++;
+        } else if (*from != '\r') {
             *to++ = *from;
-        else if (from[1] != '\n')
+        } else if (from[1] != '\n') {
             *to++ = '\n';
+        }
     }
     *to = '\0';
 }

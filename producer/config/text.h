@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-/* The whole file as a malloc'd string, with no byte order mark and every line end a "\n". */
+/* The whole file as a malloc'd string, with plain spaces, "\n" line ends and no byte order mark. */
 int sf_text_read(const char *path, char **out, struct sf_error *err);
 
 /* Drops the blanks around `text`, in place. */
