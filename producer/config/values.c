@@ -44,7 +44,7 @@ int sf_value_flag(const char *text, bool *out, struct sf_error *err)
         { "false", false, true }, { "on", true, true },   { "off", false, true },
         { "1", true, true },      { "0", false, true },   { 0 },
     };
-    int meaning;
+    int meaning = 0;
     int rc = sf_value_choice(text, words, &meaning, err);
     if (rc == 0)
         *out = meaning;
@@ -65,7 +65,7 @@ static const char *read_digits(const char *text, uint64_t *out)
 int sf_value_number(const char *text, uint64_t low, uint64_t high, uint64_t *out,
                     struct sf_error *err)
 {
-    uint64_t number;
+    uint64_t number = 0;
     const char *end = read_digits(text, &number);
     if (!end || *end || number < low || number > high)
         return sf_fail(err, -EINVAL,
@@ -78,7 +78,7 @@ int sf_value_number(const char *text, uint64_t low, uint64_t high, uint64_t *out
 
 int sf_value_count(const char *text, uint32_t high, uint32_t *out, struct sf_error *err)
 {
-    uint64_t number;
+    uint64_t number = 0;
     int rc = sf_value_number(text, 1, high, &number, err);
     if (rc == 0)
         *out = (uint32_t)number;
@@ -156,7 +156,7 @@ int sf_value_separator(const char *text, bool allow_auto, char *out, struct sf_e
         *out = text[0];
         return 0;
     }
-    int meaning;
+    int meaning = 0;
     if (sf_value_choice(text, allow_auto ? names : names + 1, &meaning, err) < 0)
         return sf_fail(err, -EINVAL, "%s, or one punctuation character but a quote, sign or dot",
                        err->message);
