@@ -1,6 +1,7 @@
 /* Hands each call to the GPU's operations; what follows that is the whole CPU back end. */
 #include "kernels/device/device.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -19,6 +20,11 @@ int sf_cuda_open(struct sf_device *device, struct sf_error *err)
     return sf_device_find_gpu(0, &device->id, err);
 }
 #endif
+
+void sf_device_load_kernels_early(void)
+{
+    setenv("CUDA_MODULE_LOADING", "EAGER", 1);
+}
 
 int sf_device_open(struct sf_device *device, const struct sf_device_id *id,
                    struct sf_threads *threads, struct sf_error *err)

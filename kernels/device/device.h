@@ -38,6 +38,10 @@ struct sf_device {
     unsigned processors;
 };
 
+/* Makes opening a GPU load all kernels, which the first batch would otherwise wait for. Call it
+ * before starting threads. */
+void sf_device_load_kernels_early(void);
+
 /* The id of this process's GPU `ordinal`, or -ENODEV saying why there is none. Makes no context. */
 int sf_device_find_gpu(int ordinal, struct sf_device_id *id, struct sf_error *err);
 

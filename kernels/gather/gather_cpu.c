@@ -1,0 +1,156 @@
+#include <string.h>
+
+#include "base/threads.h"
+#include "kernels/gather/tiles.h"
+
+/* A tile's rows stay in the cache while it is taken a cell at a time. */
+enum { TILE_ROWS = 64, TASK_TILES = 8, COUNT_CELLS = 64, CACHE_LINE = 64 };
+
+struct work {
+    const struct sf_gather_job *job;
+    struct sf_tiling tiling;
+    void (*step)(const struct work *work, const struct sf_tile *tile);
+};
+
+static void count_cells(const struct work *work, const struct sf_tile *tile, uint32_t first,
+                        uint32_t count)
+{
+    const struct sf_row_layout layout = work->job->layout;
+    uint16_t sums[COUNT_CELLS] = { 0 };
+    for (uint32_t row = 0; row < tile->rows; row++) {
+        const uint8_t *lengths = tile->sources[row] + layout.lengths_at + first;
+        for (uint32_t i = 0; i < count; i++)
+            sums[i] += lengths[i];
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        uint64_t sum = sums[i];
+        if (sum >= SF_LONG_LIST) {
+            sum = 0;
+            for (uint32_t row = 0; row < tile->rows; row++)
+                sum += sf_cell_length(tile->sources[row], layout, first + i);
+        }
+        tile->sums[(size_t)(first + i) * work->tiling.tiles_per_batch] = sum;
+    }
+}
+
+static void count_tile(const struct work *work, const struct sf_tile *tile)
+{
+    const struct sf_gather_job *job = work->job;
+    for (uint32_t row = 0; row < tile->rows; row++) {
+        tile->sources[row] =
+            sf_locate_row(job, tile->batch * job->batch_size + tile->first_row + row);
+        __builtin_prefetch(tile->sources[row] + job->layout.lengths_at);
+    }
+    for (uint32_t first = 0; first < job->layout.cells; first += COUNT_CELLS)
+        count_cells(work, tile, first, (uint32_t)sf_min(COUNT_CELLS, job->layout.cells - first));
+}
+
+static void copy_matrices(const struct sf_gather_job *job, const struct sf_tile *tile)
+{
+    const struct sf_gather_tables *tables = &job->tables;
+    for (uint32_t matrix = 0; matrix < job->matrix_count; matrix++) {
+        size_t start = tables->matrix_starts[matrix];
+        size_t bytes = tables->matrix_starts[matrix + 1] - start;
+        uint8_t *to =
+            tables->places[tile->batch] + tables->matrix_at[matrix] + tile->first_row * bytes;
+        for (uint32_t row = 0; bytes == 4 && row < tile->rows; row++)
+            memcpy(to + row * bytes, tile->sources[row] + start, 4);
+        for (uint32_t row = 0; bytes > 4 && row < tile->rows; row++)
+            memcpy(to + row * bytes, tile->sources[row] + start, bytes);
+    }
+}
+
+/* `is_float` is a constant at each call. */
+SF_SHARED void copy_cell(const struct sf_tile *tile, struct sf_row_layout layout, uint32_t cell,
+                         struct sf_cell_target target, uint32_t total, bool is_float)
+{
+    const uint8_t *const *sources = tile->sources;
+    const uint32_t rows = tile->rows;
+    uint32_t done = 0;
+    uint32_t row = 0;
+    /* An empty cell is copied too, which spares a branch: a later value of this tile overwrites it.
+     */
+    for (; done < total; row++) {
+        const uint8_t *source = sources[row];
+        uint32_t length = source[layout.lengths_at + cell];
+        target.cell_offsets[row] = target.in_cell + done;
+        sf_put_value(target.values, is_float, done, ((const uint64_t *)source)[cell]);
+        if (__builtin_expect(length > 1, 0)) {
+            length = sf_cell_length(source, layout, cell);
+            const uint64_t *list = sf_cell_values(source, cell, length);
+            for (uint32_t i = 0; i < length; i++)
+                sf_put_value(target.values, is_float, done + i, list[i]);
+        }
+        done += length;
+    }
+    for (; row < rows + (tile->first_row + rows == tile->batch_rows); row++)
+        target.cell_offsets[row] = target.in_cell + total;
+    for (row = 0; target.offsets && row < rows; row++)
+        target.offsets[row] = target.cell_offsets[row] - target.in_cell + target.in_batch;
+}
+
+static void copy_tile(const struct work *work, const struct sf_tile *tile)
+{
+    const struct sf_gather_job *job = work->job;
+    int64_t ids = sf_fitting_ids(job, &work->tiling, tile);
+    if (ids < 0 || tile->rows == 0)
+        return;
+    size_t soon_needed = job->window_count ? sf_min(job->layout.bytes, 8 * (size_t)CACHE_LINE) : 0;
+    for (uint32_t row = 0; row < tile->rows; row++)
+        for (size_t at = 0; at < soon_needed; at += CACHE_LINE)
+            __builtin_prefetch(tile->sources[row] + at);
+
+    copy_matrices(job, tile);
+    for (uint32_t cell = 0; cell < job->layout.cells; cell++) {
+        struct sf_cell_target target = sf_target_of(job, &work->tiling, tile, cell, (uint64_t)ids);
+        const uint64_t *sum = tile->sums + (size_t)cell * work->tiling.tiles_per_batch;
+        uint32_t total = (uint32_t)(sum[1] - sum[0]);
+        if (target.is_float)
+            copy_cell(tile, job->layout, cell, target, total, true);
+        else
+            copy_cell(tile, job->layout, cell, target, total, false);
+    }
+}
+
+/* Wide rows make a tile a task of its own. */
+static uint32_t tiles_per_task(const struct sf_gather_job *job)
+{
+    return job->place.bytes / job->batch_size > 4 * SF_KIB ? 1 : TASK_TILES;
+}
+
+static void run_task(void *context, size_t task)
+{
+    const struct work *work = context;
+    uint32_t count = tiles_per_task(work->job);
+    uint32_t end = (uint32_t)sf_min((task + 1) * count, work->tiling.tiles);
+    for (uint32_t number = (uint32_t)task * count; number < end; number++) {
+        struct sf_tile tile = sf_tile_at(work->job, &work->tiling, number);
+        work->step(work, &tile);
+    }
+}
+
+size_t sf_gather_scratch_bytes_cpu(const struct sf_gather_job *job)
+{
+    return sf_gather_tiling(job, TILE_ROWS, NULL).bytes;
+}
+
+void sf_gather_cpu(struct sf_device *device, const struct sf_gather_job *job, void *scratch)
+{
+    struct work work = { job, sf_gather_tiling(job, TILE_ROWS, scratch), count_tile };
+    size_t tasks = sf_divide_up(work.tiling.tiles, tiles_per_task(job));
+    sf_threads_run(device->threads, tasks, run_task, &work);
+
+    uint64_t total = 0;
+    for (uint64_t i = 0; i < work.tiling.sum_count; i++) {
+        uint64_t count = work.tiling.sums[i];
+        work.tiling.sums[i] = total;
+        total += count;
+    }
+    work.tiling.sums[work.tiling.sum_count] = total;
+    for (uint32_t batch = 0; batch < sf_gather_batches(job); batch++)
+        for (uint32_t cell = 0; cell <= job->layout.cells; cell++)
+            sf_report_start(job, &work.tiling, batch, cell);
+
+    work.step = copy_tile;
+    sf_threads_run(device->threads, tasks, run_task, &work);
+}

@@ -1,0 +1,111 @@
+/* Where tokens, groups and lines end, as one bit per byte of a 64-byte span. */
+#ifndef SF_KERNELS_PARSE_MARKS_H
+#define SF_KERNELS_PARSE_MARKS_H
+
+#include "kernels/parse/parse.h"
+
+#if defined(__SSE2__) && !defined(__CUDACC__)
+#include <emmintrin.h>
+#define SF_MATCH_WITH_SSE2 1
+#endif
+
+enum { SF_SPAN_BYTES = 64 };
+
+struct __attribute__((aligned(16))) sf_span {
+    uint32_t words[SF_SPAN_BYTES / 4];
+};
+
+/* Each mark is on the byte after its text. Blank lines have none. */
+struct sf_marks {
+    uint64_t tokens;
+    uint64_t groups;
+    uint64_t lines;
+};
+
+/* `byte` is ASCII. */
+SF_SHARED uint64_t sf_match(const struct sf_span *span, uint8_t byte)
+{
+    uint64_t bits = 0;
+#ifdef SF_MATCH_WITH_SSE2
+#pragma GCC unroll 4
+    for (size_t i = 0; i < SF_SPAN_BYTES / 16; i++) {
+        __m128i text = _mm_load_si128((const __m128i *)span + i);
+        int equal = _mm_movemask_epi8(_mm_cmpeq_epi8(text, _mm_set1_epi8((char)byte)));
+        bits |= (uint64_t)(uint32_t)equal << 16 * i;
+    }
+#else
+    for (int i = 0; i < SF_SPAN_BYTES / 4; i++) {
+        uint32_t word = span->words[i];
+        uint32_t differs = (((word ^ byte * 0x01010101U) & 0x7f7f7f7f) + 0x7f7f7f7f) | word;
+        bits |= (uint64_t)((~differs & 0x80808080) * 0x00204081 >> 28) << 4 * i;
+    }
+#endif
+    return bits;
+}
+
+SF_SHARED bool sf_is_padding(uint8_t byte, struct sf_dialect dialect)
+{
+    return sf_is_blank(byte) && byte != dialect.separator;
+}
+
+SF_SHARED bool sf_ends_blank_line(const uint8_t *text, uint32_t begin, uint32_t newline,
+                                  struct sf_dialect dialect)
+{
+    uint32_t at = newline;
+    while (at > begin && sf_is_padding(text[at - 1], dialect))
+        at--;
+    return at == begin || text[at - 1] == '\n';
+}
+
+/* A blank separates a list's values only where it follows one and another follows it. */
+SF_SHARED bool sf_blank_splits_list(const uint8_t *text, uint32_t begin, uint32_t at,
+                                    struct sf_dialect dialect)
+{
+    if (at == begin || sf_is_white(text[at - 1]) || text[at - 1] == dialect.separator)
+        return false;
+    while (sf_is_padding(text[at], dialect))
+        at++;
+    return text[at] != '\n' && text[at] != dialect.separator;
+}
+
+/* The marks of the chunk [begin, end) in the span at `base`, a multiple of 64 that overlaps it. */
+SF_SHARED struct sf_marks sf_find_marks(const uint8_t *text, uint32_t base, uint32_t begin,
+                                        uint32_t end, struct sf_dialect dialect)
+{
+#ifdef __CUDA_ARCH__
+    const struct sf_span in_registers = *(const struct sf_span *)(text + base);
+    const struct sf_span *span = &in_registers;
+#else
+    const struct sf_span *span = (const struct sf_span *)(text + base);
+#endif
+    uint64_t inside = begin > base ? ~0ULL << (begin - base) : ~0ULL;
+    if (end - base < SF_SPAN_BYTES)
+        inside &= (1ULL << (end - base)) - 1;
+
+    struct sf_marks marks;
+    uint64_t newlines = sf_match(span, '\n') & inside;
+    marks.lines = newlines;
+    for (uint64_t rest = newlines; rest; rest &= rest - 1)
+        if (sf_ends_blank_line(text, begin, base + sf_lowest_bit(rest), dialect))
+            marks.lines ^= rest & (0 - rest);
+
+    if (dialect.format == SF_FORMAT_MULTISLOT) {
+        uint64_t white =
+            newlines | sf_match(span, ' ') | sf_match(span, '\t') | sf_match(span, '\r');
+        bool continues = base > begin && !sf_is_white(text[base - 1]);
+        marks.tokens = white & inside & ((~white & inside) << 1 | continues);
+        marks.groups = marks.lines;
+        return marks;
+    }
+
+    uint64_t splits = dialect.list_separator ? sf_match(span, dialect.list_separator) & inside : 0;
+    if (sf_is_blank(dialect.list_separator))
+        for (uint64_t rest = splits; rest; rest &= rest - 1)
+            if (!sf_blank_splits_list(text, begin, base + sf_lowest_bit(rest), dialect))
+                splits ^= rest & (0 - rest);
+    marks.groups = marks.lines | (sf_match(span, dialect.separator) & inside);
+    marks.tokens = marks.groups | splits;
+    return marks;
+}
+
+#endif

@@ -1,0 +1,70 @@
+#include "kernels/parse/parse.h"
+
+#include "base/threads.h"
+#include "kernels/parse/backends.h"
+
+size_t sf_parse_table_bytes(uint32_t chunk_count)
+{
+    return sf_round_up(chunk_count * (sizeof(struct sf_chunk) + SF_START_KINDS * sizeof(uint32_t)),
+                       256);
+}
+
+size_t sf_parse_notes_bytes(uint64_t text_bytes, uint32_t chunk_count)
+{
+    uint64_t tiles = text_bytes / SF_TILE_BYTES + 2 * (uint64_t)chunk_count;
+    return sf_parse_table_bytes(chunk_count) + tiles * sizeof(struct sf_counts);
+}
+
+size_t sf_parse_scratch_bytes(const struct sf_device *device, const struct sf_chunk *chunk)
+{
+    return device->gpu ? sf_lay_out_scratch(chunk).words * sizeof(uint32_t) : 0;
+}
+
+void sf_parse_measure_on_host(const uint8_t *text, struct sf_chunk *chunk)
+{
+    struct sf_counts counts = { 0, 0 };
+    const struct sf_chunk own = *chunk;
+    for (uint32_t base = own.begin & -SF_SPAN_BYTES; base < own.end; base += SF_SPAN_BYTES) {
+        struct sf_marks marks = sf_find_marks(text, base, own.begin, own.end, own.dialect);
+        counts.tokens += sf_count_bits(marks.tokens);
+        counts.groups += sf_count_bits(marks.groups);
+    }
+    chunk->counts = counts;
+}
+
+static void measure_chunk(void *context, size_t index)
+{
+    const struct sf_parse_job *job = context;
+    sf_parse_measure_on_host(job->text, &job->chunks[index]);
+}
+
+static void fill_chunk(void *context, size_t index)
+{
+    const struct sf_parse_job *job = context;
+    struct sf_chunk *chunk = &job->chunks[index];
+    if (chunk->block)
+        chunk->malformed =
+            !(sf_tokens_are_cells(chunk) ? sf_fill_table(job, chunk) : sf_fill_records(job, chunk));
+}
+
+int sf_parse_measure(struct sf_device *device, struct sf_stream *stream,
+                     const struct sf_parse_job *job, struct sf_error *err)
+{
+#if SF_WITH_CUDA
+    if (device->gpu)
+        return sf_parse_measure_cuda(device, stream, job, err);
+#endif
+    sf_threads_run(device->threads, job->chunk_count, measure_chunk, (void *)job);
+    return 0;
+}
+
+int sf_parse_fill(struct sf_device *device, struct sf_stream *stream,
+                  const struct sf_parse_job *job, void *scratch, struct sf_error *err)
+{
+#if SF_WITH_CUDA
+    if (device->gpu)
+        return sf_parse_fill_cuda(device, stream, job, scratch, err);
+#endif
+    sf_threads_run(device->threads, job->chunk_count, fill_chunk, (void *)job);
+    return 0;
+}

@@ -1,0 +1,400 @@
+#include "producer/epoch/pool.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/sizes.h"
+
+enum {
+    BLOCK_ALIGNMENT = 32,
+    /* A block above this share of a slab gets one of its own, which bounds a slab's unused end. */
+    LARGE_BLOCK_SHARE = 8,
+    /* Bounds the host memory that describes very small blocks. */
+    MOST_BLOCKS = 1 << 22,
+};
+
+struct sf_slab {
+    uint8_t *memory;
+    uint64_t bytes;
+    uint64_t used;
+    uint64_t wanted;
+    uint32_t block_count;
+    bool being_written;
+    struct sf_block *blocks;
+    struct sf_slab *younger;
+};
+
+struct sf_pool {
+    struct sf_device *device;
+    uint64_t memory;
+    uint64_t slab_bytes;
+    uint64_t charged;
+    uint64_t in_slabs;
+    uint64_t reserved;
+    unsigned cursors;
+    struct sf_slab *oldest;
+    struct sf_slab *open; /* where the next small block goes */
+    struct sf_block **buckets;
+    size_t bucket_count;
+    size_t block_count;
+};
+
+static struct sf_block_fault *fault_of_last_resort(void)
+{
+    static union {
+        struct sf_block_fault fault;
+        char room[sizeof(struct sf_block_fault) + 32];
+    } resort = { .fault.code = -ENOMEM };
+    return &resort.fault;
+}
+
+static void clear_fault(struct sf_block *block)
+{
+    if (block->fault != fault_of_last_resort())
+        free(block->fault);
+    block->fault = NULL;
+}
+
+void sf_block_set_fault(struct sf_block *block, const struct sf_error *fault, bool at_line,
+                        uint64_t offset)
+{
+    clear_fault(block);
+    size_t bytes = strlen(fault->message) + 1;
+    struct sf_block_fault *copy = malloc(sizeof *copy + bytes);
+    block->fault = copy ? copy : fault_of_last_resort();
+    if (!copy)
+        return;
+    *copy = (struct sf_block_fault){ fault->code, at_line, offset };
+    memcpy(copy->message, fault->message, bytes);
+}
+
+/* Neighbouring chunks get neighbouring buckets, which suits reading in order. */
+static struct sf_block **bucket_of(const struct sf_pool *pool, uint64_t source, uint64_t chunk)
+{
+    uint64_t region = (source * 0x9E3779B97F4A7C15ULL + chunk / 8) * 0xD6E8FEB86659FD93ULL >> 32;
+    return &pool->buckets[(region * 8 + chunk % 8) & (pool->bucket_count - 1)];
+}
+
+static void add_to_bucket(struct sf_pool *pool, struct sf_block *block)
+{
+    struct sf_block **bucket = bucket_of(pool, block->source, block->chunk);
+    block->next_in_bucket = *bucket;
+    *bucket = block;
+}
+
+static bool set_bucket_count(struct sf_pool *pool, size_t count)
+{
+    struct sf_block **old = pool->buckets;
+    size_t old_count = pool->bucket_count;
+    struct sf_block **buckets = calloc(count, sizeof(struct sf_block *));
+    if (!buckets)
+        return false;
+    pool->buckets = buckets;
+    pool->bucket_count = count;
+    for (size_t i = 0; i < old_count; i++) {
+        for (struct sf_block *block = old[i], *next; block; block = next) {
+            next = block->next_in_bucket;
+            add_to_bucket(pool, block);
+        }
+    }
+    free(old);
+    return true;
+}
+
+static void forget_if_unused(struct sf_pool *pool, struct sf_block *block)
+{
+    if (block->wants || block->slab || block->state == SF_BLOCK_LOADING)
+        return;
+    struct sf_block **link = bucket_of(pool, block->source, block->chunk);
+    while (*link != block)
+        link = &(*link)->next_in_bucket;
+    *link = block->next_in_bucket;
+    pool->block_count--;
+    clear_fault(block);
+    free(block);
+}
+
+/* An empty block weighs something too, so that a slab of wanted ones is not the first to go. */
+static uint64_t weight(const struct sf_block *block)
+{
+    return block->bytes + 1;
+}
+
+struct sf_block *sf_pool_want(struct sf_pool *pool, uint64_t source, uint64_t chunk)
+{
+    struct sf_block *block = *bucket_of(pool, source, chunk);
+    while (block && (block->source != source || block->chunk != chunk))
+        block = block->next_in_bucket;
+    if (!block) {
+        if (pool->block_count >= pool->bucket_count &&
+            !set_bucket_count(pool, 4 * pool->bucket_count))
+            return NULL;
+        block = malloc(sizeof *block);
+        if (!block)
+            return NULL;
+        *block = (struct sf_block){ .source = source, .chunk = chunk };
+        add_to_bucket(pool, block);
+        pool->block_count++;
+    }
+    if (block->wants++ == 0 && block->slab)
+        block->slab->wanted += weight(block);
+    return block;
+}
+
+void sf_pool_unwant(struct sf_pool *pool, struct sf_block *block)
+{
+    if (--block->wants == 0 && block->slab)
+        block->slab->wanted -= weight(block);
+    forget_if_unused(pool, block);
+}
+
+/* Unlinks the slab that is least missed, the oldest among equals, and drops its blocks. */
+static struct sf_slab *take_victim(struct sf_pool *pool)
+{
+    struct sf_slab **best = NULL;
+    double least = 0;
+    for (struct sf_slab **link = &pool->oldest; *link; link = &(*link)->younger) {
+        double share = (double)(*link)->wanted / (double)(*link)->bytes;
+        if (!(*link)->being_written && (!best || share < least)) {
+            best = link;
+            least = share;
+        }
+    }
+    if (!best)
+        return NULL;
+    struct sf_slab *slab = *best;
+    *best = slab->younger;
+    if (pool->open == slab)
+        pool->open = NULL;
+    for (struct sf_block *block = slab->blocks, *next; block; block = next) {
+        next = block->next_in_slab;
+        block->slab = NULL;
+        block->memory = NULL;
+        block->state = SF_BLOCK_ABSENT;
+        forget_if_unused(pool, block);
+    }
+    *slab = (struct sf_slab){ .memory = slab->memory, .bytes = slab->bytes };
+    return slab;
+}
+
+static void free_slab(struct sf_pool *pool, struct sf_slab *slab)
+{
+    pool->in_slabs -= slab->bytes;
+    sf_device_free(pool->device, slab->memory, slab->bytes);
+    free(slab);
+}
+
+static bool has_room(const struct sf_pool *pool, uint64_t bytes)
+{
+    return pool->charged + pool->in_slabs + bytes <= pool->memory;
+}
+
+int sf_pool_create(struct sf_device *device, uint64_t memory, struct sf_pool **out,
+                   struct sf_error *err)
+{
+    struct sf_pool *pool = calloc(1, sizeof *pool);
+    if (!pool || !set_bucket_count(pool, 1024)) {
+        free(pool);
+        return sf_fail_memory(err);
+    }
+    pool->device = device;
+    pool->memory = memory;
+    uint64_t share = sf_min(memory / 32, 256 * SF_MIB);
+    pool->slab_bytes = share & -(share < 2 * SF_MIB ? 4 * SF_KIB : 2 * SF_MIB);
+    *out = pool;
+    return 0;
+}
+
+void sf_pool_destroy(struct sf_pool *pool)
+{
+    if (!pool)
+        return;
+    sf_pool_settle(pool);
+    for (struct sf_slab *slab; (slab = take_victim(pool));)
+        free_slab(pool, slab);
+    free(pool->buckets);
+    free(pool);
+}
+
+uint64_t sf_pool_memory(const struct sf_pool *pool)
+{
+    return pool->memory;
+}
+
+int sf_pool_refuse(const struct sf_pool *pool, const char *purpose, uint64_t bytes,
+                   const char *or_lower, struct sf_error *err)
+{
+    return sf_fail(err, -ENOMEM,
+                   "%s needs %s, but only %s of `memory = %s` is free; raise [service] memory%s%s",
+                   purpose, sf_size_text(bytes).text, sf_size_text(sf_pool_spare(pool)).text,
+                   sf_size_text(pool->memory).text, or_lower ? ", or lower " : "",
+                   or_lower ? or_lower : "");
+}
+
+int sf_pool_charge(struct sf_pool *pool, uint64_t bytes, const char *purpose, struct sf_error *err)
+{
+    while (!has_room(pool, bytes)) {
+        struct sf_slab *slab = pool->charged + bytes <= pool->memory ? take_victim(pool) : NULL;
+        if (!slab)
+            return sf_pool_refuse(pool, purpose, bytes, NULL, err);
+        free_slab(pool, slab);
+    }
+    pool->charged += bytes;
+    return 0;
+}
+
+void sf_pool_refund(struct sf_pool *pool, uint64_t bytes)
+{
+    pool->charged -= bytes;
+}
+
+void sf_buffer_free(struct sf_pool *pool, struct sf_buffer *buffer)
+{
+    sf_device_free(pool->device, buffer->memory, buffer->bytes);
+    sf_pool_refund(pool, buffer->bytes);
+    *buffer = (struct sf_buffer){ NULL, 0 };
+}
+
+int sf_buffer_resize(struct sf_pool *pool, struct sf_buffer *buffer, uint64_t bytes,
+                     const char *purpose, struct sf_error *err)
+{
+    sf_buffer_free(pool, buffer);
+    int rc = sf_pool_charge(pool, bytes, purpose, err);
+    if (rc < 0)
+        return rc;
+    void *memory = NULL;
+    rc = sf_device_alloc(pool->device, bytes, &memory, err);
+    if (rc < 0)
+        sf_pool_refund(pool, bytes);
+    else
+        *buffer = (struct sf_buffer){ memory, bytes };
+    return rc;
+}
+
+/* Two slabs stay unpromised: one being filled, and the part of one that does not fit. */
+uint64_t sf_pool_spare(const struct sf_pool *pool)
+{
+    return sf_excess(pool->memory, pool->charged + pool->reserved + 2 * pool->slab_bytes);
+}
+
+uint64_t sf_pool_reservation_cost(uint64_t block_bytes)
+{
+    return block_bytes + block_bytes / (LARGE_BLOCK_SHARE - 1);
+}
+
+bool sf_pool_reserve(struct sf_pool *pool, uint64_t *reserved, uint64_t block_bytes)
+{
+    uint64_t before = sf_pool_reservation_cost(*reserved);
+    uint64_t after = sf_pool_reservation_cost(block_bytes);
+    if (after > before + sf_pool_spare(pool))
+        return false;
+    pool->reserved += after - before;
+    pool->cursors += (block_bytes > 0) - (*reserved > 0);
+    *reserved = block_bytes;
+    return true;
+}
+
+uint64_t sf_pool_allowance(const struct sf_pool *pool, uint64_t reserved)
+{
+    return reserved + sf_pool_spare(pool) / 4 * 3 / sf_max(pool->cursors, 1);
+}
+
+unsigned sf_pool_cursors(const struct sf_pool *pool)
+{
+    return pool->cursors;
+}
+
+static int allocate_slab(struct sf_pool *pool, uint64_t bytes, struct sf_slab **out,
+                         struct sf_error *err)
+{
+    struct sf_slab *slab = calloc(1, sizeof *slab);
+    if (!slab)
+        return sf_fail_memory(err);
+    int rc = sf_device_alloc(pool->device, bytes, (void **)&slab->memory, err);
+    if (rc < 0) {
+        free(slab);
+        return rc;
+    }
+    slab->bytes = bytes;
+    pool->in_slabs += bytes;
+    *out = slab;
+    return 0;
+}
+
+static int obtain_slab(struct sf_pool *pool, uint64_t bytes, struct sf_slab **out,
+                       struct sf_error *err)
+{
+    struct sf_slab *slab = NULL;
+    while (!slab) {
+        bool fits = has_room(pool, bytes);
+        if (fits && allocate_slab(pool, bytes, &slab, err) == 0)
+            break;
+        /* Where a trainer has filled the device, the slabs that we have will do. */
+        slab = pool->charged + bytes <= pool->memory ? take_victim(pool) : NULL;
+        if (!slab)
+            return fits ? -ENOMEM
+                        : sf_pool_refuse(pool, "a parsed chunk", bytes, "chunk_size", err);
+        if (slab->bytes != bytes) {
+            free_slab(pool, slab);
+            slab = NULL;
+        }
+    }
+    struct sf_slab **last = &pool->oldest;
+    while (*last)
+        last = &(*last)->younger;
+    *last = *out = slab;
+    return 0;
+}
+
+int sf_pool_place(struct sf_pool *pool, struct sf_block *block, struct sf_error *err)
+{
+    uint64_t bytes = sf_round_up(block->bytes, BLOCK_ALIGNMENT);
+    struct sf_slab *slab = pool->open;
+    uint64_t most_blocks = sf_max(MOST_BLOCKS / (pool->memory / pool->slab_bytes), 1 << 14);
+    if (!slab || slab->used + bytes > slab->bytes || slab->block_count >= most_blocks) {
+        bool is_large = bytes > pool->slab_bytes / LARGE_BLOCK_SHARE;
+        int rc = obtain_slab(pool, is_large ? bytes : pool->slab_bytes, &slab, err);
+        if (rc < 0)
+            return rc;
+        if (!is_large)
+            pool->open = slab;
+    }
+    block->memory = slab->memory + slab->used;
+    block->slab = slab;
+    block->next_in_slab = slab->blocks;
+    slab->blocks = block;
+    slab->block_count++;
+    slab->used += bytes;
+    slab->wanted += block->wants ? weight(block) : 0;
+    slab->being_written = true;
+    return 0;
+}
+
+void sf_pool_end_loading(struct sf_pool *pool, struct sf_block *block, enum sf_block_state state)
+{
+    block->state = (uint8_t)state;
+    if (state == SF_BLOCK_ABSENT && block->slab) {
+        struct sf_block **link = &block->slab->blocks;
+        while (*link != block)
+            link = &(*link)->next_in_slab;
+        *link = block->next_in_slab;
+        block->slab->wanted -= block->wants ? weight(block) : 0;
+        block->slab = NULL;
+        block->memory = NULL;
+    }
+    forget_if_unused(pool, block);
+}
+
+void sf_pool_settle(struct sf_pool *pool)
+{
+    for (struct sf_slab *slab = pool->oldest; slab; slab = slab->younger)
+        slab->being_written = false;
+}
+
+bool sf_pool_is_being_written(const struct sf_pool *pool)
+{
+    const struct sf_slab *slab = pool->oldest;
+    while (slab && !slab->being_written)
+        slab = slab->younger;
+    return slab != NULL;
+}

@@ -1,0 +1,120 @@
+#include "producer/io/file.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/sizes.h"
+
+enum { SCAN_BYTES = 64 << 10 };
+
+static int64_t modified_ns(const struct stat *status)
+{
+    return status->st_mtim.tv_sec * 1000000000 + status->st_mtim.tv_nsec;
+}
+
+static bool matches(const struct sf_file *file, const struct stat *status)
+{
+    return file->size == (uint64_t)status->st_size && file->inode == status->st_ino &&
+           file->modified_ns == modified_ns(status);
+}
+
+static int fail_changed(const struct sf_file *file, struct sf_error *err)
+{
+    return sf_fail(err, -ESTALE, "%s changed while it was being read; start the epoch again",
+                   file->path);
+}
+
+static int open_with_status(const char *path, int *fd, struct stat *status, struct sf_error *err)
+{
+    /* Non-blocking, in case a FIFO has taken the file's place. */
+    *fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (*fd >= 0 && fstat(*fd, status) == 0 && fcntl(*fd, F_SETFL, 0) == 0)
+        return 0;
+    int rc = sf_fail_errno(err, "cannot open %s", path);
+    if (*fd >= 0)
+        close(*fd);
+    return rc;
+}
+
+int sf_file_first_open(struct sf_file *file, int *fd, struct sf_error *err)
+{
+    struct stat status;
+    int rc = open_with_status(file->path, fd, &status, err);
+    if (rc < 0)
+        return rc;
+    file->size = (uint64_t)status.st_size;
+    file->inode = status.st_ino;
+    file->modified_ns = modified_ns(&status);
+    return 0;
+}
+
+int sf_file_open(const struct sf_file *file, int *fd, struct sf_error *err)
+{
+    struct stat status;
+    int rc = open_with_status(file->path, fd, &status, err);
+    if (rc < 0 || matches(file, &status))
+        return rc;
+    close(*fd);
+    return fail_changed(file, err);
+}
+
+bool sf_file_is_unchanged(const struct sf_file *file)
+{
+    struct stat status;
+    return stat(file->path, &status) == 0 && matches(file, &status);
+}
+
+int sf_file_read(const struct sf_file *file, int fd, void *to, uint64_t bytes, uint64_t offset,
+                 struct sf_error *err)
+{
+    for (uint64_t done = 0; done < bytes;) {
+        ssize_t got = pread(fd, (char *)to + done, bytes - done, (off_t)(offset + done));
+        if (got == 0)
+            return fail_changed(file, err);
+        if (got < 0 && errno != EINTR)
+            return sf_fail_errno(err, "cannot read %s", file->path);
+        done += got > 0 ? (uint64_t)got : 0;
+    }
+    return 0;
+}
+
+int sf_file_next_line(const struct sf_file *file, int fd, uint64_t from, uint64_t limit,
+                      uint64_t *next, struct sf_error *err)
+{
+    char text[SCAN_BYTES];
+    *next = limit;
+    for (uint64_t step = 4 * SF_KIB; from < limit; from += step, step = SCAN_BYTES) {
+        uint64_t bytes = sf_min(step, limit - from);
+        int rc = sf_file_read(file, fd, text, bytes, from, err);
+        if (rc < 0)
+            return rc;
+        const char *newline = memchr(text, '\n', bytes);
+        if (newline) {
+            *next = from + (uint64_t)(newline - text) + 1;
+            break;
+        }
+    }
+    return 0;
+}
+
+int sf_file_line_number(const struct sf_file *file, uint64_t offset, const atomic_bool *cancelled,
+                        uint64_t *line, struct sf_error *err)
+{
+    int fd;
+    int rc = sf_file_open(file, &fd, err);
+    if (rc < 0)
+        return rc;
+    char text[SCAN_BYTES];
+    *line = 1;
+    for (uint64_t at = 0; rc == 0 && at < offset && !atomic_load(cancelled); at += SCAN_BYTES) {
+        const char *end = text + sf_min(SCAN_BYTES, offset - at);
+        rc = sf_file_read(file, fd, text, (uint64_t)(end - text), at, err);
+        for (const char *rest = text; rc == 0 && (rest = memchr(rest, '\n', (size_t)(end - rest)));
+             rest++)
+            ++*line;
+    }
+    close(fd);
+    return rc;
+}

@@ -1,0 +1,17 @@
+/* A connection to a trainer. */
+#ifndef SF_PRODUCER_SERVICE_CLIENT_H
+#define SF_PRODUCER_SERVICE_CLIENT_H
+
+#include "shm/message.h"
+#include "shm/socket.h"
+
+struct sf_client {
+    int socket;
+    struct sf_peer peer;
+};
+
+void sf_client_close(const struct sf_client *client);
+/* Tells the client why, and closes it. */
+void sf_client_refuse(const struct sf_client *client, const struct sf_error *reason);
+
+#endif

@@ -1,0 +1,319 @@
+#include "producer/service/engine.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "producer/slots/feed.h"
+
+struct trainer {
+    struct sf_client client;
+    struct sf_hello hello;
+    struct sf_source *source;
+    struct sf_outlet *outlet;
+    struct sf_feed *feed; /* NULL once it has finished or failed */
+    enum sf_feed_state state;
+    struct trainer *next;
+};
+
+struct sf_engine {
+    struct sf_workspace workspace;
+    struct sf_loader *loader;
+    int doorbell;
+    pthread_t thread;
+    struct trainer *trainers;
+    size_t trainer_count;
+    struct pollfd *polls; /* the doorbell, then each trainer's socket and process */
+    size_t poll_capacity;
+
+    pthread_mutex_t lock;
+    struct trainer *arrivals;
+    atomic_bool stopping;
+};
+
+static void end_feed(struct trainer *trainer, const struct sf_error *failure)
+{
+    if (failure) {
+        sf_outlet_fail(trainer->outlet, failure);
+        sf_log(SF_LOG_INFO, "trainer %d stopped: %s", (int)trainer->client.peer.pid,
+               failure->message);
+    }
+    sf_feed_destroy(trainer->feed);
+    trainer->feed = NULL;
+    trainer->state = SF_FEED_FINISHED;
+}
+
+static void free_trainer(struct trainer *trainer)
+{
+    sf_feed_destroy(trainer->feed);
+    sf_outlet_destroy(trainer->outlet);
+    sf_source_release(trainer->source);
+    free(trainer);
+}
+
+static void remove_trainer(struct sf_engine *engine, struct trainer **link)
+{
+    struct trainer *trainer = *link;
+    struct sf_client client = trainer->client;
+    *link = trainer->next;
+    engine->trainer_count--;
+    free_trainer(trainer);
+    sf_client_close(&client);
+    sf_log(SF_LOG_INFO, "trainer %d left", (int)client.peer.pid);
+}
+
+static void attach(struct sf_engine *engine, struct trainer *trainer)
+{
+    struct sf_error err;
+    struct sf_welcome welcome;
+    int rc = sf_grow(&engine->polls, &engine->poll_capacity, 2 * engine->trainer_count + 3,
+                     sizeof *engine->polls)
+                 ? sf_outlet_create(&engine->workspace, trainer->client.socket,
+                                    &trainer->source->schema.catalogue, &trainer->outlet, &err)
+                 : sf_fail_memory(&err);
+    if (rc == 0)
+        rc = sf_feed_create(&engine->workspace, trainer->source, &trainer->hello, trainer->outlet,
+                            engine->doorbell, &welcome, &trainer->feed, &err);
+    if (rc == 0)
+        rc = sf_outlet_welcome(trainer->outlet, &welcome, &err);
+    if (rc < 0) {
+        sf_client_refuse(&trainer->client, &err);
+        free_trainer(trainer);
+        return;
+    }
+    sf_log(SF_LOG_INFO, "trainer %d reads %s on %s", (int)trainer->client.peer.pid,
+           trainer->source->pipeline->name, engine->workspace.device.name);
+    trainer->next = engine->trainers;
+    engine->trainers = trainer;
+    engine->trainer_count++;
+}
+
+static struct trainer *take_arrivals(struct sf_engine *engine)
+{
+    pthread_mutex_lock(&engine->lock);
+    struct trainer *arrivals = engine->arrivals;
+    engine->arrivals = NULL;
+    pthread_mutex_unlock(&engine->lock);
+    return arrivals;
+}
+
+/* Reads the trainers' messages, and removes those that are gone. */
+static void listen_to_trainers(struct sf_engine *engine, int timeout_ms)
+{
+    struct pollfd *next = engine->polls;
+    *next++ = (struct pollfd){ .fd = engine->doorbell, .events = POLLIN };
+    for (const struct trainer *trainer = engine->trainers; trainer; trainer = trainer->next) {
+        *next++ = (struct pollfd){ .fd = trainer->client.socket, .events = POLLIN };
+        *next++ = (struct pollfd){ .fd = trainer->client.peer.pidfd, .events = POLLIN };
+    }
+    if (poll(engine->polls, (nfds_t)(next - engine->polls), timeout_ms) <= 0)
+        return;
+    eventfd_t rings;
+    if (engine->polls[0].revents)
+        eventfd_read(engine->doorbell, &rings);
+
+    next = engine->polls + 1;
+    for (struct trainer **link = &engine->trainers; *link; next += 2) {
+        struct sf_error err;
+        bool is_gone = next[1].revents || next[0].revents & (POLLHUP | POLLERR) ||
+                       (next[0].revents && sf_outlet_receive((*link)->outlet, &err) < 0);
+        if (is_gone)
+            remove_trainer(engine, link);
+        else
+            link = &(*link)->next;
+    }
+}
+
+/* Returns whether a turn on the device would serve some trainer that wants batches. */
+static bool advance_feeds(struct sf_engine *engine)
+{
+    bool needs_blocks = false;
+    bool can_gather = false;
+    for (struct trainer *trainer = engine->trainers; trainer; trainer = trainer->next) {
+        if (!trainer->feed)
+            continue;
+        struct sf_error err;
+        int state = sf_outlet_collect(trainer->outlet, &err);
+        if (state == 0)
+            state = sf_feed_advance(trainer->feed, &err);
+        if (state < 0 || state == SF_FEED_FINISHED)
+            end_feed(trainer, state < 0 ? &err : NULL);
+        else
+            trainer->state = state;
+        needs_blocks |= state == SF_FEED_NEEDS_BLOCKS;
+        can_gather |= state == SF_FEED_CAN_GATHER;
+    }
+    return can_gather || (needs_blocks && sf_loader_has_work(engine->loader));
+}
+
+/* A trainer that gets a load goes to the back, so that they take turns. Those that wait go first.
+ */
+static void request_loads(struct sf_engine *engine)
+{
+    for (int only_waiting = 1; only_waiting >= 0; only_waiting--) {
+        for (struct trainer **link = &engine->trainers; *link;) {
+            struct trainer *trainer = *link;
+            if (!trainer->feed || (only_waiting && trainer->state == SF_FEED_WAITS) ||
+                !sf_feed_request(trainer->feed, engine->loader)) {
+                link = &trainer->next;
+                continue;
+            }
+            struct trainer **last = link;
+            for (*link = trainer->next; *last;)
+                last = &(*last)->next;
+            *last = trainer;
+            trainer->next = NULL;
+        }
+    }
+}
+
+static void take_turn(struct sf_engine *engine)
+{
+    struct sf_error err;
+    struct sf_error late;
+    sf_loader_plan(engine->loader);
+    for (struct trainer *trainer = engine->trainers; trainer; trainer = trainer->next) {
+        if (trainer->state == SF_FEED_CAN_GATHER && sf_feed_submit(trainer->feed, &err) < 0) {
+            /* Whatever it did submit still uses its tables. */
+            sf_stream_wait(&engine->workspace.device, engine->workspace.stream, &late);
+            end_feed(trainer, &err);
+        }
+    }
+    bool loads_failed = sf_loader_submit(engine->loader, &err) < 0;
+    bool turn_failed = sf_workspace_finish_turn(&engine->workspace, &late) < 0;
+    sf_loader_finish(engine->loader, turn_failed ? &late : loads_failed ? &err : NULL);
+
+    for (struct trainer *trainer = engine->trainers; trainer; trainer = trainer->next) {
+        if (trainer->feed && turn_failed)
+            end_feed(trainer, &late);
+        else if (trainer->feed && sf_feed_finish(trainer->feed, &err) < 0)
+            end_feed(trainer, &err);
+    }
+}
+
+static bool can_sleep(struct sf_engine *engine)
+{
+    for (struct trainer *trainer = engine->trainers; trainer; trainer = trainer->next)
+        if (trainer->feed && !sf_outlet_prepare_to_sleep(trainer->outlet))
+            return false;
+    return true;
+}
+
+/* An arena must outlive its trainer's mapping of it, so they get time to leave. */
+static void see_trainers_off(struct sf_engine *engine)
+{
+    struct sf_error reason;
+    sf_error_set(&reason, -EPIPE, "the producer is stopping");
+    for (struct trainer *trainer = take_arrivals(engine), *next; trainer; trainer = next) {
+        next = trainer->next;
+        sf_client_refuse(&trainer->client, &reason);
+        free_trainer(trainer);
+    }
+    for (struct trainer *trainer = engine->trainers; trainer; trainer = trainer->next)
+        if (trainer->feed)
+            end_feed(trainer, &reason);
+    for (double deadline = sf_now() + SF_STOP_GRACE_SECONDS;
+         engine->trainers && sf_now() < deadline;)
+        listen_to_trainers(engine, 100);
+    while (engine->trainers)
+        remove_trainer(engine, &engine->trainers);
+}
+
+static void *run_engine(void *argument)
+{
+    struct sf_engine *engine = argument;
+    bool may_sleep = true;
+    while (!engine->stopping) {
+        listen_to_trainers(engine, may_sleep ? -1 : 0);
+        struct trainer *arrivals = take_arrivals(engine);
+        /* A trainer that left before these came must have freed its share by now. */
+        if (arrivals)
+            listen_to_trainers(engine, 0);
+        for (struct trainer *next; arrivals; arrivals = next) {
+            next = arrivals->next;
+            attach(engine, arrivals);
+        }
+
+        bool wants_turn = advance_feeds(engine);
+        request_loads(engine);
+        if (wants_turn)
+            take_turn(engine);
+        pthread_mutex_lock(&engine->lock);
+        may_sleep = !wants_turn && !engine->arrivals;
+        pthread_mutex_unlock(&engine->lock);
+        may_sleep = may_sleep && can_sleep(engine);
+    }
+    see_trainers_off(engine);
+    return NULL;
+}
+
+static void free_engine(struct sf_engine *engine)
+{
+    sf_loader_destroy(engine->loader);
+    sf_workspace_free(&engine->workspace);
+    if (engine->doorbell >= 0)
+        close(engine->doorbell);
+    free(engine->polls);
+    free(engine);
+}
+
+int sf_engine_start(const struct sf_device_id *device, const struct sf_config *config,
+                    struct sf_threads *threads, struct sf_engine **out, struct sf_error *err)
+{
+    struct sf_engine *engine = calloc(1, sizeof *engine);
+    if (!engine)
+        return sf_fail_memory(err);
+    pthread_mutex_init(&engine->lock, NULL);
+    engine->doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    int rc = engine->doorbell < 0 ? sf_fail_errno(err, "cannot create an eventfd") : 0;
+    if (rc == 0 && !sf_grow(&engine->polls, &engine->poll_capacity, 1, sizeof *engine->polls))
+        rc = sf_fail_memory(err);
+    if (rc == 0)
+        rc = sf_workspace_init(&engine->workspace, device, threads, config->memory, err);
+    if (rc == 0)
+        rc = sf_loader_create(&engine->workspace, config->use_io_uring, engine->doorbell,
+                              &engine->loader, err);
+    if (rc == 0 && pthread_create(&engine->thread, NULL, run_engine, engine) != 0)
+        rc = sf_fail(err, -EAGAIN, "cannot start a thread");
+    if (rc < 0) {
+        free_engine(engine);
+        return rc;
+    }
+    *out = engine;
+    return 0;
+}
+
+void sf_engine_admit(struct sf_engine *engine, const struct sf_client *client,
+                     const struct sf_hello *hello, struct sf_source *source)
+{
+    struct trainer *trainer = malloc(sizeof *trainer);
+    if (!trainer) {
+        sf_client_close(client);
+        return;
+    }
+    *trainer =
+        (struct trainer){ .client = *client, .hello = *hello, .source = sf_source_retain(source) };
+    pthread_mutex_lock(&engine->lock);
+    struct trainer **last = &engine->arrivals;
+    while (*last)
+        last = &(*last)->next;
+    *last = trainer;
+    pthread_mutex_unlock(&engine->lock);
+    eventfd_write(engine->doorbell, 1);
+}
+
+void sf_engine_ask_to_stop(struct sf_engine *engine)
+{
+    engine->stopping = true;
+    eventfd_write(engine->doorbell, 1);
+}
+
+void sf_engine_destroy(struct sf_engine *engine)
+{
+    pthread_join(engine->thread, NULL);
+    free_engine(engine);
+}

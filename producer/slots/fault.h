@@ -1,0 +1,12 @@
+/* A malformed record, put into words. */
+#ifndef SF_PRODUCER_SLOTS_FAULT_H
+#define SF_PRODUCER_SLOTS_FAULT_H
+
+#include "producer/slots/source.h"
+
+/* Says what is wrong, for a message that starts with the file and line. */
+void sf_fault_describe(const struct sf_source *source, const struct sf_source_file *file,
+                       const uint8_t *text, const struct sf_fault *fault, bool opens_file,
+                       struct sf_error *out);
+
+#endif

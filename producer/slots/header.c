@@ -1,0 +1,277 @@
+#include "producer/slots/header.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+static const char usual_separators[] = "\t,;|";
+
+/* A file's first line that is not blank, without its line end. */
+struct line {
+    const struct sf_file *file;
+    char *text;
+    size_t length;
+    uint64_t number;
+    uint64_t next; /* the offset of the line after */
+};
+
+/* How that line reads with one separator. */
+struct reading {
+    char separator;
+    uint32_t columns;
+    uint32_t named;       /* cells that name a slot which is used */
+    uint32_t named_words; /* those of them that are no numbers */
+};
+
+static int compare_slots(const void *a, const void *b)
+{
+    return strcasecmp((*(const struct sf_slot_config *const *)a)->name,
+                      (*(const struct sf_slot_config *const *)b)->name);
+}
+
+int sf_slot_names_init(struct sf_slot_names *names, const struct sf_pipeline_config *pipeline,
+                       struct sf_error *err)
+{
+    names->pipeline = pipeline;
+    names->sorted = calloc(pipeline->slot_count, sizeof(struct sf_slot_config *));
+    if (!names->sorted)
+        return sf_fail_memory(err);
+    for (uint32_t i = 0; i < pipeline->slot_count; i++)
+        names->sorted[i] = &pipeline->slots[i];
+    qsort(names->sorted, pipeline->slot_count, sizeof(struct sf_slot_config *), compare_slots);
+    return 0;
+}
+
+void sf_slot_names_free(struct sf_slot_names *names)
+{
+    free(names->sorted);
+}
+
+/* The used slot that the cell at *cursor names, if any. Moves to the next cell, or to NULL. */
+static const struct sf_slot_config *take_name(const struct sf_slot_names *names,
+                                              const struct line *line, char separator,
+                                              const char **cursor)
+{
+    const char *begin = *cursor;
+    const char *line_end = line->text + line->length;
+    const char *end = memchr(begin, separator, (size_t)(line_end - begin));
+    *cursor = end ? end + 1 : NULL;
+    end = end ? end : line_end;
+    while (begin < end && (sf_is_blank((uint8_t)*begin) || *begin == '"'))
+        begin++;
+    while (begin < end && (sf_is_blank((uint8_t)end[-1]) || end[-1] == '"'))
+        end--;
+    if (end - begin >= SF_NAME_BYTES)
+        return NULL;
+
+    char name[SF_NAME_BYTES] = { 0 };
+    memcpy(name, begin, (size_t)(end - begin));
+    const struct sf_slot_config wanted = { .name = name };
+    const struct sf_slot_config *key = &wanted;
+    const struct sf_slot_config **found = bsearch(&key, names->sorted, names->pipeline->slot_count,
+                                                  sizeof(struct sf_slot_config *), compare_slots);
+    return found && (*found)->type != SF_SLOT_SKIP ? *found : NULL;
+}
+
+static struct reading read_with(const struct sf_slot_names *names, const struct line *line,
+                                char separator)
+{
+    struct reading reading = { .separator = separator };
+    for (const char *cursor = line->text; cursor && reading.columns <= SF_MAX_SLOTS;) {
+        const struct sf_slot_config *slot = take_name(names, line, separator, &cursor);
+        reading.columns++;
+        reading.named += slot != NULL;
+        reading.named_words += slot && slot->name[strspn(slot->name, "0123456789")] != '\0';
+    }
+    return reading;
+}
+
+/* Prefers the separator that finds names, then the declared number of columns, then the most. */
+static struct reading choose_reading(const struct sf_slot_names *names, const struct line *line)
+{
+    const struct sf_pipeline_config *pipeline = names->pipeline;
+    if (pipeline->separator)
+        return read_with(names, line, pipeline->separator);
+    struct reading best = { 0 };
+    uint64_t best_score = 0;
+    for (const char *separator = usual_separators; *separator; separator++) {
+        if (*separator == pipeline->list_separator)
+            continue;
+        struct reading reading = read_with(names, line, *separator);
+        uint64_t named = pipeline->header == SF_HEADER_YES    ? reading.named
+                         : pipeline->header == SF_HEADER_AUTO ? reading.named_words
+                                                              : 0;
+        uint64_t score = named << 32 | (uint64_t)(reading.columns == pipeline->slot_count) << 31 |
+                         reading.columns;
+        if (score > best_score) {
+            best = reading;
+            best_score = score;
+        }
+    }
+    return best;
+}
+
+static int check_encoding(struct sf_file *file, int fd, struct sf_error *err)
+{
+    static const struct {
+        const char *magic;
+        const char *advice;
+    } foreign[] = {
+        { "\xff\xfe", "is UTF-16; save it as UTF-8" },
+        { "\xfe\xff", "is UTF-16; save it as UTF-8" },
+        { "\x1f\x8b", "is compressed with gzip; unpack it first" },
+        { "\x28\xb5\x2f\xfd", "is compressed with zstd; unpack it first" },
+        { "PK\x03\x04", "is a zip archive or a spreadsheet; unpack it, or save it as CSV" },
+        { "PAR1\x15", "is a Parquet file; only text can be read" },
+    };
+    char head[8] = { 0 };
+    int rc = sf_file_read(file, fd, head, sf_min(sizeof head, file->size), 0, err);
+    for (size_t i = 0; rc == 0 && i < SF_COUNT_OF(foreign); i++)
+        if (memcmp(head, foreign[i].magic, strlen(foreign[i].magic)) == 0)
+            rc = sf_fail(err, -EBADMSG, "%s %s", file->path, foreign[i].advice);
+    if (rc == 0 && file->size >= 4 && ((!head[0] && !head[2]) || (!head[1] && !head[3])))
+        rc =
+            sf_fail(err, -EBADMSG, "%s is UTF-16, or no text at all; save it as UTF-8", file->path);
+    file->data_begin = memcmp(head, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    return rc;
+}
+
+static bool is_blank_line(const struct line *line, char separator)
+{
+    for (size_t i = 0; i < line->length; i++)
+        if (!sf_is_blank((uint8_t)line->text[i]) || line->text[i] == separator)
+            return false;
+    return true;
+}
+
+/* Leaves line->text NULL when all lines are blank. */
+static int read_first_line(struct line *line, int fd, char separator, struct sf_error *err)
+{
+    const struct sf_file *file = line->file;
+    for (line->next = file->data_begin; line->next < file->size;) {
+        uint64_t begin = line->next;
+        uint64_t limit = sf_min(file->size, begin + SF_MAX_RECORD_BYTES);
+        int rc = sf_file_next_line(file, fd, begin, limit, &line->next, err);
+        if (rc < 0)
+            return rc;
+        line->number++;
+        line->length = line->next - begin;
+        line->text = malloc(line->length);
+        if (!line->text)
+            return sf_fail_memory(err);
+        rc = sf_file_read(file, fd, line->text, line->length, begin, err);
+        if (rc < 0)
+            return rc;
+        bool ends_with_newline = line->text[line->length - 1] == '\n';
+        while (line->length && strchr("\r\n", line->text[line->length - 1]))
+            line->length--;
+        if (!ends_with_newline && memchr(line->text, '\r', line->length))
+            return sf_fail(err, -EBADMSG,
+                           "%s ends its lines with CR alone; save it with LF or CRLF line ends",
+                           file->path);
+        if (!is_blank_line(line, separator))
+            return 0;
+        free(line->text);
+        line->text = NULL;
+    }
+    return 0;
+}
+
+#define fail_at(line, err, format, ...)                                                            \
+    sf_fail(err, -EBADMSG, "%s:%llu: " format, (line)->file->path,                                 \
+            (unsigned long long)(line)->number, ##__VA_ARGS__)
+
+static int map_by_name(const struct sf_slot_names *names, const struct sf_schema *schema,
+                       const struct line *line, struct sf_header *header, struct sf_error *err)
+{
+    const struct sf_pipeline_config *pipeline = names->pipeline;
+    bool seen[SF_MAX_SLOTS] = { false };
+    struct sf_column *column = header->columns;
+    for (const char *cursor = line->text; cursor; column++) {
+        const struct sf_slot_config *slot =
+            take_name(names, line, (char)header->dialect.separator, &cursor);
+        size_t index = slot ? (size_t)(slot - pipeline->slots) : (size_t)(column - header->columns);
+        if (slot && seen[index])
+            return fail_at(line, err,
+                           "slot %s: two columns of the header have that name; rename one",
+                           slot->name);
+        bool declared =
+            slot || (index < pipeline->slot_count && pipeline->slots[index].type == SF_SLOT_SKIP);
+        *column = declared ? schema->columns[index]
+                           : (struct sf_column){ .type = SF_SLOT_SKIP, .slot = SF_NO_SLOT };
+        seen[index] |= slot != NULL;
+    }
+    for (uint32_t i = 0; i < pipeline->slot_count; i++)
+        if (!seen[i] && pipeline->slots[i].type != SF_SLOT_SKIP)
+            return fail_at(
+                line, err,
+                "slot %s: found the header \"%s\", expected a column of that name in it; "
+                "correct `slots`, or set `header = no` if this line is a record",
+                pipeline->slots[i].name, sf_excerpt(line->text, line->length).text);
+    return 0;
+}
+
+static int describe_columns(const struct sf_slot_names *names, const struct sf_schema *schema,
+                            const struct line *line, struct sf_header *header, struct sf_error *err)
+{
+    const struct sf_pipeline_config *pipeline = names->pipeline;
+    struct sf_dialect *dialect = &header->dialect;
+    if (pipeline->format == SF_FORMAT_DELIMITED && line->text) {
+        struct reading reading = choose_reading(names, line);
+        bool is_automatic = pipeline->header == SF_HEADER_AUTO;
+        header->has_names =
+            pipeline->header == SF_HEADER_YES || (is_automatic && reading.named_words);
+        if (is_automatic && !reading.named_words && reading.named >= schema->catalogue.field_count)
+            return fail_at(line, err,
+                           "\"%s\" could be a header or a record; set `header = yes` or `no`",
+                           sf_excerpt(line->text, line->length).text);
+        if (header->has_names && reading.columns > SF_MAX_SLOTS)
+            return fail_at(line, err, "the header has more than %d columns, the limit",
+                           SF_MAX_SLOTS);
+        dialect->separator = (uint8_t)reading.separator;
+        dialect->list_separator = (uint8_t)(pipeline->list_separator   ? pipeline->list_separator
+                                            : reading.separator == '|' ? 0
+                                                                       : '|');
+        dialect->column_count = header->has_names ? reading.columns : pipeline->slot_count;
+    }
+
+    header->columns = calloc(dialect->column_count, sizeof *header->columns);
+    if (!header->columns)
+        return sf_fail_memory(err);
+    int rc = 0;
+    if (header->has_names)
+        rc = map_by_name(names, schema, line, header, err);
+    else
+        memcpy(header->columns, schema->columns, pipeline->slot_count * sizeof *header->columns);
+    for (uint32_t i = 0; sf_is_blank(dialect->list_separator) && i < dialect->column_count; i++)
+        if (header->columns[i].flags & SF_COLUMN_LIST)
+            header->columns[i].flags |= SF_COLUMN_TRIMS;
+    return rc;
+}
+
+int sf_header_read(struct sf_file *file, int fd, const struct sf_slot_names *names,
+                   const struct sf_schema *schema, struct sf_header *out, struct sf_error *err)
+{
+    const struct sf_pipeline_config *pipeline = names->pipeline;
+    struct sf_header header = {
+        .dialect = { .format = (uint8_t)pipeline->format, .column_count = pipeline->slot_count },
+    };
+    /* Until the separator is known, a line of tabs may be a record. */
+    char separator = (char)(pipeline->format == SF_FORMAT_MULTISLOT ? 0
+                            : pipeline->separator                   ? pipeline->separator
+                                                                    : '\t');
+    struct line line = { .file = file };
+    int rc = check_encoding(file, fd, err);
+    if (rc == 0)
+        rc = read_first_line(&line, fd, separator, err);
+    if (rc == 0)
+        rc = describe_columns(names, schema, &line, &header, err);
+    if (header.has_names || !line.text)
+        file->data_begin = line.next;
+    free(line.text);
+    if (rc < 0)
+        free(header.columns);
+    else
+        *out = header;
+    return rc;
+}

@@ -1,0 +1,423 @@
+#include "producer/slots/loader.h"
+
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "producer/io/fetch.h"
+#include "producer/slots/fault.h"
+
+/* One being filled, one being measured, and two being fetched so that the threads never pause. */
+enum { LOADS = 4 };
+
+enum load_state { IDLE, FETCHING, FETCHED, MEASURING, MEASURED, FILLING };
+
+struct load {
+    struct sf_loader *loader;
+    atomic_int state;
+    uint64_t number;
+    struct sf_source *source;
+    struct sf_fetch *fetch;
+    struct sf_buffer buffer;  /* column maps, the parser's notes, then text */
+    struct sf_block **blocks; /* one per chunk of the job; NULL once dealt with */
+    struct sf_parse_job job;
+    uint64_t scratch_bytes;
+};
+
+struct sf_loader {
+    struct sf_workspace *workspace;
+    struct sf_fetcher *fetcher;
+    int doorbell;
+    atomic_uint fetches; /* whose threads may still touch the loader */
+    uint32_t most_chunks;
+    uint64_t text_bytes; /* a load's usual limit, slack included */
+    uint64_t usual_buffer;
+    uint64_t loads_started;
+    struct load loads[LOADS];
+};
+
+static const char buffer_purpose[] = "the text of the longest record";
+
+static uint64_t notes_at(uint32_t column_count)
+{
+    return sf_round_up(column_count * sizeof(struct sf_column), 256);
+}
+
+static uint64_t text_at(uint32_t column_count, uint64_t text_bytes, uint32_t chunks)
+{
+    return notes_at(column_count) + sf_round_up(sf_parse_notes_bytes(text_bytes, chunks), 256);
+}
+
+static uint64_t buffer_bytes(uint32_t column_count, uint64_t text_bytes, uint32_t chunks)
+{
+    return text_at(column_count, text_bytes, chunks) + text_bytes + SF_TEXT_PADDING;
+}
+
+static int create_load(struct sf_loader *loader, struct load *load, struct sf_error *err)
+{
+    struct sf_workspace *workspace = loader->workspace;
+    load->loader = loader;
+    load->blocks = calloc(loader->most_chunks, sizeof(struct sf_block *));
+    int rc = load->blocks ? sf_fetch_create(loader->fetcher, loader->most_chunks, &load->fetch, err)
+                          : sf_fail_memory(err);
+    if (rc == 0)
+        rc = sf_pinned_alloc(&workspace->device, sf_parse_table_bytes(loader->most_chunks),
+                             (void **)&load->job.chunks, err);
+    if (rc == 0)
+        rc = sf_buffer_resize(workspace->pool, &load->buffer, loader->usual_buffer, buffer_purpose,
+                              err);
+    return rc;
+}
+
+int sf_loader_create(struct sf_workspace *workspace, bool use_io_uring, int doorbell,
+                     struct sf_loader **out, struct sf_error *err)
+{
+    struct sf_loader *loader = calloc(1, sizeof *loader);
+    if (!loader)
+        return sf_fail_memory(err);
+    loader->workspace = workspace;
+    loader->doorbell = doorbell;
+    loader->most_chunks = (uint32_t)sf_clamp(workspace->burst_bytes / SF_KIB, 256, 8192);
+    loader->text_bytes = workspace->burst_bytes + workspace->burst_bytes / 16;
+    loader->usual_buffer =
+        buffer_bytes(0, loader->text_bytes, loader->most_chunks) + workspace->burst_bytes / 64;
+    int rc = sf_fetcher_create(&workspace->device, use_io_uring, &loader->fetcher, err);
+    for (size_t i = 0; rc == 0 && i < LOADS; i++)
+        rc = create_load(loader, &loader->loads[i], err);
+    if (rc < 0) {
+        sf_loader_destroy(loader);
+        return rc;
+    }
+    *out = loader;
+    return 0;
+}
+
+static void end_loading(struct load *load, uint32_t index, enum sf_block_state state)
+{
+    sf_pool_end_loading(load->loader->workspace->pool, load->blocks[index], state);
+    load->blocks[index] = NULL;
+    load->job.chunks[index].block = NULL;
+}
+
+/* The block becomes ready with no rows, and is tried afresh once no cursor wants it any more. */
+static void fail_block(struct load *load, uint32_t index, const struct sf_error *failure)
+{
+    struct sf_block *block = load->blocks[index];
+    struct sf_pool *pool = load->loader->workspace->pool;
+    block->wants++;
+    end_loading(load, index, SF_BLOCK_ABSENT);
+    sf_block_set_fault(block, failure, false, 0);
+    block->state = SF_BLOCK_READY;
+    block->has_size = true;
+    block->rows = 0;
+    block->bytes = 0;
+    sf_pool_unwant(pool, block);
+}
+
+static void fail_load(struct load *load, const struct sf_error *failure)
+{
+    for (uint32_t i = 0; i < load->job.chunk_count; i++)
+        if (load->blocks[i])
+            fail_block(load, i, failure);
+}
+
+static void retire_load(struct load *load)
+{
+    struct sf_loader *loader = load->loader;
+    struct sf_error ignored; /* an empty buffer is grown when it is next needed */
+    sf_source_release(load->source);
+    load->source = NULL;
+    load->state = IDLE;
+    if (load->buffer.bytes > loader->usual_buffer)
+        sf_buffer_resize(loader->workspace->pool, &load->buffer, loader->usual_buffer,
+                         buffer_purpose, &ignored);
+}
+
+void sf_loader_destroy(struct sf_loader *loader)
+{
+    if (!loader)
+        return;
+    while (loader->fetches > 0)
+        usleep(1000);
+    for (struct load *load = loader->loads; load < loader->loads + LOADS; load++) {
+        for (uint32_t i = 0; load->state != IDLE && i < load->job.chunk_count; i++)
+            if (load->blocks[i])
+                end_loading(load, i, SF_BLOCK_ABSENT);
+        sf_source_release(load->source);
+        sf_buffer_free(loader->workspace->pool, &load->buffer);
+        sf_pinned_free(&loader->workspace->device, load->job.chunks,
+                       sf_parse_table_bytes(loader->most_chunks));
+        sf_fetch_destroy(load->fetch);
+        free(load->blocks);
+    }
+    sf_fetcher_destroy(loader->fetcher);
+    free(loader);
+}
+
+static void on_fetched(void *context)
+{
+    struct load *load = context;
+    struct sf_loader *loader = load->loader;
+    load->state = FETCHED;
+    eventfd_write(loader->doorbell, 1);
+    loader->fetches--;
+}
+
+static void choose_chunks(struct load *load, const struct sf_source *source,
+                          const struct sf_cursor *cursor)
+{
+    struct sf_loader *loader = load->loader;
+    uint64_t limit =
+        sf_excess(loader->text_bytes + loader->workspace->burst_bytes / 64,
+                  sf_max(notes_at(source->column_count), loader->workspace->burst_bytes / 64));
+    load->job.chunk_count = 0;
+    sf_fetch_reset(load->fetch, source->slack);
+    for (size_t i = 0; i < cursor->block_count; i++) {
+        struct sf_block *block = cursor->blocks[i];
+        if (block->state != SF_BLOCK_ABSENT)
+            continue;
+        struct sf_chunk_range range = sf_source_chunk(source, block->chunk);
+        struct sf_fetch_chunk chunk = { .file = &range.file->file,
+                                        .begin =
+                                            block->has_extent ? block->text_begin : range.begin,
+                                        .end = block->has_extent ? block->text_end : range.end,
+                                        .is_exact = block->has_extent };
+        /* Column maps that fill the usual buffer must not reduce every load to one chunk. */
+        if (!sf_fetch_add(load->fetch, &chunk, sf_max(limit, loader->text_bytes / 2)))
+            break;
+        block->state = SF_BLOCK_LOADING;
+        load->job.chunks[load->job.chunk_count] =
+            (struct sf_chunk){ .dialect = range.file->dialect };
+        load->blocks[load->job.chunk_count++] = block;
+    }
+}
+
+bool sf_loader_request(struct sf_loader *loader, struct sf_source *source,
+                       const struct sf_cursor *cursor)
+{
+    struct load *load = NULL;
+    for (struct load *other = loader->loads; other < loader->loads + LOADS; other++) {
+        /* An enlarged buffer has taken room from the blocks, so nothing starts beside it. */
+        if (other->buffer.bytes > loader->usual_buffer)
+            return false;
+        load = other->state == IDLE ? other : load;
+    }
+    if (load)
+        choose_chunks(load, source, cursor);
+    if (!load || load->job.chunk_count == 0)
+        return false;
+
+    uint64_t text_bytes = sf_fetch_text_bytes(load->fetch);
+    uint64_t bytes = buffer_bytes(source->column_count, text_bytes, load->job.chunk_count);
+    struct sf_error err;
+    if (bytes > load->buffer.bytes &&
+        sf_buffer_resize(loader->workspace->pool, &load->buffer,
+                         sf_max(bytes, loader->usual_buffer), buffer_purpose, &err) < 0) {
+        fail_load(load, &err);
+        eventfd_write(loader->doorbell, 1);
+        return false;
+    }
+    uint8_t *memory = load->buffer.memory;
+    uint8_t *text = memory + text_at(source->column_count, text_bytes, load->job.chunk_count);
+    load->job.columns = (const struct sf_column *)memory;
+    load->job.notes = memory + notes_at(source->column_count);
+    load->job.text = text;
+    load->job.layout = source->schema.layout;
+    load->source = sf_source_retain(source);
+    load->number = ++loader->loads_started;
+    load->state = FETCHING;
+    loader->fetches++;
+    struct sf_fetch_attachment columns = { memory, source->columns,
+                                           source->column_count * sizeof *source->columns };
+    sf_fetch_start(load->fetch, text, columns, on_fetched, load);
+    return true;
+}
+
+bool sf_loader_has_work(const struct sf_loader *loader)
+{
+    for (const struct load *load = loader->loads; load < loader->loads + LOADS; load++)
+        if (load->state >= FETCHED)
+            return true;
+    return false;
+}
+
+static void plan_measuring(struct load *load)
+{
+    const struct sf_fetch_chunk *fetched = sf_fetch_chunks(load->fetch);
+    uint64_t overhang = 0;
+    for (uint32_t i = 0; i < load->job.chunk_count; i++) {
+        struct sf_block *block = load->blocks[i];
+        if (fetched[i].outcome == SF_FETCH_FAILED) {
+            fail_block(load, i, sf_fetch_error(load->fetch));
+            continue;
+        }
+        overhang = sf_max(
+            overhang, sf_excess(fetched[i].end, sf_source_chunk(load->source, block->chunk).end));
+        block->has_extent = true;
+        block->text_begin = fetched[i].begin;
+        block->text_end = fetched[i].end;
+        if (fetched[i].outcome == SF_FETCH_TOO_LONG) {
+            struct sf_error fault;
+            sf_error_set(&fault, -EBADMSG,
+                         "the record is longer than %s, the limit; check the file's line ends",
+                         sf_size_text(SF_MAX_RECORD_BYTES).text);
+            sf_block_set_fault(block, &fault, true, block->text_end);
+        }
+        if (fetched[i].outcome == SF_FETCH_DONE) {
+            load->job.chunks[i].begin = fetched[i].text_begin;
+            load->job.chunks[i].end = fetched[i].text_end;
+        } else {
+            end_loading(load, i, SF_BLOCK_ABSENT);
+        }
+    }
+    sf_source_note_overhang(load->source, overhang);
+    load->state = MEASURING;
+}
+
+/*
+ * Finds a malformed chunk's first bad record, and cuts the block's extent short of it. Loading the
+ * block again then gives the good records before it.
+ */
+static void cut_at_fault(struct load *load, uint32_t index)
+{
+    struct sf_block *block = load->blocks[index];
+    const struct sf_source *source = load->source;
+    struct sf_chunk chunk = load->job.chunks[index];
+    const uint8_t *on_device = load->job.text + chunk.begin;
+    chunk.end -= chunk.begin;
+    chunk.begin = 0;
+
+    struct sf_error err;
+    struct sf_fault fault = { .kind = SF_FAULT_NONE };
+    uint8_t *text = aligned_alloc(64, sf_round_up(chunk.end + SF_TEXT_PADDING, 64));
+    int rc = text ? sf_device_download(&load->loader->workspace->device, text, on_device, chunk.end,
+                                       &err)
+                  : sf_fail_memory(&err);
+    if (rc == 0) {
+        memset(text + chunk.end, 0, SF_TEXT_PADDING);
+        rc = sf_parse_diagnose(text, &chunk, source->columns, source->schema.layout, &fault, &err);
+    }
+    const struct sf_source_file *file = sf_source_chunk(source, block->chunk).file;
+    if (rc == 0 && fault.kind == SF_FAULT_NONE)
+        rc = sf_fail(&err, -EIO,
+                     "%s: the parsers disagree about the text at byte %llu; please report this",
+                     file->file.path, (unsigned long long)block->text_begin);
+    if (rc < 0) {
+        fail_block(load, index, &err);
+    } else {
+        block->text_end = block->text_begin + fault.line_begin;
+        block->has_size = false;
+        sf_fault_describe(source, file, text, &fault, block->text_end == file->file.data_begin,
+                          &err);
+        sf_block_set_fault(block, &err, true, block->text_end);
+        end_loading(load, index, SF_BLOCK_ABSENT);
+    }
+    free(text);
+}
+
+/* Finds memory for as many blocks as the pool and the scratch memory take in this turn. */
+static void plan_filling(struct load *load)
+{
+    struct sf_workspace *workspace = load->loader->workspace;
+    struct sf_error err;
+    load->scratch_bytes = 0;
+    for (uint32_t i = 0; i < load->job.chunk_count; i++) {
+        struct sf_block *block = load->blocks[i];
+        struct sf_chunk *chunk = &load->job.chunks[i];
+        struct sf_block_size size;
+        if (!block)
+            continue;
+        if (!block->wants) {
+            end_loading(load, i, SF_BLOCK_ABSENT);
+            continue;
+        }
+        if (!sf_size_block(chunk, load->job.layout, &size)) {
+            cut_at_fault(load, i);
+            continue;
+        }
+        uint64_t scratch = load->scratch_bytes + sf_parse_scratch_bytes(&workspace->device, chunk);
+        if (load->scratch_bytes && scratch > sf_workspace_usual_scratch(workspace))
+            break;
+        block->has_size = true;
+        block->rows = size.rows;
+        block->bytes = size.bytes;
+        int rc = sf_workspace_need_scratch(workspace, scratch, &err);
+        if (rc == 0)
+            rc = sf_pool_place(workspace->pool, block, &err);
+        if (rc < 0 && sf_pool_is_being_written(workspace->pool))
+            break;
+        if (rc < 0) {
+            fail_block(load, i, &err);
+            continue;
+        }
+        chunk->block = block->memory;
+        load->scratch_bytes = scratch;
+    }
+    load->state = FILLING;
+}
+
+void sf_loader_plan(struct sf_loader *loader)
+{
+    /* Oldest first, because its blocks are needed first. */
+    for (;;) {
+        struct load *oldest = NULL;
+        for (struct load *load = loader->loads; load < loader->loads + LOADS; load++)
+            if (load->state == MEASURED && (!oldest || load->number < oldest->number))
+                oldest = load;
+        if (!oldest)
+            break;
+        plan_filling(oldest);
+    }
+    for (struct load *load = loader->loads; load < loader->loads + LOADS; load++)
+        if (load->state == FETCHED)
+            plan_measuring(load);
+}
+
+int sf_loader_submit(struct sf_loader *loader, struct sf_error *err)
+{
+    struct sf_workspace *workspace = loader->workspace;
+    int rc = 0;
+    for (struct load *load = loader->loads; rc == 0 && load < loader->loads + LOADS; load++) {
+        if (load->state == MEASURING)
+            rc = sf_parse_measure(&workspace->device, workspace->stream, &load->job, err);
+        if (load->state == FILLING &&
+            (rc = sf_workspace_need_scratch(workspace, load->scratch_bytes, err)) == 0)
+            rc = sf_parse_fill(&workspace->device, workspace->stream, &load->job,
+                               workspace->scratch.memory, err);
+    }
+    return rc;
+}
+
+/* Returns whether chunks remain for another turn. */
+static bool finish_filling(struct load *load)
+{
+    bool remains = false;
+    /* Last first: a malformed block is then found at once in its slab's list. */
+    for (uint32_t i = load->job.chunk_count; i-- > 0;) {
+        if (load->job.chunks[i].block && load->job.chunks[i].malformed)
+            cut_at_fault(load, i);
+        else if (load->job.chunks[i].block)
+            end_loading(load, i, SF_BLOCK_READY);
+        remains |= load->blocks[i] != NULL;
+    }
+    return remains;
+}
+
+void sf_loader_finish(struct sf_loader *loader, const struct sf_error *failure)
+{
+    bool is_over[LOADS] = { false };
+    for (size_t i = 0; i < LOADS; i++) {
+        struct load *load = &loader->loads[i];
+        int state = load->state;
+        if (state != MEASURING && state != FILLING)
+            continue;
+        if (failure)
+            fail_load(load, failure);
+        is_over[i] = failure || (state == FILLING && !finish_filling(load));
+        load->state = MEASURED;
+    }
+    sf_pool_settle(loader->workspace->pool);
+    for (size_t i = 0; i < LOADS; i++)
+        if (is_over[i])
+            retire_load(&loader->loads[i]);
+}

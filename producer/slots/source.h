@@ -1,0 +1,62 @@
+/* A pipeline's files as they were at one moment, cut into numbered chunks. Any thread may use it.
+ */
+#ifndef SF_PRODUCER_SLOTS_SOURCE_H
+#define SF_PRODUCER_SLOTS_SOURCE_H
+
+#include "base/threads.h"
+#include "producer/config/files.h"
+#include "producer/io/file.h"
+#include "producer/slots/schema.h"
+
+struct sf_source_file {
+    struct sf_file file;
+    struct sf_dialect dialect;
+    bool has_header;
+    uint64_t first_chunk;
+};
+
+/* Guesses from a sample of the data, for sizing memory. No batch depends on them. */
+struct sf_source_estimate {
+    double rows_per_byte;
+    double block_per_byte;
+    double values_per_row;
+    bool has_lists;
+};
+
+struct sf_source {
+    atomic_uint references;
+    uint64_t id; /* never reused */
+    const struct sf_pipeline_config *pipeline;
+    struct sf_schema schema;
+    struct sf_file_list paths;
+    struct sf_source_file *files;
+    struct sf_column *columns; /* each distinct column map, end to end */
+    uint32_t column_count;
+    uint64_t chunk_count;
+    uint64_t bytes;
+    uint64_t most_rows;
+    struct sf_source_estimate estimate;
+    atomic_uint slack; /* how far to read past a chunk's range; learnt as reading goes on */
+};
+
+/* Lists the files and reads their first lines. A fault in one of those is -EBADMSG. */
+int sf_source_open(const struct sf_pipeline_config *pipeline, struct sf_threads *threads,
+                   struct sf_source **out, struct sf_error *err);
+struct sf_source *sf_source_retain(struct sf_source *source);
+void sf_source_release(struct sf_source *source);
+
+/* Whether every file is still what it was. */
+bool sf_source_is_current(const struct sf_source *source);
+
+struct sf_chunk_range {
+    const struct sf_source_file *file;
+    uint64_t begin;
+    uint64_t end;
+};
+
+struct sf_chunk_range sf_source_chunk(const struct sf_source *source, uint64_t chunk);
+
+/* Tells how far the last line of some recent chunk reached past its range. */
+void sf_source_note_overhang(struct sf_source *source, uint64_t longest);
+
+#endif
