@@ -27,7 +27,7 @@ static void help_lists_the_commands(void **state)
 
 static void unknown_and_missing_words(void **state)
 {
-    check_refused(run_slotfeed(NULL), "serve");
+    check_refused(run_slotfeed(NULL), "--help");
     check_refused(run_slotfeed("unheard_of"), "unheard_of");
     check_refused(run_slotfeed("serve"), "CONF");
     check_refused(run_slotfeed("dump"), "TARGET");

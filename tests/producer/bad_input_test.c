@@ -114,6 +114,9 @@ static int start_service(void **state)
     service_add(service, "long", "files = long\n" CSV_OF("a:id b:id"));
     scratch_write("control", "1,2\x1b[0m\n");
     service_add(service, "control", "files = control\n" CSV_OF("a:id b:id"));
+    scratch_write("split/0", "b,a\n1,2\n");
+    scratch_write("split/1", "3,4\n");
+    service_add(service, "split", "files = split\n" DETECTED_OF("a:id b:id"));
     scratch_write("lacking", "a,c\n1,2\n");
     service_add(service, "lacking", "files = lacking\n" HEADED_CSV_OF("a:id wanted:id"));
 
@@ -167,6 +170,13 @@ static void a_header_that_lacks_a_slot_is_refused(void **state)
     check_contains(err.message, "wanted");
 }
 
+static void columns_are_not_guessed_for_the_later_parts_of_a_split_file(void **state)
+{
+    struct slotfeed_error err = trainer_first_failure(trainer_options(*state, "split"));
+    check_contains(err.message, scratch_path("split/0"));
+    check_contains(err.message, scratch_path("split/1"));
+}
+
 static void the_failure_is_final_and_held_batches_stay_readable(void **state)
 {
     struct table records = oracle_read(good);
@@ -201,6 +211,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_long_value_leaves_room_for_the_rest_of_the_message),
         cmocka_unit_test(control_bytes_do_not_reach_the_terminal),
         cmocka_unit_test(a_header_that_lacks_a_slot_is_refused),
+        cmocka_unit_test(columns_are_not_guessed_for_the_later_parts_of_a_split_file),
         cmocka_unit_test(the_failure_is_final_and_held_batches_stay_readable),
         cmocka_unit_test(a_trainer_on_the_good_file_carries_on),
         cmocka_unit_test(service_ends_cleanly),

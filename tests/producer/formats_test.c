@@ -54,6 +54,9 @@ static const struct example examples[] = {
       "[{x} {} {y } {}] [{x|y}]; [] [{z}]" },
     { CSV_OF("a:id b:float[2]") "list_separator = semicolon", "1;2,3;4\n", "[1 2] [3 4]" },
     { CSV_OF("a:id b:id") "list_separator = space", "1 2,3 4 \n", "[1 2] [3 4]" },
+    { CSV_OF("a:id b:id") "list_separator = space", " 1   2 , 3\n", "[1 2] [3]" },
+    { CSV_OF("a:text") "lists = a\nlist_separator = tab", "New York \t\tRome\n",
+      "[{New York} {Rome}]" },
     { CSV_OF("a:skip b:id"), "\"unread,1\n", "[1]" },
 
     /* Headers. */
@@ -65,7 +68,6 @@ static const struct example examples[] = {
     { DETECTED_OF("a:id b:id"), "1,2\n3,4\n", "[1] [2]; [3] [4]" },
     { DETECTED_OF("a:id b:id"), "1;2\n3;4\n", "[1] [2]; [3] [4]" },
     { DETECTED_OF("a:id b:id"), "1|2\n3|4\n", "[1] [2]; [3] [4]" },
-    { DETECTED_OF("a:id b:id"), "1 2\n3 4\n", "[1] [2]; [3] [4]" },
     { DETECTED_OF("a:id"), "1\n2\n", "[1]; [2]" },
     { DETECTED_OF("a:id b:float"), "id,b,a\n7,2,1\n", "[1] [2]" },
     { DETECTED_OF("user:text item:text"), "Item\tUser\nx\ty\n", "[{y}] [{x}]" },
@@ -82,7 +84,7 @@ static int start_service(void **state)
     scratch_write("days/day_2", "b;x;a\n4;;3");
     scratch_write("days/day_3", "%s", "");
     scratch_write("days/day_4", "a,b\n");
-    scratch_write("days/day_1", "1\t2");
+    scratch_write("days/day_1", "a\tb\n1\t2");
     service_add(service, "glob", "files = days/day_*\n" DETECTED_OF("a:id b:id"));
     service_add(service, "folder", "files = days\n" DETECTED_OF("a:id b:id"));
     service_start(service);

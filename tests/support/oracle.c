@@ -174,20 +174,30 @@ static void parse_multislot(struct parser *parser, struct span line)
     parser->faults += next != end;
 }
 
+static bool means_missing(struct span text)
+{
+    return is_word(text, "na") || is_word(text, "nan") || is_word(text, "null");
+}
+
 static void parse_cell(struct parser *parser, const struct slot *slot, struct span cell)
 {
-    parser->faults += cell.size && *cell.start == '"';
-    if (slot->type != SLOT_TEXT) {
-        cell = trim(parser->feed, cell);
-        if (is_word(cell, "na") || is_word(cell, "nan") || is_word(cell, "null"))
-            cell.size = 0;
+    int separator = feed_list_separator(parser->feed, slot);
+    bool is_text = slot->type == SLOT_TEXT;
+    /* A blank parts values as it parts words: a run of them counts as one. */
+    bool is_wordy = separator == ' ' || separator == '\t';
+    struct spans parts = parser->list, values = parser->list;
+    split_at(cell, separator, &parts);
+    values.count = 0;
+    for (size_t i = 0; i < parts.count; i++) {
+        struct span value =
+            is_text && !is_wordy ? parts.items[i] : trim(parser->feed, parts.items[i]);
+        if (value.size || (!is_wordy && parts.count > 1))
+            values.items[values.count++] = value;
     }
-    parser->list.count = 0;
-    if (cell.size)
-        split_at(cell, feed_list_separator(parser->feed, slot), &parser->list);
-    for (size_t i = 0; slot->type != SLOT_TEXT && i < parser->list.count; i++)
-        parser->list.items[i] = trim(parser->feed, parser->list.items[i]);
-    add_cell(parser, slot, parser->list);
+    if (values.count == 1 && !is_text && means_missing(values.items[0]))
+        values.count = 0;
+    parser->faults += values.count && values.items[0].size && *values.items[0].start == '"';
+    add_cell(parser, slot, values);
 }
 
 static void parse_delimited(struct parser *parser, struct span line)

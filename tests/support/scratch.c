@@ -83,7 +83,10 @@ const char *scratch_folder(void)
     const char *made = mkdtemp((char *)pattern);
     check(made && realpath(made, folder), "cannot make %s: %s", pattern, strerror(errno));
     folder_owner = getpid();
-    atexit(remove_folder);
+    if (getenv("SLOTFEED_TEST_KEEP"))
+        print_message("keeping %s\n", folder);
+    else
+        atexit(remove_folder);
     return folder;
 }
 

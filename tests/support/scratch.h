@@ -1,6 +1,6 @@
 /*
- * A temporary folder for this program, made at first use and removed at exit.
- * File names are relative to it. Returned strings live until exit.
+ * A temporary folder for this program, made at first use and removed at exit, unless
+ * $SLOTFEED_TEST_KEEP is set. File names are relative to it. Returned strings live until exit.
  */
 #ifndef SF_TESTS_SCRATCH_H
 #define SF_TESTS_SCRATCH_H
