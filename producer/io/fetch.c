@@ -101,9 +101,8 @@ int sf_fetch_create(struct sf_fetcher *fetcher, uint32_t most_chunks, struct sf_
     struct sf_fetch *fetch = calloc(1, sizeof *fetch);
     if (!fetch)
         return sf_fail_memory(err);
-    uint64_t most_text =
-        2 * fetcher->device->burst_bytes + SF_MAX_CHUNK_BYTES + SF_MAX_RECORD_BYTES;
-    size_t most_spans = most_chunks + 2 * most_text / fetcher->piece_bytes;
+    /* A chunk has one span, and one more for each piece that it fills. Offsets have 32 bits. */
+    size_t most_spans = most_chunks + UINT32_MAX / (fetcher->piece_bytes - 1);
     fetch->fetcher = fetcher;
     fetch->most_chunks = most_chunks;
     fetch->chunks = calloc(most_chunks, sizeof *fetch->chunks);
