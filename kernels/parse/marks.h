@@ -57,11 +57,15 @@ SF_SHARED bool sf_ends_blank_line(const uint8_t *text, uint32_t begin, uint32_t 
     return at == begin || text[at - 1] == '\n';
 }
 
-/* A blank separates a list's values only where it follows one and another follows it. */
+/* A blank list separator counts once in a run of blanks, and only between two values. */
 SF_SHARED bool sf_blank_splits_list(const uint8_t *text, uint32_t begin, uint32_t at,
                                     struct sf_dialect dialect)
 {
-    if (at == begin || sf_is_white(text[at - 1]) || text[at - 1] == dialect.separator)
+    uint32_t run = at;
+    while (run > begin && sf_is_padding(text[run - 1], dialect) &&
+           text[run - 1] != dialect.list_separator)
+        run--;
+    if (run == begin || sf_is_white(text[run - 1]) || text[run - 1] == dialect.separator)
         return false;
     while (sf_is_padding(text[at], dialect))
         at++;

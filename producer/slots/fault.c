@@ -25,6 +25,8 @@ static const char *likely_cause(const struct sf_source_file *file, const struct 
         return "";
     if (fault->kind == SF_FAULT_COLUMNS && memchr(found, '"', length))
         return "; separators and line breaks inside quotes cannot be read";
+    if (fault->kind == SF_FAULT_COLUMNS && fault->found == 1 && memchr(found, ' ', length))
+        return "; if spaces separate the columns, set `separator = space`";
     if (opens_file && !file->has_header)
         return "; if this line is a header, its names must be those in `slots`";
     if (fault->kind == SF_FAULT_VALUE && (memchr(found, ',', length) || memchr(found, ' ', length)))

@@ -238,10 +238,16 @@ void sf_source_release(struct sf_source *source)
 
 bool sf_source_is_current(const struct sf_source *source)
 {
-    for (size_t i = 0; i < source->paths.count; i++)
-        if (!sf_file_is_unchanged(&source->files[i].file))
-            return false;
-    return true;
+    struct sf_file_list now;
+    struct sf_error ignored; /* opening it afresh will say why */
+    if (sf_file_list_expand(source->pipeline, &now, &ignored) < 0)
+        return false;
+    bool same = now.count == source->paths.count;
+    for (size_t i = 0; same && i < now.count; i++)
+        same = strcmp(now.paths[i], source->paths.paths[i]) == 0 &&
+               sf_file_is_unchanged(&source->files[i].file);
+    sf_file_list_free(&now);
+    return same;
 }
 
 struct sf_chunk_range sf_source_chunk(const struct sf_source *source, uint64_t chunk)

@@ -45,7 +45,7 @@ int sf_source_open(const struct sf_pipeline_config *pipeline, struct sf_threads 
 struct sf_source *sf_source_retain(struct sf_source *source);
 void sf_source_release(struct sf_source *source);
 
-/* Whether every file is still what it was. */
+/* Whether the pipeline still names these files, and each is what it was. */
 bool sf_source_is_current(const struct sf_source *source);
 
 struct sf_chunk_range {
