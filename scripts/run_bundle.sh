@@ -3,6 +3,7 @@
 set -euo pipefail
 
 readonly SKIPPED=77 TIMED_OUT=124 SANITIZER_FOUND_ERRORS=99
+readonly CLEAN_SUMMARY='SUMMARY: 0 (errors|hazards)'
 bundle=$(dirname "$(readlink -f "$0")")
 export LD_LIBRARY_PATH=$bundle/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
 export PATH=$bundle/bin:$PATH:/usr/local/cuda/bin
@@ -13,6 +14,9 @@ usage() {
     cat >&2 <<'END'
 usage: run test [FILTER]      the tests whose "program backend" matches a regular expression
        run sanitize [FILTER]  the GPU tests under compute-sanitizer; "tool program backend"
+       run sanitize-producer TOOL [TEST]
+                              a test (default: the property test), with its producers under
+                              one of compute-sanitizer's tools
        run bench [CASE...]    the benchmarks; see run bench --help
 
 Environment:
@@ -64,8 +68,8 @@ run_suite() {
     for log in "$logs"/failed/*; do
         [[ -f $log ]] || continue
         printf '\n--- %s\n' "${log##*/}"
-        awk '/^\[ +OK \]/ { held = ""; next } /^\[ RUN +\]/ { printf "%s", held; held = $0 "\n"; next }
-             { printf "%s%s\n", held, $0; held = "" } END { printf "%s", held }' "$log" | tail -n 40
+        # cmocka prints two lines for each case that passes.
+        sed -E '/^\[ RUN +\]/ { N; /\n\[ +OK \]/d }' "$log" | tail -n 40
     done
     echo "$(count passed) passed, $(count failed) failed, $(count skipped) skipped"
     (($(count failed) == 0 && $(count passed) + $(count skipped) > 0))
@@ -79,16 +83,17 @@ start_tests() {
 }
 
 # A test need not look at its producer's exit status, so the sanitizer's own reports decide.
-check_producer() {
-    local reports status=0
+sanitize_producer() {
+    local tool=$1 program=${2:-producer_property_test} reports status=0
     reports=$(mktemp -d)
-    SLOTFEED_TEST_WRAPPER="compute-sanitizer --tool memcheck --log-file $reports/%p" \
-        SLOTFEED_TEST_ROUNDS=${SLOTFEED_TEST_ROUNDS:-4} "$1" cuda || status=$?
-    if ((status == 0)) && ! grep -rq 'ERROR SUMMARY: 0 errors' "$reports"; then
+    SLOTFEED_TEST_WRAPPER="compute-sanitizer --tool $tool --log-file $reports/%p" \
+        SLOTFEED_TEST_ROUNDS=${SLOTFEED_TEST_ROUNDS:-4} "$bundle/tests/bin/$program" cuda ||
+        status=$?
+    if ((status == 0)) && ! grep -rqE "$CLEAN_SUMMARY" "$reports"; then
         echo "no producer ended cleanly under the sanitizer"
         status=1
     fi
-    if grep -rhEv 'COMPUTE-SANITIZER$|ERROR SUMMARY: 0 errors|^$' "$reports" | head -n 30 | grep .; then
+    if grep -rhEv -m 30 "COMPUTE-SANITIZER\$|$CLEAN_SUMMARY|^\$" "$reports"; then
         status=$SANITIZER_FOUND_ERRORS
     fi
     rm -rf "$reports"
@@ -97,19 +102,13 @@ check_producer() {
 
 start_sanitizers() {
     local program backend tool
+    start "memcheck producer cuda" "$bundle/run" sanitize-producer memcheck
     while read -r program backend; do
-        case "$program $backend" in
-        kernels_*" cuda")
-            for tool in memcheck racecheck initcheck synccheck; do
-                start "$tool $program cuda" compute-sanitizer --tool "$tool" --print-limit 3 \
-                    --error-exitcode "$SANITIZER_FOUND_ERRORS" "$bundle/tests/bin/$program" cuda
-            done
-            ;;
-        *property*" cuda")
-            start "memcheck producer of $program cuda" "$bundle/run" check-producer \
-                "$bundle/tests/bin/$program"
-            ;;
-        esac
+        [[ $program == kernels_* && $backend == cuda ]] || continue
+        for tool in memcheck racecheck initcheck synccheck; do
+            start "$tool $program cuda" compute-sanitizer --tool "$tool" --print-limit 3 \
+                --error-exitcode "$SANITIZER_FOUND_ERRORS" "$bundle/tests/bin/$program" cuda
+        done
     done <"$bundle/tests/list.txt"
 }
 
@@ -122,7 +121,7 @@ sanitize)
     fi
     run_suite start_sanitizers "${2:-}"
     ;;
-check-producer) check_producer "$2" ;;
+sanitize-producer) sanitize_producer "${2:-memcheck}" "${3:-}" ;;
 bench) exec python3 -B "$bundle/bench/run.py" --build "$bundle" "${@:2}" ;;
 *) usage ;;
 esac

@@ -94,7 +94,7 @@ def handoff(bench: Bench) -> Iterator[Row]:
         peer = Peer("torch.multiprocessing queue of 3 tensors", seconds * 1e6)
     except NotRunError as error:
         peer = Peer(f"torch not run: {error}")
-    note = f"mean of {run['batches']}"
+    note = f"mean of {run['batches']}, whose median is {run['median_seconds'] * 1e6:.2f} us"
     yield Row("take and return a batch", run["seconds_per_batch"] * 1e6, "us", 2, peer, note, [run])
 
 

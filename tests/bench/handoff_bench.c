@@ -1,5 +1,6 @@
 /* What it costs a trainer to take a batch that is ready, and to return it on its stream. */
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "base/clock.h"
 #include "shm/limits.h"
@@ -9,8 +10,8 @@ enum { WARM_UP_ROUNDS = 5, TIMED_ROUNDS = 30 };
 static const double REFILL_SECONDS = 0.03;
 
 struct tally {
-    double seconds;
-    long batches;
+    double seconds[TIMED_ROUNDS * SF_MAX_PLACES]; /* of each batch */
+    size_t batches;
 };
 
 /* Spins, because a training loop does not let its core fall asleep either. */
@@ -24,14 +25,31 @@ static void let_ring_fill(void)
 static void empty_ring(const struct trainer *trainer, struct slotfeed_reader *reader,
                        struct tally *tally)
 {
-    double start = sf_now(), end = start;
+    double start = sf_now();
     struct slotfeed_batch *batch;
     for (int taken = 0; taken < SF_MAX_PLACES && (batch = trainer_take(reader, 0)); taken++) {
         trainer_release(trainer, batch);
-        end = sf_now();
-        tally->batches++;
+        double end = sf_now();
+        tally->seconds[tally->batches++] = end - start;
+        start = end;
     }
-    tally->seconds += end - start;
+}
+
+static int compare_seconds(const void *left, const void *right)
+{
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+/* Only the mean includes the batches that wake the producer, or find the caches cold. */
+static void print_tally(struct tally *tally)
+{
+    double total = 0;
+    for (size_t i = 0; i < tally->batches; i++)
+        total += tally->seconds[i];
+    qsort(tally->seconds, tally->batches, sizeof tally->seconds[0], compare_seconds);
+    printf("{\"batches\":%zu,\"seconds_per_batch\":%.9f,\"median_seconds\":%.9f}\n", tally->batches,
+           total / (double)tally->batches, tally->seconds[tally->batches / 2]);
 }
 
 int main(int argc, char **argv)
@@ -40,15 +58,16 @@ int main(int argc, char **argv)
     trainer_start(&trainer, argc, argv);
     struct slotfeed_reader *reader = trainer_attach(&trainer);
 
-    struct tally warm_up = { 0 }, timed = { 0 };
+    struct tally tally = { 0 };
     for (int round = 0; round < WARM_UP_ROUNDS + TIMED_ROUNDS; round++) {
+        if (round == WARM_UP_ROUNDS)
+            tally.batches = 0;
         let_ring_fill();
-        empty_ring(&trainer, reader, round < WARM_UP_ROUNDS ? &warm_up : &timed);
+        empty_ring(&trainer, reader, &tally);
     }
-    if (timed.batches == 0)
+    if (tally.batches == 0)
         trainer_fail("no batch was ever ready");
-    printf("{\"batches\":%ld,\"seconds_per_batch\":%.9f}\n", timed.batches,
-           timed.seconds / (double)timed.batches);
+    print_tally(&tally);
 
     slotfeed_reader_close(reader);
     trainer_stop(&trainer);
