@@ -98,6 +98,9 @@ static const struct example examples[] = {
     { MULTISLOT_OF("a:id"), BYTE_ORDER_MARK "\n1 1\n\n1 2\n1 x", 5, 2, "a", "x" },
     { CSV_OF("a:id b:id"), "1,2\nx,y\nz,4\n", 2, 1, "a", "x" },
     { MULTISLOT_OF("a:id b:id"), "3 1 x y 1 z\n", 1, 0, "a", "x" },
+
+    /* Two faults in one slot: which is reported must not depend on the lines that follow. */
+    { MULTISLOT_OF("a:id"), "5 x 1\n1 1\n1 1\n1 1\n", 1, 0, "a", NULL },
 };
 
 static struct feed *good, *bad_in_second_file;

@@ -133,7 +133,7 @@ static void run_cases(unsigned first, unsigned count)
         cases[i] = create_case(first + i);
 
     static const char *const ways_to_read[] = { "io_uring", "pread" };
-    static const char *const memories[] = { "16MiB", "1GiB" };
+    static const char *const memories[] = { "8MiB", "1GiB" };
     struct random random = random_for_case(~first);
     uint64_t io = random_bits(&random), memory = random_bits(&random);
     for (unsigned turn = 0; turn < 2; turn++) {

@@ -123,7 +123,8 @@ static void check_trainer_outlives(struct service *service, void (*end)(struct s
 
 static void stopping_the_service_is_noticed_and_spares_held_batches(void **state)
 {
-    check_trainer_outlives(*state, service_stop);
+    check_trainer_outlives(*state, service_terminate);
+    service_await_end(*state);
 }
 
 static void killing_the_service_is_noticed_and_spares_held_batches(void **state)

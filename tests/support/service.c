@@ -108,14 +108,24 @@ void service_start(struct service *service)
     wait_until(find_producer(service));
 }
 
-void service_stop(struct service *service)
+void service_terminate(struct service *service)
 {
     assert_return_code(kill(service->producer, SIGTERM), errno);
+}
+
+void service_await_end(struct service *service)
+{
     int status = process_wait(service->child, &service->usage);
     check(status == 0, "the service ended with status %d", status);
     check(access(service->socket, F_OK) != 0, "the service left its socket behind");
     if (!service_is_wrapped()) /* a wrapper's report is wanted even when it is clean */
         unlink(service->log_path);
+}
+
+void service_stop(struct service *service)
+{
+    service_terminate(service);
+    service_await_end(service);
 }
 
 void service_kill(struct service *service)

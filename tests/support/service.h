@@ -33,6 +33,11 @@ void service_start(struct service *service);
 
 /* Checks that SIGTERM ends it with status 0, and that its socket is gone. */
 void service_stop(struct service *service);
+
+/* The two halves of service_stop(), for a trainer to act in between. */
+void service_terminate(struct service *service);
+void service_await_end(struct service *service);
+
 void service_kill(struct service *service);
 
 bool service_is_wrapped(void);
