@@ -6,10 +6,12 @@ import os
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
 from cases import CASES
+from gpu_memory import GpuMemory
 from harness import Answer, Bench, FailedError, NotRunError, ask
 from report import HEADING
 
@@ -51,6 +53,8 @@ def parse_arguments() -> argparse.Namespace:
 def find_device(build: Path, wanted: str) -> tuple[str, str]:
     """The back end, and its name for the report."""
     if wanted != "cpu":
+        with suppress(NotRunError):
+            GpuMemory()  # its handles stay open, so the driver does not restart for every program
         try:
             return "cuda", ask(build / "bench/copy_bench", "cuda")["device"]
         except FailedError as error:
