@@ -15,6 +15,13 @@
 #define SF_SHARED_RARE static __attribute__((noinline, unused))
 #endif
 
+/* Compiles a function for AVX2 as well, and lets the loader choose. That is too early for TSan. */
+#if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)
+#define SF_FOR_EACH_PROCESSOR __attribute__((target_clones("arch=x86-64-v3", "default")))
+#else
+#define SF_FOR_EACH_PROCESSOR
+#endif
+
 #define SF_KIB ((uint64_t)1 << 10)
 #define SF_MIB ((uint64_t)1 << 20)
 #define SF_GIB ((uint64_t)1 << 30)

@@ -28,6 +28,14 @@ static __device__ __forceinline__ uint32_t lane_index()
     return threadIdx.x % WARP;
 }
 
+/* A pointer that is kept as it is, where the compiler would work it out again at every use. */
+template <typename T> static __device__ __forceinline__ T *settled(T *global)
+{
+    asm("" : "+l"(global));
+    __builtin_assume(__isGlobal(global));
+    return global;
+}
+
 /* The sum over this lane and those below it. The whole warp calls it. */
 static __device__ __forceinline__ uint32_t sum_up_to_lane(uint32_t value)
 {
@@ -36,6 +44,34 @@ static __device__ __forceinline__ uint32_t sum_up_to_lane(uint32_t value)
         value += lane_index() >= distance ? below : 0;
     }
     return value;
+}
+
+/* The bits that any lane has set. */
+static __device__ __forceinline__ uint32_t bits_of_any_lane(uint32_t bits)
+{
+#if __CUDA_ARCH__ >= 800
+    return __reduce_or_sync(ALL_LANES, bits);
+#else
+    for (uint32_t distance = 1; distance < WARP; distance *= 2)
+        bits |= __shfl_xor_sync(ALL_LANES, bits, distance);
+    return bits;
+#endif
+}
+
+/* sf_find_run for a value that the whole warp shares: each step tries 32 entries. */
+static __device__ __forceinline__ uint32_t warp_find_run(const uint32_t *sorted, uint32_t count,
+                                                         uint32_t value)
+{
+    uint32_t low = 0;
+    while (count > 1) {
+        uint32_t step = (count + WARP - 1) / WARP;
+        uint32_t tried = lane_index() * step;
+        uint32_t passed = __ballot_sync(ALL_LANES, tried < count && sorted[low + tried] <= value);
+        uint32_t skipped = (__popc(passed) - 1) * step;
+        low += skipped;
+        count = min(step, count - skipped);
+    }
+    return low;
 }
 
 /* Pinned host memory, as kernels address it. */

@@ -4,7 +4,7 @@
 #include "kernels/gather/tiles.h"
 
 /* A tile's rows stay in the cache while it is taken a cell at a time. */
-enum { TILE_ROWS = 64, TASK_TILES = 8, COUNT_CELLS = 64, CACHE_LINE = 64 };
+enum { TILE_ROWS = 64, TASK_TILES = 16, FETCHED_CELLS = 128, COUNT_CELLS = 16, CACHE_LINE = 64 };
 
 struct work {
     const struct sf_gather_job *job;
@@ -12,37 +12,47 @@ struct work {
     void (*step)(const struct work *work, const struct sf_tile *tile);
 };
 
-static void count_cells(const struct work *work, const struct sf_tile *tile, uint32_t first,
-                        uint32_t count)
+typedef uint8_t length_bytes __attribute__((vector_size(COUNT_CELLS)));
+typedef uint16_t length_sums __attribute__((vector_size(2 * COUNT_CELLS)));
+
+static uint64_t count_cell(const struct sf_tile *tile, struct sf_row_layout layout, uint32_t cell)
 {
-    const struct sf_row_layout layout = work->job->layout;
-    uint16_t sums[COUNT_CELLS] = { 0 };
-    for (uint32_t row = 0; row < tile->rows; row++) {
-        const uint8_t *lengths = tile->sources[row] + layout.lengths_at + first;
-        for (uint32_t i = 0; i < count; i++)
-            sums[i] += lengths[i];
-    }
-    for (uint32_t i = 0; i < count; i++) {
-        uint64_t sum = sums[i];
-        if (sum >= SF_LONG_LIST) {
-            sum = 0;
-            for (uint32_t row = 0; row < tile->rows; row++)
-                sum += sf_cell_length(tile->sources[row], layout, first + i);
-        }
-        tile->sums[(size_t)(first + i) * work->tiling.tiles_per_batch] = sum;
-    }
+    uint64_t sum = 0;
+    for (uint32_t row = 0; row < tile->rows; row++)
+        sum += sf_cell_length(tile->sources[row], layout, cell);
+    return sum;
 }
 
-static void count_tile(const struct work *work, const struct sf_tile *tile)
+SF_SHARED void count_cells(const struct work *work, const struct sf_tile *tile, uint32_t first)
+{
+    const struct sf_row_layout layout = work->job->layout;
+    length_sums sums = { 0 };
+    for (uint32_t row = 0; row < tile->rows; row++) {
+        length_bytes lengths;
+        memcpy(&lengths, tile->sources[row] + layout.lengths_at + first, sizeof lengths);
+        sums += __builtin_convertvector(lengths, length_sums);
+    }
+    for (uint32_t i = 0; i < COUNT_CELLS; i++)
+        tile->sums[(size_t)(first + i) * work->tiling.tiles_per_batch] =
+            sums[i] < SF_LONG_LIST ? sums[i] : count_cell(tile, layout, first + i);
+}
+
+SF_FOR_EACH_PROCESSOR static void count_tile(const struct work *work, const struct sf_tile *tile)
 {
     const struct sf_gather_job *job = work->job;
-    for (uint32_t row = 0; row < tile->rows; row++) {
-        tile->sources[row] =
-            sf_locate_row(job, tile->batch * job->batch_size + tile->first_row + row);
-        __builtin_prefetch(tile->sources[row] + job->layout.lengths_at);
-    }
-    for (uint32_t first = 0; first < job->layout.cells; first += COUNT_CELLS)
-        count_cells(work, tile, first, (uint32_t)sf_min(COUNT_CELLS, job->layout.cells - first));
+    /* Each step is a long chain, so short loops let the processor overlap more rows. */
+    uint32_t numbers[TILE_ROWS];
+    const uint32_t rows = tile->rows;
+    for (uint32_t row = 0; row < rows; row++)
+        numbers[row] = sf_source_row(job, tile->batch * job->batch_size + tile->first_row + row);
+    for (uint32_t row = 0; row < rows; row++)
+        tile->sources[row] = sf_row_address(job, numbers[row]);
+    uint32_t cells = job->layout.cells;
+    for (uint32_t cell = 0; cells < COUNT_CELLS && cell < cells; cell++)
+        tile->sums[(size_t)cell * work->tiling.tiles_per_batch] =
+            count_cell(tile, job->layout, cell);
+    for (uint32_t first = 0; cells >= COUNT_CELLS && first < cells; first += COUNT_CELLS)
+        count_cells(work, tile, (uint32_t)sf_min(first, cells - COUNT_CELLS));
 }
 
 static void copy_matrices(const struct sf_gather_job *job, const struct sf_tile *tile)
@@ -66,13 +76,14 @@ SF_SHARED void copy_cell(const struct sf_tile *tile, struct sf_row_layout layout
 {
     const uint8_t *const *sources = tile->sources;
     const uint32_t rows = tile->rows;
-    uint32_t done = 0;
-    uint32_t row = 0;
+    const size_t length_at = layout.lengths_at + cell;
+    size_t done = 0;
+    size_t row = 0;
     /* An empty cell is copied too, which spares a branch: a later value of this tile overwrites it.
      */
     for (; done < total; row++) {
         const uint8_t *source = sources[row];
-        uint32_t length = source[layout.lengths_at + cell];
+        uint32_t length = source[length_at];
         target.cell_offsets[row] = target.in_cell + done;
         sf_put_value(target.values, is_float, done, ((const uint64_t *)source)[cell]);
         if (__builtin_expect(length > 1, 0)) {
@@ -89,22 +100,40 @@ SF_SHARED void copy_cell(const struct sf_tile *tile, struct sf_row_layout layout
         target.offsets[row] = target.cell_offsets[row] - target.in_cell + target.in_batch;
 }
 
-static void copy_tile(const struct work *work, const struct sf_tile *tile)
+SF_SHARED void prefetch(const void *from, size_t bytes)
+{
+    for (size_t at = 0; from && at < bytes; at += CACHE_LINE)
+        __builtin_prefetch((const uint8_t *)from + at);
+}
+
+/*
+ * A tile writes three short runs per cell, too many for the processor to foresee. So each cell
+ * fetches what the same cell of the next tile writes, and its share of that tile's rows.
+ */
+SF_FOR_EACH_PROCESSOR static void copy_tile(const struct work *work, const struct sf_tile *tile)
 {
     const struct sf_gather_job *job = work->job;
     int64_t ids = sf_fitting_ids(job, &work->tiling, tile);
     if (ids < 0 || tile->rows == 0)
         return;
-    size_t soon_needed = job->window_count ? sf_min(job->layout.bytes, 8 * (size_t)CACHE_LINE) : 0;
-    for (uint32_t row = 0; row < tile->rows; row++)
-        for (size_t at = 0; at < soon_needed; at += CACHE_LINE)
-            __builtin_prefetch(tile->sources[row] + at);
+    uint32_t next_rows =
+        (uint32_t)sf_min(TILE_ROWS, tile->batch_rows - tile->first_row - tile->rows);
+    uint32_t rows_per_cell = (uint32_t)sf_divide_up(next_rows, sf_max(job->layout.cells, 1));
+    uint32_t fetched = 0;
 
     copy_matrices(job, tile);
     for (uint32_t cell = 0; cell < job->layout.cells; cell++) {
         struct sf_cell_target target = sf_target_of(job, &work->tiling, tile, cell, (uint64_t)ids);
         const uint64_t *sum = tile->sums + (size_t)cell * work->tiling.tiles_per_batch;
         uint32_t total = (uint32_t)(sum[1] - sum[0]);
+        if (job->layout.cells <= FETCHED_CELLS) {
+            for (uint32_t left = rows_per_cell; left > 0 && fetched < next_rows; left--)
+                prefetch(tile->sources[tile->rows + fetched++], job->layout.lengths_at);
+            prefetch(target.values + (size_t)total * (target.is_float ? 4 : 8),
+                     8 * (size_t)next_rows);
+            prefetch(target.cell_offsets + tile->rows, 4 * (size_t)next_rows);
+            prefetch(target.offsets ? target.offsets + tile->rows : NULL, 4 * (size_t)next_rows);
+        }
         if (target.is_float)
             copy_cell(tile, job->layout, cell, target, total, true);
         else

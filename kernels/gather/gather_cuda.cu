@@ -39,7 +39,8 @@ __global__ void locate_rows(const __grid_constant__ work work)
         work.tiling.sums[work.tiling.sum_count] = 0;
     }
     if (thread_index() < work.job.rows)
-        work.tiling.rows[thread_index()] = sf_locate_row(&work.job, thread_index());
+        work.tiling.rows[thread_index()] =
+            sf_row_address(&work.job, sf_source_row(&work.job, thread_index()));
 }
 
 /* Here a lane is a cell, so that a warp reads a row's length bytes together. */

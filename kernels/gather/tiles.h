@@ -66,16 +66,21 @@ SF_SHARED uint64_t sf_value_start(const struct sf_tiling *tiling, const struct s
     return tile->batch_sums[(size_t)cell * tiling->tiles_per_batch] - tile->batch_sums[0];
 }
 
-/* The address of the job's row number `row`. */
-SF_SHARED const uint8_t *sf_locate_row(const struct sf_gather_job *job, uint32_t row)
+/* Which row of the source is the job's row number `row`. */
+SF_SHARED uint32_t sf_source_row(const struct sf_gather_job *job, uint32_t row)
 {
     const struct sf_gather_tables *tables = &job->tables;
-    uint32_t source = job->first_row + row;
-    if (job->window_count) {
-        uint32_t window = sf_find_run(tables->window_starts, job->window_count, source);
-        uint32_t start = tables->window_starts[window];
-        source = start + sf_permute(&tables->window_orders[window], source - start);
-    }
+    uint32_t position = job->first_row + row;
+    if (job->window_count == 0)
+        return position;
+    uint32_t window = sf_find_run(tables->window_starts, job->window_count, position);
+    uint32_t start = tables->window_starts[window];
+    return start + sf_permute(&tables->window_orders[window], position - start);
+}
+
+SF_SHARED const uint8_t *sf_row_address(const struct sf_gather_job *job, uint32_t source)
+{
+    const struct sf_gather_tables *tables = &job->tables;
     uint32_t block = sf_find_run(tables->block_starts, job->block_count, source);
     return tables->blocks[block] +
            (size_t)(source - tables->block_starts[block]) * job->layout.bytes;
@@ -133,7 +138,7 @@ SF_SHARED struct sf_cell_target sf_target_of(const struct sf_gather_job *job,
     return target;
 }
 
-SF_SHARED void sf_put_value(uint8_t *values, bool is_float, uint32_t index, uint64_t word)
+SF_SHARED void sf_put_value(uint8_t *values, bool is_float, size_t index, uint64_t word)
 {
     if (is_float)
         ((uint32_t *)values)[index] = (uint32_t)word;

@@ -8,12 +8,19 @@
 extern "C" {
 #endif
 
-/* On a GPU, a warp finds the marks of a tile, and a thread block parses a run of tokens. */
-enum { SF_TILE_BYTES = 32 * SF_SPAN_BYTES, SF_TOKEN_RUN = 1024 };
+/* On a GPU, a warp finds the marks of a tile, or parses a run of tokens. */
+enum { SF_TILE_BYTES = 32 * SF_SPAN_BYTES, SF_TOKEN_RUN = 512 };
+
+/* A span's marks, as measuring on a GPU leaves them for filling. */
+struct __attribute__((aligned(16))) sf_span_note {
+    uint64_t tokens;
+    uint64_t groups;
+};
 
 /* Per chunk, where its share of each launch starts. These follow the chunks in a job's table. */
 enum sf_start {
     SF_START_TILE,
+    SF_START_SPAN,
     SF_START_RUN,
     SF_START_RECORD,
     SF_START_SCRATCH, /* in 4-byte words */
@@ -48,8 +55,8 @@ SF_SHARED struct sf_scratch_layout sf_lay_out_scratch(const struct sf_chunk *chu
     at.words = counts.tokens + (sf_tokens_are_cells(chunk) ? 0 : counts.groups + 1);
     if (chunk->dialect.format == SF_FORMAT_MULTISLOT) {
         at.cell_firsts_at = at.words;
-        at.hints_at = at.cell_firsts_at + counts.groups * chunk->dialect.column_count + 1;
-        at.words = at.hints_at + counts.tokens / 4 + 1;
+        at.hints_at = (at.cell_firsts_at + counts.groups * chunk->dialect.column_count + 4) & ~3U;
+        at.words = at.hints_at + counts.tokens / 4 + 5; /* they are fetched 16 at a time */
     }
     at.words = (at.words + 31) & ~31U;
     return at;

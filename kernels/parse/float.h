@@ -34,7 +34,7 @@ SF_SHARED uint32_t sf_take_digits(const uint8_t *text, uint32_t at, uint32_t len
     uint32_t run = 8;
     while (run == 8) {
         uint64_t word = sf_load8(text + at);
-        uint64_t stops = sf_not_decimal(sf_digits(word, 8));
+        uint64_t stops = SF_NOT_DECIMAL(word ^ SF_EACH_BYTE('0'));
         run = (uint32_t)sf_min(stops ? sf_lowest_bit(stops) / 8 : 8, length - at);
         if (*sum < 1e20)
             *sum = *sum * sf_power_of_ten(run) + (int32_t)sf_decimal_value(sf_digits(word, run));
@@ -143,7 +143,7 @@ SF_SHARED bool sf_parse_float(const uint8_t *text, uint32_t length, uint64_t *bi
     length -= sign;
 
     uint64_t digits = sf_digits(sf_load8(text), length < 8 ? length : 8);
-    uint32_t magnitude = length - 1 < 8 && !sf_not_decimal(digits)
+    uint32_t magnitude = length - 1 < 8 && !SF_NOT_DECIMAL(digits)
                              ? sf_float_bits((float)(int32_t)sf_decimal_value(digits))
                              : sf_parse_magnitude(text, length);
     *bits = magnitude | (uint32_t)negative << 31;

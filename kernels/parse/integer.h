@@ -5,48 +5,61 @@
 #include "kernels/parse/bytes.h"
 
 /*
- * The first `length` (0 to 8) bytes of `word` as eight digits with leading zeros, each reduced by
- * '0'. The functions on such digits have no branches, so that a loop over them becomes SIMD.
+ * The steps on a word of eight bytes are macros, so that they serve a SIMD vector of words too.
+ *
+ * The first `length` (1 to 8) bytes of `word` as eight digits with leading zeros, each less '0'.
  */
-SF_SHARED uint64_t sf_digits(uint64_t word, uint64_t length)
-{
-    uint64_t half_shift = 32 - 4 * length; /* a shift by 64 would be undefined */
-    return (word ^ SF_EACH_BYTE('0')) << half_shift << half_shift;
-}
+#define SF_DIGITS(word, length) (((word) ^ SF_EACH_BYTE('0')) << ((64 - 8 * (length)) & 63))
 
 /* The top bit of each byte that is no decimal digit. Exact up to the first such byte. */
-SF_SHARED uint64_t sf_not_decimal(uint64_t digits)
+#define SF_NOT_DECIMAL(digits) ((((digits) + SF_EACH_BYTE(0x76)) | (digits)) & SF_EACH_BYTE(0x80))
+
+/* 1 to 6 in each byte that is a letter from a to f, in either case. */
+#define SF_LETTER_RANKS(digits) (((digits) | SF_EACH_BYTE(0x20)) ^ SF_EACH_BYTE(0x70))
+
+/* Not 0 when any byte is no hexadecimal digit. */
+#define SF_NOT_HEX(digits)                                                                         \
+    (((((digits) + SF_EACH_BYTE(0x76)) & (~(SF_LETTER_RANKS(digits) + SF_EACH_BYTE(0x7f)) |        \
+                                          (SF_LETTER_RANKS(digits) + SF_EACH_BYTE(0x79)))) |       \
+      (digits)) &                                                                                  \
+     SF_EACH_BYTE(0x80))
+
+/* Turns letters into 10 to 15, and leaves decimal digits as they are. */
+#define SF_NIBBLES(digits)                                                                         \
+    (((digits)&SF_EACH_BYTE(0x0f)) + (((digits)&SF_EACH_BYTE(0x40)) >> 3) +                        \
+     (((digits)&SF_EACH_BYTE(0x40)) >> 6))
+
+/* `length` may be 0. */
+SF_SHARED uint64_t sf_digits(uint64_t word, uint32_t length)
 {
-    return ((digits + SF_EACH_BYTE(0x76)) | digits) & SF_EACH_BYTE(0x80);
+    return length ? SF_DIGITS(word, length) : 0;
+}
+
+/* The number that eight digits spell in `base`, which is 10 or 16. */
+SF_SHARED uint64_t sf_join_digits(uint64_t digits, uint32_t base)
+{
+    uint32_t square = base * base;
+#ifdef __CUDA_ARCH__
+    uint32_t heavy = square << 16 | square * base;
+    uint32_t light = 1U << 16 | base;
+    uint32_t head = __dp2a_hi(light, (uint32_t)digits, __dp2a_lo(heavy, (uint32_t)digits, 0U));
+    uint32_t tail = (uint32_t)(digits >> 32);
+    return __dp2a_hi(light, tail, __dp2a_lo(heavy, tail, head * square * square));
+#else
+    uint64_t pairs = (digits * base + (digits >> 8)) & 0x00ff00ff00ff00ffULL;
+    uint64_t fours = (pairs * square + (pairs >> 16)) & 0x0000ffff0000ffffULL;
+    return (fours * square * square + (fours >> 32)) & 0xffffffffULL;
+#endif
 }
 
 SF_SHARED uint64_t sf_decimal_value(uint64_t digits)
 {
-    uint64_t pairs = (digits * 10 + (digits >> 8)) & 0x00ff00ff00ff00ffULL;
-    uint64_t fours = (pairs * 100 + (pairs >> 16)) & 0x0000ffff0000ffffULL;
-    return (fours * 10000 + (fours >> 32)) & 0xffffffffULL;
-}
-
-/* The top bit of each byte that is a letter from a to f, in either case. */
-SF_SHARED uint64_t sf_hex_letters(uint64_t digits)
-{
-    uint64_t rank = (digits | SF_EACH_BYTE(0x20)) ^ SF_EACH_BYTE(0x70); /* a is 1, f is 6 */
-    return (rank + SF_EACH_BYTE(0x7f)) & ~(rank + SF_EACH_BYTE(0x79)) & SF_EACH_BYTE(0x80);
-}
-
-/* Not 0 when any byte is no hexadecimal digit. */
-SF_SHARED uint64_t sf_not_hex(uint64_t digits)
-{
-    return (sf_not_decimal(digits) & ~sf_hex_letters(digits)) | (digits & SF_EACH_BYTE(0x80));
+    return sf_join_digits(digits, 10);
 }
 
 SF_SHARED uint64_t sf_hex_value(uint64_t digits)
 {
-    uint64_t letters = sf_hex_letters(digits);
-    uint64_t nibbles = (digits & SF_EACH_BYTE(0x0f)) + (letters >> 4) + (letters >> 7);
-    uint64_t pairs = (nibbles << 4 | nibbles >> 8) & 0x00ff00ff00ff00ffULL;
-    uint64_t fours = (pairs << 8 | pairs >> 16) & 0x0000ffff0000ffffULL;
-    return (fours << 16 | fours >> 32) & 0xffffffffULL;
+    return sf_join_digits(SF_NIBBLES(digits), 16);
 }
 
 SF_SHARED bool sf_parse_hex(const uint8_t *text, uint32_t length, uint64_t *value)
@@ -55,11 +68,11 @@ SF_SHARED bool sf_parse_hex(const uint8_t *text, uint32_t length, uint64_t *valu
         return false;
     uint32_t head = length > 8 ? length - 8 : length;
     uint64_t digits = sf_digits(sf_load8(text), head);
-    uint64_t faults = sf_not_hex(digits);
+    uint64_t faults = SF_NOT_HEX(digits);
     *value = sf_hex_value(digits);
     if (length > 8) {
         digits = sf_digits(sf_load8(text + head), 8);
-        faults |= sf_not_hex(digits);
+        faults |= SF_NOT_HEX(digits);
         *value = *value << 32 | sf_hex_value(digits);
     }
     return !faults;
@@ -73,12 +86,19 @@ SF_SHARED bool sf_parse_unsigned(const uint8_t *text, uint32_t length, uint64_t 
     const uint64_t scale = 100000000;
     uint32_t head = ((length - 1) & 7) + 1;
     uint64_t digits = sf_digits(sf_load8(text), head);
-    uint64_t faults = sf_not_decimal(digits);
+    uint64_t faults = SF_NOT_DECIMAL(digits);
     uint64_t sum = sf_decimal_value(digits);
-    for (uint32_t at = head; at < length && !faults; at += 8) {
+    uint32_t at = head;
+    if (at < length) { /* sixteen digits cannot overflow */
+        digits = sf_digits(sf_load8(text + at), 8);
+        faults |= SF_NOT_DECIMAL(digits);
+        sum = sum * scale + sf_decimal_value(digits);
+    }
+    SF_KEEP_ROLLED
+    for (at += 8; at < length; at += 8) {
         digits = sf_digits(sf_load8(text + at), 8);
         uint64_t piece = sf_decimal_value(digits);
-        faults = sf_not_decimal(digits) | (sum > UINT64_MAX / scale);
+        faults |= SF_NOT_DECIMAL(digits) | (sum > UINT64_MAX / scale);
         sum = sum * scale + piece;
         faults |= sum < piece;
     }

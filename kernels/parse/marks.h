@@ -81,6 +81,7 @@ SF_SHARED struct sf_marks sf_find_marks(const uint8_t *text, uint32_t base, uint
     const struct sf_span *span = &in_registers;
 #else
     const struct sf_span *span = (const struct sf_span *)(text + base);
+    __builtin_prefetch(span + 32);
 #endif
     uint64_t inside = begin > base ? ~0ULL << (begin - base) : ~0ULL;
     if (end - base < SF_SPAN_BYTES)

@@ -9,10 +9,15 @@ size_t sf_parse_table_bytes(uint32_t chunk_count)
                        256);
 }
 
-size_t sf_parse_notes_bytes(uint64_t text_bytes, uint32_t chunk_count)
+size_t sf_parse_notes_bytes(const struct sf_device *device, uint64_t text_bytes,
+                            uint32_t chunk_count)
 {
+    /* A chunk's two ends may each lie in a span that another chunk counts too. */
+    uint64_t spans = text_bytes / SF_SPAN_BYTES + 2 * (uint64_t)chunk_count;
     uint64_t tiles = text_bytes / SF_TILE_BYTES + 2 * (uint64_t)chunk_count;
-    return sf_parse_table_bytes(chunk_count) + tiles * sizeof(struct sf_counts);
+    return device->gpu ? sf_parse_table_bytes(chunk_count) + spans * sizeof(struct sf_span_note) +
+                             tiles * sizeof(struct sf_counts)
+                       : 0;
 }
 
 size_t sf_parse_scratch_bytes(const struct sf_device *device, const struct sf_chunk *chunk)
@@ -20,7 +25,7 @@ size_t sf_parse_scratch_bytes(const struct sf_device *device, const struct sf_ch
     return device->gpu ? sf_lay_out_scratch(chunk).words * sizeof(uint32_t) : 0;
 }
 
-void sf_parse_measure_on_host(const uint8_t *text, struct sf_chunk *chunk)
+SF_FOR_EACH_PROCESSOR void sf_parse_measure_on_host(const uint8_t *text, struct sf_chunk *chunk)
 {
     struct sf_counts counts = { 0, 0 };
     const struct sf_chunk own = *chunk;

@@ -89,7 +89,8 @@ SF_SHARED bool sf_size_block(const struct sf_chunk *chunk, struct sf_row_layout 
 }
 
 size_t sf_parse_table_bytes(uint32_t chunk_count);
-size_t sf_parse_notes_bytes(uint64_t text_bytes, uint32_t chunk_count);
+size_t sf_parse_notes_bytes(const struct sf_device *device, uint64_t text_bytes,
+                            uint32_t chunk_count);
 /* Filling needs the sum of this over the chunks that it fills. */
 size_t sf_parse_scratch_bytes(const struct sf_device *device, const struct sf_chunk *chunk);
 

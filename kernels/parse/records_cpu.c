@@ -26,14 +26,20 @@ struct parser {
     struct sf_fault *fault;
 };
 
+/* Apart, so that the scanner's state can stay in registers. */
+static __attribute__((noinline)) struct sf_span_note
+find_marks(const uint8_t *text, const struct sf_chunk *chunk, uint32_t base)
+{
+    struct sf_marks marks = sf_find_marks(text, base, chunk->begin, chunk->end, chunk->dialect);
+    return (struct sf_span_note){ marks.tokens, marks.groups };
+}
+
 SF_SHARED bool next_token(struct scanner *scanner, struct sf_token *token)
 {
     if (scanner->group_ended)
         return false;
     while (!(scanner->tokens | scanner->groups)) {
-        const struct sf_chunk *chunk = scanner->chunk;
-        struct sf_marks marks = sf_find_marks(scanner->text, scanner->next_span, chunk->begin,
-                                              chunk->end, chunk->dialect);
+        struct sf_span_note marks = find_marks(scanner->text, scanner->chunk, scanner->next_span);
         scanner->tokens = marks.tokens;
         scanner->groups = marks.groups;
         scanner->next_span += SF_SPAN_BYTES;
@@ -56,7 +62,7 @@ static void next_group(struct scanner *scanner)
 }
 
 /* Moves past a group. Returns how many tokens it has, and their extent. */
-static uint32_t skip_group(struct scanner *scanner, struct sf_token *whole)
+SF_SHARED uint32_t skip_group(struct scanner *scanner, struct sf_token *whole)
 {
     uint32_t count = 0;
     whole->begin = scanner->position;
@@ -93,7 +99,7 @@ SF_SHARED struct sf_cell claim_cell(struct parser *parser, struct sf_column colu
     return cell;
 }
 
-static bool parse_multislot_record(struct parser *parser)
+SF_FOR_EACH_PROCESSOR static bool parse_multislot_record(struct parser *parser)
 {
     struct scanner scanner = parser->scanner;
     const uint8_t *text = scanner.text;
@@ -115,7 +121,8 @@ static bool parse_multislot_record(struct parser *parser)
         struct sf_cell cell =
             claim_cell(parser, column, wanted ? (uint32_t)sf_min(count, UINT32_MAX) : 0);
         stored &= cell.list != NULL;
-        wanted &= cell.list != NULL;
+        if (!cell.list)
+            cell.length = 1; /* its values are still checked, each over the one before */
         enum sf_fault_kind kind = wanted ? sf_open_cell(cell, column, layout) : SF_FAULT_NONE;
         if (kind)
             return report(parser, kind, index, head, count, column.width);
@@ -126,9 +133,12 @@ static bool parse_multislot_record(struct parser *parser)
                 return report(parser, SF_FAULT_SHORT_GROUP, index, sf_trim_back(text, head), item,
                               count);
             }
-            token = sf_trim_front(text, token);
-            if (wanted && sf_parse_value(text, token, cell, column, layout, item))
-                return report(parser, SF_FAULT_VALUE, index, token, 0, 0);
+            uint64_t word = 0;
+            if (wanted && sf_convert_digits(column.type, text, token, &word))
+                sf_store_value(cell, column, layout, item, word);
+            else if (wanted &&
+                     sf_parse_value(text, sf_trim_front(text, token), cell, column, layout, item))
+                return report(parser, SF_FAULT_VALUE, index, sf_trim_front(text, token), 0, 0);
         }
     }
     if (skip_group(&scanner, &token) > 0)

@@ -1,127 +1,243 @@
 /*
- * The CPU's parser for delimited text with one token a cell. It indexes a few rows, then takes them
- * a column at a time, so that the usual short numbers are converted by SIMD loops without branches.
- * Any other cell goes through the general functions.
+ * The CPU's parser for delimited text with one token a cell. It indexes a strip of rows, then
+ * converts four cells of one type at a time: neighbours in a row where the schema has them, else
+ * neighbours in a column. A cell that is neither short digits nor empty takes the general way.
  */
 #include "kernels/parse/backends.h"
 #include "kernels/parse/token.h"
 
-#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
-#define FOR_EACH_PROCESSOR __attribute__((target_clones("arch=x86-64-v3", "default")))
-#else
-#define FOR_EACH_PROCESSOR
-#endif
+enum { STRIP_ROWS = 32, STRIP_CELLS = 2048, LANES = 4, CACHE_LINE = 64 };
 
-enum { STRIP_ROWS = 32, STRIP_CELLS = 4096 };
+typedef uint64_t u64x4 __attribute__((vector_size(32)));
+typedef uint32_t u32x8 __attribute__((vector_size(32)));
+typedef uint16_t u16x16 __attribute__((vector_size(32)));
+typedef int32_t i32x4 __attribute__((vector_size(16)));
+typedef float f32x4 __attribute__((vector_size(16)));
+typedef uint8_t u8x16 __attribute__((vector_size(16)));
 
-/* Rows that are converted together. */
 struct strip {
     const uint8_t *text;
-    const uint32_t *begins; /* of each cell, and of the one after */
+    const struct sf_column *columns;
+    uint32_t *begins;  /* of each cell, and of the one after */
+    uint32_t *lengths; /* without a line's CR */
     uint8_t *rows;
     uint32_t row_count;
     uint32_t column_count;
     struct sf_row_layout layout;
 };
 
-static __attribute__((noinline)) bool parse_cell(const struct strip *strip, uint32_t row,
-                                                 uint32_t index, struct sf_column column)
+static __attribute__((noinline)) bool parse_cell(const struct strip *strip, size_t row,
+                                                 uint32_t index)
 {
-    const uint32_t *begin = strip->begins + (size_t)row * strip->column_count + index;
+    const uint32_t *begin = strip->begins + row * strip->column_count + index;
+    const struct sf_column column = strip->columns[index];
     struct sf_token token = { begin[0], begin[1] - 1 };
-    struct sf_cell cell = { strip->rows + (size_t)row * strip->layout.bytes, NULL, 1 };
+    struct sf_cell cell = { strip->rows + row * strip->layout.bytes, NULL, 1 };
     return !sf_enter_delimited(strip->text, &token, &cell, column, strip->layout, 0) &&
            (!cell.length || !sf_parse_value(strip->text, token, cell, column, strip->layout, 0));
 }
 
-/* `type` is a constant at each call. */
-SF_SHARED bool parse_numbers(const struct strip *shared, uint32_t index, struct sf_column column,
-                             uint16_t type)
+/* Four cells. Lanes that are `unusual` hold nothing of use in the other members. */
+struct quad {
+    u64x4 values;
+    u64x4 unusual;
+    i32x4 lengths;
+};
+
+/* The cells `step` apart from `cell` on. `type` is a constant wherever this is inlined. */
+SF_SHARED void convert_quad(const struct strip *strip, size_t cell, size_t step, uint16_t type,
+                            struct quad *quad)
+{
+    const uint32_t *begins = strip->begins + cell;
+    const uint32_t *lengths = strip->lengths + cell;
+    u64x4 words = { sf_load8(strip->text + begins[0]), sf_load8(strip->text + begins[step]),
+                    sf_load8(strip->text + begins[2 * step]),
+                    sf_load8(strip->text + begins[3 * step]) };
+    if (step == 1)
+        memcpy(&quad->lengths, lengths, sizeof quad->lengths);
+    else
+        quad->lengths = (i32x4){ (int32_t)lengths[0], (int32_t)lengths[step],
+                                 (int32_t)lengths[2 * step], (int32_t)lengths[3 * step] };
+    u64x4 wide =
+        (u64x4)__builtin_shufflevector(quad->lengths, (i32x4){ 0 }, 0, 4, 1, 4, 2, 4, 3, 4);
+    u64x4 digits = SF_DIGITS(words, wide) & ~(u64x4)(wide == 0);
+    quad->unusual =
+        (8 - wide) >> 63 | (type == SF_SLOT_HEX ? SF_NOT_HEX(digits) : SF_NOT_DECIMAL(digits));
+
+    /* sf_join_digits, in lanes as narrow as each step allows. */
+    const uint16_t base = type == SF_SLOT_HEX ? 16 : 10;
+    u16x16 pairs = (u16x16)(type == SF_SLOT_HEX ? SF_NIBBLES(digits) : digits);
+    u32x8 fours = (u32x8)(pairs * (uint16_t)(base << 8 | 1) >> 8);
+    u64x4 eights = (u64x4)(fours * ((uint32_t)base * base << 16 | 1) >> 16);
+    quad->values =
+        (u64x4)((u32x8)eights * ((uint32_t)base * base * base * base) + (u32x8)(eights >> 32)) &
+        UINT32_MAX;
+}
+
+/* Copies four lanes of `bytes` each to addresses `step` apart. */
+SF_SHARED void put_lanes(uint8_t *to, size_t step, const void *lanes, size_t bytes)
+{
+    if (step == bytes)
+        memcpy(to, lanes, LANES * bytes);
+    else
+        for (size_t lane = 0; lane < LANES; lane++)
+            memcpy(to + lane * step, (const uint8_t *)lanes + lane * bytes, bytes);
+}
+
+SF_SHARED void store_quad(const struct quad *quad, uint8_t *row, struct sf_row_layout layout,
+                          uint32_t at, uint16_t type, bool along_row)
+{
+    if (type == SF_SLOT_FLOAT) {
+        u32x8 halves = (u32x8)quad->values;
+        f32x4 floats = __builtin_convertvector(
+            (i32x4)__builtin_shufflevector(halves, halves, 0, 2, 4, 6), f32x4);
+        put_lanes(row + at, along_row ? 4 : layout.bytes, &floats, 4);
+        return;
+    }
+    put_lanes(row + (type == SF_SLOT_INT ? at : 8 * at), along_row ? 8 : layout.bytes,
+              &quad->values, 8);
+    if (type != SF_SLOT_INT) {
+        u8x16 present = (u8x16)((quad->lengths > 0) & 1);
+        present = __builtin_shufflevector(present, present, 0, 4, 8, 12, 0, 0, 0, 0, 0, 0, 0, 0, 0,
+                                          0, 0, 0);
+        put_lanes(row + layout.lengths_at + at, along_row ? 1 : layout.bytes, &present, 1);
+    }
+}
+
+/* Four columns from `index` on, or with `along_row` false that one column four rows at a time. */
+SF_SHARED bool parse_quads(const struct strip *shared, uint32_t index, uint16_t type,
+                           bool along_row)
 {
     const struct strip strip = *shared;
-    uint64_t words[STRIP_ROWS];
-    uint64_t lengths[STRIP_ROWS];
-    uint64_t unusual[STRIP_ROWS];
-
-    const uint32_t *begin = strip.begins + index;
-    /* Under CRLF the last column would otherwise be unusual in every row. */
-    bool ends_line = index == strip.column_count - 1;
-    for (uint32_t row = 0; row < strip.row_count; row++, begin += strip.column_count) {
-        uint32_t length = begin[1] - begin[0] - 1;
-        words[row] = sf_load8(strip.text + begin[0]);
-        lengths[row] = length - (ends_line && length && strip.text[begin[1] - 2] == '\r');
+    const struct sf_column column = strip.columns[index];
+    size_t count = along_row ? strip.row_count : strip.row_count / LANES;
+    size_t rows_apart = along_row ? 1 : LANES;
+    u64x4 unusual[STRIP_ROWS];
+    u64x4 any = { 0 };
+    for (size_t i = 0; i < count; i++) {
+        struct quad quad;
+        convert_quad(&strip, i * rows_apart * strip.column_count + index,
+                     along_row ? 1 : strip.column_count, type, &quad);
+        store_quad(&quad, strip.rows + i * rows_apart * strip.layout.bytes, strip.layout, column.at,
+                   type, along_row);
+        if (!along_row && column.flags & SF_COLUMN_REQUIRED)
+            quad.unusual |= __builtin_convertvector(quad.lengths == 0, u64x4);
+        unusual[i] = quad.unusual;
+        any |= quad.unusual;
     }
 
-    uint64_t shortest = column.flags & SF_COLUMN_REQUIRED ? 1 : 0;
-    uint64_t any_unusual = 0;
-    for (uint32_t row = 0; row < strip.row_count; row++) {
-        uint64_t wrong_length = ((8 - lengths[row]) | (lengths[row] - shortest)) >> 63;
-        uint64_t digits = sf_digits(words[row], lengths[row] & (wrong_length - 1));
-        unusual[row] =
-            wrong_length | (type == SF_SLOT_HEX ? sf_not_hex(digits) : sf_not_decimal(digits));
-        words[row] = type == SF_SLOT_HEX ? sf_hex_value(digits) : sf_decimal_value(digits);
-        any_unusual |= unusual[row];
-    }
-
-    uint8_t *to = strip.rows;
-    for (uint32_t row = 0; row < strip.row_count; row++, to += strip.layout.bytes) {
-        if (type == SF_SLOT_FLOAT)
-            *(uint32_t *)(to + column.at) = sf_float_bits((float)(int32_t)words[row]);
-        else if (type == SF_SLOT_INT)
-            *(uint64_t *)(to + column.at) = words[row];
-        else
-            sf_cell_set_value(to, strip.layout, column.at, lengths[row] != 0, words[row]);
-    }
-
-    for (uint32_t row = 0; any_unusual && row < strip.row_count; row++)
-        if (unusual[row] && !parse_cell(shared, row, index, column))
+    for (uint32_t lane = 0; lane < LANES; lane++)
+        for (size_t i = 0; any[lane] && i < count; i++)
+            if (unusual[i][lane] && !(along_row ? parse_cell(shared, i, index + lane)
+                                                : parse_cell(shared, i * LANES + lane, index)))
+                return false;
+    for (size_t row = count * rows_apart; row < strip.row_count; row++)
+        if (!parse_cell(shared, row, index))
             return false;
     return true;
 }
 
-SF_SHARED bool parse_column(const struct strip *strip, uint32_t index, struct sf_column column)
+SF_SHARED bool parse_quads_of_type(const struct strip *strip, uint32_t index, bool along_row)
 {
-    if (column.type == SF_SLOT_SKIP)
-        return true;
-    if (column.type == SF_SLOT_HEX)
-        return parse_numbers(strip, index, column, SF_SLOT_HEX);
-    if (column.type == SF_SLOT_ID)
-        return parse_numbers(strip, index, column, SF_SLOT_ID);
-    if (column.type == SF_SLOT_FLOAT && column.width == 1)
-        return parse_numbers(strip, index, column, SF_SLOT_FLOAT);
-    if (column.type == SF_SLOT_INT && column.width == 1)
-        return parse_numbers(strip, index, column, SF_SLOT_INT);
-    for (uint32_t row = 0; row < strip->row_count; row++)
-        if (!parse_cell(strip, row, index, column))
-            return false;
-    return true;
+    switch (strip->columns[index].type) {
+    case SF_SLOT_HEX:
+        return parse_quads(strip, index, SF_SLOT_HEX, along_row);
+    case SF_SLOT_ID:
+        return parse_quads(strip, index, SF_SLOT_ID, along_row);
+    case SF_SLOT_FLOAT:
+        return parse_quads(strip, index, SF_SLOT_FLOAT, along_row);
+    default:
+        return parse_quads(strip, index, SF_SLOT_INT, along_row);
+    }
+}
+
+SF_SHARED bool suits_quads(struct sf_column column)
+{
+    return column.type == SF_SLOT_HEX || column.type == SF_SLOT_ID ||
+           (sf_is_dense(column) && column.width == 1);
+}
+
+/* How many columns from `first` on are alike, and lie side by side in a block's row too. */
+SF_SHARED uint32_t run_length(const struct sf_column *first, uint32_t most)
+{
+    uint32_t step = first->type == SF_SLOT_FLOAT ? 4 : first->type == SF_SLOT_INT ? 8 : 1;
+    uint32_t count = 0;
+    while (count < most && first[count].type == first->type && suits_quads(first[count]) &&
+           !(first[count].flags & SF_COLUMN_REQUIRED) &&
+           first[count].at == first->at + count * step)
+        count++;
+    return count;
+}
+
+SF_SHARED bool parse_strip(const struct strip *strip)
+{
+    bool valid = true;
+    for (uint32_t index = 0, run; valid && index < strip->column_count; index += run) {
+        const struct sf_column *column = &strip->columns[index];
+        run = run_length(column, strip->column_count - index);
+        /* The run's last quad overlaps the one before, unless a single column is left over. */
+        run = run < LANES ? 1 : run - (run % LANES == 1);
+        for (uint32_t done = 0; valid && run > 1 && done < run; done += LANES)
+            valid = parse_quads_of_type(strip, index + (uint32_t)sf_min(done, run - LANES), true);
+        if (run == 1 && suits_quads(*column))
+            valid = parse_quads_of_type(strip, index, false);
+        else if (run == 1 && column->type != SF_SLOT_SKIP)
+            for (size_t row = 0; valid && row < strip->row_count; row++)
+                valid = parse_cell(strip, row, index);
+    }
+    return valid;
 }
 
 /* Writes some entries too many, which costs less than a branch per mark. */
 SF_SHARED uint32_t append_positions(uint32_t *to, uint64_t marks, uint32_t base)
 {
+    enum { AT_ONCE = 13 };
     uint32_t count = sf_count_bits(marks);
-    for (uint32_t done = 0; done < count; done += 16) {
-#pragma GCC unroll 16
-        for (uint32_t i = 0; i < 16; i++, marks &= marks - 1)
-            to[done + i] = base + sf_lowest_bit(marks | 1ULL << 63);
+    for (const uint32_t *end = to + count; to < end; to += AT_ONCE) {
+#pragma GCC unroll 13
+        for (size_t i = 0; i < AT_ONCE; i++, marks &= marks - 1)
+            to[i] = base + sf_lowest_bit(marks | 1ULL << 63);
     }
     return count;
 }
 
-FOR_EACH_PROCESSOR static bool fill_table(const struct sf_parse_job *job,
-                                          const struct sf_chunk *shared)
+/* Also checks that each row ends a line. */
+SF_SHARED bool find_lengths(const struct strip *strip)
+{
+    const uint32_t *restrict begins = strip->begins;
+    uint32_t *restrict lengths = strip->lengths;
+    size_t cells = (size_t)strip->row_count * strip->column_count;
+    for (size_t cell = 0; cell < cells; cell++)
+        lengths[cell] = begins[cell + 1] - begins[cell] - 1;
+    for (size_t next = strip->column_count; next <= cells; next += strip->column_count) {
+        const uint8_t *end = strip->text + begins[next] - 1;
+        if (*end != '\n')
+            return false;
+        lengths[next - 1] -= lengths[next - 1] && end[-1] == '\r';
+    }
+    return true;
+}
+
+SF_FOR_EACH_PROCESSOR static bool fill_table(const struct sf_parse_job *job,
+                                             const struct sf_chunk *shared)
 {
     struct sf_chunk chunk = *shared;
     chunk.dialect.format = SF_FORMAT_DELIMITED;
     chunk.dialect.list_separator = 0; /* measuring found none */
-    const struct sf_column *columns = job->columns + chunk.dialect.first_column;
+    const uint8_t *text = job->text;
     uint32_t column_count = chunk.dialect.column_count;
     uint32_t rows = chunk.counts.groups / column_count;
-    uint32_t strip_rows = (uint32_t)sf_clamp(STRIP_CELLS / column_count, 8, STRIP_ROWS);
+    uint32_t strip_rows =
+        (uint32_t)sf_clamp(STRIP_CELLS / column_count & -LANES, LANES, STRIP_ROWS);
 
-    uint32_t begins[(size_t)strip_rows * column_count + 2 * (size_t)SF_SPAN_BYTES];
-    struct strip strip = { job->text, begins, chunk.block, 0, column_count, job->layout };
+    size_t room = (size_t)strip_rows * column_count + 2 * (size_t)SF_SPAN_BYTES;
+    uint32_t begins[room];
+    uint32_t lengths[room];
+    struct strip strip = { text,         job->columns + chunk.dialect.first_column,
+                           begins,       lengths,
+                           chunk.block,  0,
+                           column_count, job->layout };
+    const uint8_t *fetched = chunk.block;
     uint32_t base = chunk.begin & -SF_SPAN_BYTES;
     uint32_t known = 1;
     uint32_t lines = 0;
@@ -132,19 +248,20 @@ FOR_EACH_PROCESSOR static bool fill_table(const struct sf_parse_job *job,
         uint32_t cells = strip.row_count * column_count;
         for (; known <= cells; base += SF_SPAN_BYTES) {
             struct sf_marks marks =
-                sf_find_marks(job->text, base, chunk.begin, chunk.end, chunk.dialect);
+                sf_find_marks(text, base, chunk.begin, chunk.end, chunk.dialect);
             known += append_positions(begins + known, marks.groups, base + 1);
             lines += sf_count_bits(marks.lines);
+            /* The rows are written column by column, a pattern that the processor cannot foresee.
+             */
+            __builtin_prefetch(fetched, 1);
+            __builtin_prefetch(fetched + CACHE_LINE, 1);
+            fetched += 2 * (size_t)CACHE_LINE;
         }
-        for (uint32_t cell = column_count; cell <= cells; cell += column_count)
-            if (job->text[begins[cell] - 1] != '\n')
-                return false;
-        for (uint32_t index = 0; index < column_count; index++)
-            if (!parse_column(&strip, index, columns[index]))
-                return false;
+        if (!find_lengths(&strip) || !parse_strip(&strip))
+            return false;
         known -= cells;
         memmove(begins, begins + cells, known * sizeof begins[0]);
-        strip.rows += (size_t)strip.row_count * job->layout.bytes;
+        fetched = strip.rows += (size_t)strip.row_count * job->layout.bytes;
     }
     /* Each row ended a line, so any further line ended inside a row. */
     return lines == rows;

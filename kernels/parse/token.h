@@ -61,6 +61,25 @@ SF_SHARED bool sf_convert(uint32_t type, const uint8_t *text, struct sf_token to
     return true;
 }
 
+/*
+ * The usual token, which is digits and nothing else, with few branches. False says nothing about a
+ * token: it may still be valid.
+ */
+SF_SHARED bool sf_convert_digits(uint32_t type, const uint8_t *text, struct sf_token token,
+                                 uint64_t *word)
+{
+    const uint8_t *at = text + token.begin;
+    uint32_t length = token.end - token.begin;
+    if (type == SF_SLOT_ID)
+        return sf_parse_unsigned(at, length, word);
+    bool is_hex = type == SF_SLOT_HEX;
+    uint64_t digits = sf_digits(sf_load8(at), length < 8 ? length : 8);
+    uint32_t value = (uint32_t)sf_join_digits(SF_NIBBLES(digits), is_hex ? 16 : 10);
+    *word = is_hex || type == SF_SLOT_INT ? value : sf_float_bits((float)value);
+    return length - 1 < 8 && type != SF_SLOT_TEXT &&
+           !(is_hex ? SF_NOT_HEX(digits) : SF_NOT_DECIMAL(digits));
+}
+
 /* NA, NaN or null, in any letter case. */
 SF_SHARED bool sf_spells_missing(const uint8_t *text, struct sf_token token)
 {
@@ -84,12 +103,10 @@ SF_SHARED enum sf_fault_kind sf_open_cell(struct sf_cell cell, struct sf_column 
     }
     if (cell.length > 0)
         return cell.length == column.width ? SF_FAULT_NONE : SF_FAULT_WIDTH;
-    for (uint32_t i = 0; i < column.width; i++) {
-        if (column.type == SF_SLOT_INT)
-            ((uint64_t *)(cell.row + column.at))[i] = 0;
-        else
-            ((uint32_t *)(cell.row + column.at))[i] = 0;
-    }
+    uint32_t *words = (uint32_t *)(cell.row + column.at);
+    SF_KEEP_ROLLED
+    for (uint32_t left = column.width << (column.type == SF_SLOT_INT); left > 0; left--)
+        *words++ = 0;
     return column.flags & SF_COLUMN_REQUIRED ? SF_FAULT_MISSING : SF_FAULT_NONE;
 }
 

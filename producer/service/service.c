@@ -2,8 +2,8 @@
 
 #include <poll.h>
 #include <signal.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -24,13 +24,23 @@ struct service {
     struct sf_error host_failure; /* why a private producer has no host */
     bool is_private;
     int entrance; /* a listener, or a private producer's control socket */
-    int signals;
-    int owner; /* a pidfd of a private producer's trainer */
+    int owner;    /* a pidfd of a private producer's trainer */
     struct newcomer newcomers[MOST_NEWCOMERS];
     size_t newcomer_count;
 };
 
-static int prepare_process(struct service *service, struct sf_error *err)
+/* A handler rather than a signalfd, which would need every thread of every library to block them.
+ */
+static int stop_requests = -1;
+
+static void request_stop(int signal_number)
+{
+    int interrupted_errno = errno;
+    eventfd_write(stop_requests, 1);
+    errno = interrupted_errno;
+}
+
+static int prepare_process(struct sf_error *err)
 {
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
@@ -40,13 +50,13 @@ static int prepare_process(struct service *service, struct sf_error *err)
     sf_device_load_kernels_early();
     signal(SIGPIPE, SIG_IGN); /* whoever reads the log may go away */
 
-    sigset_t stops;
-    sigemptyset(&stops);
-    sigaddset(&stops, SIGTERM);
-    sigaddset(&stops, SIGINT);
-    pthread_sigmask(SIG_BLOCK, &stops, NULL);
-    service->signals = signalfd(-1, &stops, SFD_CLOEXEC);
-    return service->signals < 0 ? sf_fail_errno(err, "cannot watch for signals") : 0;
+    stop_requests = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (stop_requests < 0)
+        return sf_fail_errno(err, "cannot watch for signals");
+    struct sigaction action = { .sa_handler = request_stop, .sa_flags = SA_RESTART };
+    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGINT, &action, NULL);
+    return 0;
 }
 
 static void add_newcomer(struct service *service, int socket)
@@ -116,7 +126,7 @@ static void serve(struct service *service)
     struct pollfd polls[FIRST_NEWCOMER + MOST_NEWCOMERS];
     for (;;) {
         size_t waiting = service->newcomer_count;
-        polls[SIGNALS] = (struct pollfd){ .fd = service->signals, .events = POLLIN };
+        polls[SIGNALS] = (struct pollfd){ .fd = stop_requests, .events = POLLIN };
         polls[OWNER] = (struct pollfd){ .fd = service->owner, .events = POLLIN };
         polls[ENTRANCE] = (struct pollfd){ .fd = waiting < MOST_NEWCOMERS ? service->entrance : -1,
                                            .events = POLLIN };
@@ -141,7 +151,7 @@ static void serve(struct service *service)
 int sf_service_run(const char *config_path, struct sf_error *err)
 {
     struct service service = { .owner = -1 };
-    int rc = prepare_process(&service, err);
+    int rc = prepare_process(err);
     if (rc < 0)
         return rc;
     rc = sf_host_create(config_path, &service.host, err);
@@ -160,7 +170,6 @@ int sf_service_run(const char *config_path, struct sf_error *err)
         close(service.entrance);
     }
     sf_host_destroy(service.host);
-    close(service.signals);
     return rc;
 }
 
@@ -172,12 +181,11 @@ int sf_service_run_private(const char *config_path, int control, struct sf_error
     if (rc < 0)
         return rc;
     service.owner = owner.pidfd;
-    rc = prepare_process(&service, err);
+    rc = prepare_process(err);
     if (rc == 0) {
         sf_host_create(config_path, &service.host, &service.host_failure);
         serve(&service);
         sf_host_destroy(service.host);
-        close(service.signals);
     }
     if (owner.pidfd >= 0)
         close(owner.pidfd);

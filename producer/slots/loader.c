@@ -43,14 +43,17 @@ static uint64_t notes_at(uint32_t column_count)
     return sf_round_up(column_count * sizeof(struct sf_column), 256);
 }
 
-static uint64_t text_at(uint32_t column_count, uint64_t text_bytes, uint32_t chunks)
+static uint64_t text_at(const struct sf_loader *loader, uint32_t column_count, uint64_t text_bytes,
+                        uint32_t chunks)
 {
-    return notes_at(column_count) + sf_round_up(sf_parse_notes_bytes(text_bytes, chunks), 256);
+    return notes_at(column_count) +
+           sf_round_up(sf_parse_notes_bytes(&loader->workspace->device, text_bytes, chunks), 256);
 }
 
-static uint64_t buffer_bytes(uint32_t column_count, uint64_t text_bytes, uint32_t chunks)
+static uint64_t buffer_bytes(const struct sf_loader *loader, uint32_t column_count,
+                             uint64_t text_bytes, uint32_t chunks)
 {
-    return text_at(column_count, text_bytes, chunks) + text_bytes + SF_TEXT_PADDING;
+    return text_at(loader, column_count, text_bytes, chunks) + text_bytes + SF_TEXT_PADDING;
 }
 
 static int create_load(struct sf_loader *loader, struct load *load, struct sf_error *err)
@@ -79,8 +82,8 @@ int sf_loader_create(struct sf_workspace *workspace, bool use_io_uring, int door
     loader->doorbell = doorbell;
     loader->most_chunks = (uint32_t)sf_clamp(workspace->burst_bytes / SF_KIB, 256, 8192);
     loader->text_bytes = workspace->burst_bytes + workspace->burst_bytes / 16;
-    loader->usual_buffer =
-        buffer_bytes(0, loader->text_bytes, loader->most_chunks) + workspace->burst_bytes / 64;
+    loader->usual_buffer = buffer_bytes(loader, 0, loader->text_bytes, loader->most_chunks) +
+                           workspace->burst_bytes / 64;
     int rc = sf_fetcher_create(&workspace->device, use_io_uring, &loader->fetcher, err);
     for (size_t i = 0; rc == 0 && i < LOADS; i++)
         rc = create_load(loader, &loader->loads[i], err);
@@ -208,7 +211,7 @@ bool sf_loader_request(struct sf_loader *loader, struct sf_source *source,
         return false;
 
     uint64_t text_bytes = sf_fetch_text_bytes(load->fetch);
-    uint64_t bytes = buffer_bytes(source->column_count, text_bytes, load->job.chunk_count);
+    uint64_t bytes = buffer_bytes(loader, source->column_count, text_bytes, load->job.chunk_count);
     struct sf_error err;
     if (bytes > load->buffer.bytes &&
         sf_buffer_resize(loader->workspace->pool, &load->buffer,
@@ -218,7 +221,8 @@ bool sf_loader_request(struct sf_loader *loader, struct sf_source *source,
         return false;
     }
     uint8_t *memory = load->buffer.memory;
-    uint8_t *text = memory + text_at(source->column_count, text_bytes, load->job.chunk_count);
+    uint8_t *text =
+        memory + text_at(loader, source->column_count, text_bytes, load->job.chunk_count);
     load->job.columns = (const struct sf_column *)memory;
     load->job.notes = memory + notes_at(source->column_count);
     load->job.text = text;

@@ -108,7 +108,7 @@ struct load load_chunks(struct parser_rig *rig, struct sf_source *source, uint64
     sf_fetch_destroy(fetch);
     free(chunks);
 
-    load.notes = rig_allocate(rig, sf_parse_notes_bytes(load.text.bytes, count));
+    load.notes = rig_allocate(rig, sf_parse_notes_bytes(&rig->device, load.text.bytes, count));
     load.columns = rig_allocate(rig, source->column_count * sizeof *source->columns);
     rig_check(rig, sf_stream_copy(&rig->device, rig->stream, load.columns.memory, source->columns,
                                   load.columns.bytes, &rig->err));

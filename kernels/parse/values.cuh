@@ -1,0 +1,218 @@
+/*
+ * The kernel that turns tokens into a block's values, one token to a thread. A first pass takes
+ * those that are only digits, or empty. The rest are left for a second, which keeps the first
+ * short.
+ */
+#ifndef SF_KERNELS_PARSE_VALUES_CUH
+#define SF_KERNELS_PARSE_VALUES_CUH
+
+#include "kernels/parse/work.cuh"
+
+#ifndef MIN_BLOCKS
+#define MIN_BLOCKS 8
+#endif
+
+static_assert(SF_TOKEN_RUN <= 32 * WARP, "a lane notes the tokens that it leaves in 32 bits");
+
+/* The cell that a token lies in. */
+struct cell_extent {
+    uint32_t number;
+    uint32_t first; /* its tokens */
+    uint32_t count;
+};
+
+/* What a token is for. */
+struct token_role {
+    sf_token token;
+    sf_column column;
+    sf_cell cell;
+    uint32_t item;  /* its index in the cell; a MultiSlot count is 0 */
+    bool is_needed; /* not skipped, nor an early part of a text that is no list */
+    bool is_misplaced;
+};
+
+static __device__ __forceinline__ sf_column load_column(const sf_column *from)
+{
+    uint4 words = __ldg((const uint4 *)from);
+    sf_column column;
+    memcpy(&column, &words, sizeof column);
+    return column;
+}
+
+/* One chunk, as the threads that parse its tokens see it. */
+template <sf_format FORMAT, bool TOKENS_ARE_CELLS> struct chunk_parser {
+    const uint8_t *text;
+    sf_row_layout layout;
+    const sf_column *columns;
+    uint32_t begin;
+    uint32_t column_count;
+    uint32_t reciprocal; /* of column_count, rounded down */
+    uint32_t cells;
+    const uint32_t *ends;
+    const uint32_t *firsts;
+    uint8_t *block;
+    uint64_t *lists;
+    bool lists_by_token;
+
+    __device__ __forceinline__ chunk_parser(const parse_work &work, uint32_t index)
+        : text(work.text), layout(work.layout)
+    {
+        const sf_chunk chunk = work.chunks[index];
+        sf_block_size size;
+        sf_size_block(&chunk, layout, &size);
+        columns = settled(work.columns + chunk.dialect.first_column);
+        begin = chunk.begin;
+        column_count = chunk.dialect.column_count;
+        reciprocal = UINT32_MAX / column_count;
+        cells = size.rows * column_count;
+        ends = settled(work.scratch_of(index));
+        firsts = settled(ends + sf_lay_out_scratch(&chunk).cell_firsts_at);
+        block = settled(chunk.block);
+        lists = settled((uint64_t *)(block + size.bytes) - size.list_words);
+        lists_by_token = size.list_words == chunk.counts.tokens;
+    }
+
+    __device__ __forceinline__ cell_extent extent_of(uint32_t cell) const
+    {
+        if (TOKENS_ARE_CELLS)
+            return { cell, cell, 1 };
+        const uint32_t *first = firsts + cell;
+        return { cell, __ldg(first), __ldg(first + 1) - __ldg(first) };
+    }
+
+    /* The cells of 32 tokens in a row, one a lane. *current is at or just before the first one's.
+     */
+    __device__ __forceinline__ uint32_t follow_cells(uint32_t first_token, uint32_t *current) const
+    {
+        if (TOKENS_ARE_CELLS)
+            return first_token + lane_index();
+        uint32_t start = __ldg(firsts + min(*current + 1 + lane_index(), cells)) - first_token;
+        uint32_t starts = bits_of_any_lane(start < WARP ? 1U << start : 0);
+        uint32_t own = *current + __popc(starts << (WARP - 1 - lane_index()));
+        *current += __popc(starts);
+        return own;
+    }
+
+    __device__ __forceinline__ token_role role_of(uint32_t number, cell_extent extent) const
+    {
+        uint32_t row = __umulhi(extent.number, reciprocal);
+        uint32_t column_number = extent.number - row * column_count;
+        if (column_number >= column_count) {
+            column_number -= column_count;
+            row++;
+        }
+        uint32_t extras = extent.first - extent.number; /* earlier tokens that start no cell */
+        token_role role = { token_at(begin, ends, number),
+                            load_column(columns + column_number),
+                            { block + (size_t)row * layout.bytes, lists + extras, extent.count },
+                            number - extent.first };
+        role.is_needed = role.column.type != SF_SLOT_SKIP;
+        if (FORMAT == SF_FORMAT_MULTISLOT) {
+            role.cell.length--;
+            return role;
+        }
+
+        bool is_last = role.item == extent.count - 1;
+        bool ends_line = __ldg(text + role.token.end) == '\n';
+        role.is_misplaced = is_last && ends_line != (column_number == column_count - 1);
+        /* Or under CRLF every line would leave a token for the second pass. */
+        role.token.end -= ends_line && role.token.begin < role.token.end &&
+                          role.column.type != SF_SLOT_TEXT &&
+                          __ldg(text + role.token.end - 1) == '\r';
+        role.cell.list = lists + (lists_by_token ? extent.first : 2 * extras);
+        if (!TOKENS_ARE_CELLS && !(role.column.flags & SF_COLUMN_LIST)) {
+            role.is_needed &= is_last;
+            role.token.begin = token_at(begin, ends, extent.first).begin;
+            role.cell.length = 1;
+            role.item = 0;
+        }
+        return role;
+    }
+
+    /* Returns false to leave the token for the second pass, which also judges any fault. */
+    __device__ __forceinline__ bool parse_usual(token_role role) const
+    {
+        bool is_count = FORMAT == SF_FORMAT_MULTISLOT && role.item == 0;
+        bool is_empty = FORMAT == SF_FORMAT_DELIMITED && role.token.begin == role.token.end &&
+                        role.cell.length == 1;
+        uint64_t word;
+        bool has_value = sf_convert_digits(role.column.type, text, role.token, &word) && !is_count;
+        role.cell.length -= is_empty;
+        if (!role.is_needed || !(has_value || is_count || is_empty))
+            return !role.is_needed && !role.is_misplaced;
+        if (has_value)
+            sf_store_value(role.cell, role.column, layout,
+                           role.item - (FORMAT == SF_FORMAT_MULTISLOT), word);
+        return !role.is_misplaced &&
+               (role.item > 0 || !sf_open_cell(role.cell, role.column, layout));
+    }
+
+    /* Returns false when the token shows the chunk to be malformed. */
+    __device__ __forceinline__ bool parse_any(token_role role) const
+    {
+        sf_cell &cell = role.cell;
+        if (FORMAT == SF_FORMAT_MULTISLOT)
+            return !(role.item == 0 ? sf_open_cell(cell, role.column, layout)
+                                    : sf_parse_value(text, sf_trim_front(text, role.token), cell,
+                                                     role.column, layout, role.item - 1));
+        return !role.is_misplaced &&
+               !sf_enter_delimited(text, &role.token, &cell, role.column, layout, role.item) &&
+               (cell.length == 0 ||
+                !sf_parse_value(text, role.token, cell, role.column, layout, role.item));
+    }
+};
+
+/* Bit i of `left` stands for this lane's token in step i of the run that starts at `first`. */
+template <sf_format FORMAT, bool TOKENS_ARE_CELLS>
+static __device__ __noinline__ void parse_left_tokens(const parse_work &work, uint32_t index,
+                                                      uint32_t first, uint32_t first_cell,
+                                                      uint32_t left)
+{
+    const chunk_parser<FORMAT, TOKENS_ARE_CELLS> parser(work, index);
+    uint32_t cells = min(parser.cells - first_cell, SF_TOKEN_RUN);
+    bool valid = true;
+    for (; left && valid; left &= left - 1) {
+        uint32_t number = first + (__ffs(left) - 1) * WARP + lane_index();
+        uint32_t cell = TOKENS_ARE_CELLS
+                            ? number
+                            : first_cell + sf_find_run(parser.firsts + first_cell, cells, number);
+        valid = parser.parse_any(parser.role_of(number, parser.extent_of(cell)));
+    }
+    if (!valid)
+        work.reject(index);
+}
+
+/* A job has one format, but only some of its chunks may hold lists: each kind takes its own kernel.
+ */
+template <sf_format FORMAT, bool TOKENS_ARE_CELLS>
+static __global__ void __launch_bounds__(BLOCK_THREADS, MIN_BLOCKS)
+    parse_tokens(const __grid_constant__ parse_work work, uint32_t runs)
+{
+    if (warp_index() >= runs)
+        return;
+    uint32_t run;
+    uint32_t index = work.chunk_of_warp(SF_START_RUN, &run);
+    const sf_chunk *chunk = work.chunks + index;
+    /* After a rejected walk, the cells' starts are no table to search. */
+    if (__any_sync(ALL_LANES, chunk->malformed) || sf_tokens_are_cells(chunk) != TOKENS_ARE_CELLS)
+        return;
+
+    const chunk_parser<FORMAT, TOKENS_ARE_CELLS> parser(work, index);
+    const uint32_t first = run * SF_TOKEN_RUN;
+    const uint32_t end = min(first + SF_TOKEN_RUN, chunk->counts.tokens);
+    const uint32_t first_cell =
+        TOKENS_ARE_CELLS ? first : warp_find_run(parser.firsts, parser.cells, first);
+    uint32_t current_cell = first_cell;
+    uint32_t left = 0;
+#pragma unroll 1
+    for (uint32_t base = first, step_bit = 1; base < end; base += WARP, step_bit *= 2) {
+        uint32_t cell = parser.follow_cells(base, &current_cell);
+        uint32_t number = base + lane_index();
+        if (number < end && !parser.parse_usual(parser.role_of(number, parser.extent_of(cell))))
+            left |= step_bit;
+    }
+    if (left)
+        parse_left_tokens<FORMAT, TOKENS_ARE_CELLS>(work, index, first, first_cell, left);
+}
+
+#endif
