@@ -7,20 +7,23 @@
 #include "base/error.h"
 #include "kernels/device/device.h"
 #include "shm/limits.h"
+#include "shm/position.h"
 
 enum { SF_PROTOCOL_VERSION = 1, SF_MESSAGE_MAX_FDS = 3 };
 
-/* A private producer is `slotfeed serve --private CONF` with its control socket here. */
+/* A private producer is `slotfeed serve --private` with its control socket here. */
 enum { SF_PRIVATE_CONTROL_FD = 3 };
 
 enum sf_message_kind {
-    SF_MESSAGE_CONNECT = 1,  /* trainer, on a control socket; 1 fd: a new connection's far end */
+    SF_MESSAGE_CONNECT = 1,  /* trainer, on a control socket; 2 fds: a connection, a recipe */
     SF_MESSAGE_HELLO,        /* trainer, first on a connection */
     SF_MESSAGE_WELCOME,      /* producer; 3 fds: ready queue, returned queue, catalogue */
     SF_MESSAGE_REFUSAL,      /* producer, instead of a welcome */
     SF_MESSAGE_ARENA_FD,     /* producer; 1 fd, sent before the arena entry that needs it */
     SF_MESSAGE_ARENA_CLOSED, /* trainer: it no longer maps this arena */
     SF_MESSAGE_DOORBELL,     /* trainer: look at my ring */
+    SF_MESSAGE_STOP,         /* trainer: no more batches, but it still maps its arenas */
+    SF_MESSAGE_DESCRIPTION,  /* producer, answering SF_HELLO_DESCRIBE; 1 fd: the catalogue */
 };
 
 enum sf_hello_flags {
@@ -28,7 +31,12 @@ enum sf_hello_flags {
     SF_HELLO_SHUFFLE_ON = 2,
     SF_HELLO_SHUFFLE_OFF = 4,
     SF_HELLO_HAS_SEED = 8,
-    SF_HELLO_KNOWN_FLAGS = 15,
+    SF_HELLO_DROP_LAST_ON = 16,
+    SF_HELLO_DROP_LAST_OFF = 32,
+    SF_HELLO_HAS_POSITION = 64, /* start there, whatever `epoch` says */
+    SF_HELLO_DESCRIBE = 128,    /* send a description and hang up; no device is involved */
+    SF_HELLO_COUNT = 256, /* with that: count the records too, which may need an index built */
+    SF_HELLO_KNOWN_FLAGS = 511,
 };
 
 struct sf_hello {
@@ -40,12 +48,18 @@ struct sf_hello {
     uint64_t epoch;  /* the first one wanted */
     uint64_t skip;   /* batches of it to leave out */
     uint64_t epochs; /* how many; 0: no end */
+    uint32_t rank;
+    uint32_t world; /* 0 counts as 1 */
+    struct sf_position position;
 };
 
 struct sf_welcome {
     struct sf_device_id device;
     uint32_t batch_size;
-    uint64_t input_bytes; /* of the files that one epoch reads */
+    uint64_t input_bytes;     /* of the files that one epoch reads */
+    struct sf_position start; /* before any skipping */
+    uint64_t rows;            /* with SF_HELLO_COUNT: what this rank gets in a whole epoch */
+    uint64_t batches;
 };
 
 struct sf_message {
@@ -53,7 +67,7 @@ struct sf_message {
     uint32_t kind;
     union {
         struct sf_hello hello;
-        struct sf_welcome welcome;
+        struct sf_welcome welcome; /* a description too */
         struct sf_error refusal;
         uint32_t arena;
     };

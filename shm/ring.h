@@ -48,6 +48,8 @@ struct sf_entry {
             uint64_t epoch;
             uint64_t index; /* in its epoch */
             uint64_t rows;
+            uint64_t window; /* with the epoch and index + 1, the progress after this batch */
+            uint64_t row;
         } batch;
         struct {
             uint32_t id; /* counts from 1 */

@@ -34,6 +34,23 @@ enum slotfeed_device {
 
 enum slotfeed_shuffle { SLOTFEED_SHUFFLE_DEFAULT, SLOTFEED_SHUFFLE_ON, SLOTFEED_SHUFFLE_OFF };
 
+enum slotfeed_drop_last {
+    SLOTFEED_DROP_LAST_DEFAULT,
+    SLOTFEED_DROP_LAST_ON,
+    SLOTFEED_DROP_LAST_OFF
+};
+
+/*
+ * Where a trainer stands: text of a few hundred characters at most, to keep with a checkpoint.
+ * Every later release reads it. All ranks have the same one after the same number of steps.
+ */
+struct slotfeed_position {
+    char text[1024];
+};
+
+/* For a stream: every stream that this process has on the reader's GPU. */
+#define SLOTFEED_ALL_STREAMS ((void *)-1)
+
 /* Start from SLOTFEED_OPTIONS_INIT. Zero always means "as configured". */
 struct slotfeed_options {
     size_t size;          /* of this struct, so that it can grow */
@@ -49,6 +66,24 @@ struct slotfeed_options {
     uint64_t skip;        /* batches of that epoch to leave out */
     uint64_t epochs;      /* how many epochs will be read; 0: any number */
     const char *producer; /* the `slotfeed` command, for an INI target; NULL: search for it */
+
+    enum slotfeed_drop_last drop_last;
+    uint32_t rank;
+    uint32_t world;       /* how many ranks share each epoch; 0 counts as 1 */
+    const char *position; /* the text of a position to start from, instead of `epoch` */
+    /* "key=value" strings as in an INI file, over those of an INI target. `target` may then be
+     * NULL. */
+    const char *const *settings;
+    size_t setting_count;
+    const char *folder; /* where their relative paths start; NULL: the working directory */
+    int reconnect_ms; /* how long to look for a producer that has gone; 0: 30 s; negative: never */
+    bool copy_when_short; /* rather than -ENOBUFS, hand out copies once many batches are held */
+    bool copy_always;     /* hand out only copies, so that no batch keeps the arena in use */
+    /* Called about every 100 ms while attaching, which may build an index. False gives -EINTR. */
+    bool (*keep_waiting)(void *context);
+    /* Told when the producer has gone, and when it is back. */
+    void (*notice)(void *context, const char *message);
+    void *context;
 };
 
 #define SLOTFEED_OPTIONS_INIT                                                                      \
@@ -95,11 +130,47 @@ struct slotfeed_batch_info {
 };
 
 /*
- * Attach to a pipeline. Readers of one process that name the same INI file share a private
- * producer, which ends with the last of them.
+ * Attach to a pipeline. Readers of one process that name no socket share a private producer, which
+ * ends with the last of them.
  */
 SLOTFEED_API int slotfeed_reader_open(const struct slotfeed_options *options,
                                       struct slotfeed_reader **out, struct slotfeed_error *err);
+
+/* Keeps this process's private producer, and the data in its pool, alive between readers. */
+SLOTFEED_API void slotfeed_producer_retain(void);
+SLOTFEED_API void slotfeed_producer_release(void);
+
+struct slotfeed_description {
+    struct slotfeed_position start; /* where a reader with these options would begin */
+    uint64_t rows;                  /* if counted: what this rank gets in a whole epoch */
+    uint64_t batches;
+    struct slotfeed_slot_info *slots; /* the caller frees this, which also holds the names */
+    size_t slot_count;
+};
+
+/* Asks about a pipeline without reading it. Counting builds its index, unless that is cached. */
+SLOTFEED_API int slotfeed_describe(const struct slotfeed_options *options, bool count,
+                                   struct slotfeed_description *out, struct slotfeed_error *err);
+
+/* After the last batch that slotfeed_reader_next gave; after -ENODATA, the next epoch's start. */
+SLOTFEED_API void slotfeed_reader_position(const struct slotfeed_reader *reader,
+                                           struct slotfeed_position *out);
+/* After this batch. */
+SLOTFEED_API void slotfeed_batch_position(const struct slotfeed_batch *batch,
+                                          struct slotfeed_position *out);
+
+/* The epoch of a position's text, and the index of its next batch. */
+SLOTFEED_API int slotfeed_position_read(const char *position, uint64_t *epoch, uint64_t *batch,
+                                        struct slotfeed_error *err);
+/* For ranks to compare theirs: 0 if they agree, or -EINVAL naming what differs. */
+SLOTFEED_API int slotfeed_position_compare(const char *ours, const char *theirs,
+                                           struct slotfeed_error *err);
+
+/*
+ * Takes no more batches, and frees all of the producer's memory that held batches do not need.
+ * They stay valid, and are released as usual.
+ */
+SLOTFEED_API void slotfeed_reader_stop(struct slotfeed_reader *reader);
 
 /* Waits for the streams given to releases, then detaches. Batches still held become invalid. */
 SLOTFEED_API void slotfeed_reader_close(struct slotfeed_reader *reader);
@@ -118,7 +189,7 @@ SLOTFEED_API int slotfeed_reader_find_slot(const struct slotfeed_reader *reader,
  *   -ENODATA    the epoch has ended; the next call starts the next one, if `epochs` allows
  *   -ETIMEDOUT  nothing is ready yet; call again
  *   -ENOBUFS    the caller holds every batch that fits its arena; release one and call again
- *   -EPIPE      the producer is gone
+ *   -EPIPE      the producer is gone, and did not come back within reconnect_ms
  *   -EBADMSG    a malformed record: the message gives file, line, slot and text
  *   another     the producer could not go on, and the message says why
  * The last three are final: every later call returns the same. Held batches stay readable.

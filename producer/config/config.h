@@ -9,8 +9,9 @@
 #include "base/error.h"
 #include "kernels/parse/types.h"
 #include "shm/limits.h"
+#include "shm/recipe.h"
 
-enum { SF_MAX_SHUFFLE_WINDOW = 1 << 20, SF_MAX_THREADS = 128 };
+enum { SF_MAX_SHUFFLE_WINDOW = 1 << 20, SF_MAX_THREADS = 128, SF_SPLIT_WHOLE = 1000000000 };
 
 enum sf_device_choice { SF_CHOOSE_AUTO, SF_CHOOSE_CPU, SF_CHOOSE_CUDA };
 enum sf_header_choice { SF_HEADER_AUTO, SF_HEADER_YES, SF_HEADER_NO };
@@ -42,6 +43,10 @@ struct sf_pipeline_config {
     uint64_t seed;
     uint32_t chunk_size;
     uint32_t shuffle_window;
+    uint32_t split_from; /* in parts of SF_SPLIT_WHOLE; below split_to */
+    uint32_t split_to;
+    bool splits_at_random;
+    uint64_t split_seed;
 };
 
 struct sf_config {
@@ -50,12 +55,19 @@ struct sf_config {
     uint64_t memory;
     unsigned threads; /* never 0 */
     bool use_io_uring;
+    char *cache; /* an absolute folder for indexes, perhaps not yet made; NULL for none */
     struct sf_pipeline_config *pipelines; /* at least one, in file order */
     size_t pipeline_count;
 };
 
 /* Touches no data file. A message starts with "FILE:LINE: " wherever a line is to blame. */
 int sf_config_load(const char *path, struct sf_config *out, struct sf_error *err);
+/*
+ * The same, with the recipe's settings put over [service] and over the pipeline called `pipeline`
+ * (as for sf_config_find_pipeline). With no file they make the one pipeline.
+ */
+int sf_config_load_recipe(const struct sf_recipe *recipe, const char *pipeline,
+                          struct sf_config *out, struct sf_error *err);
 void sf_config_free(struct sf_config *config);
 
 /* The pipeline called `name` in any letter case, or for "" the only one. Failure lists them all. */

@@ -9,8 +9,9 @@ int sf_service_run(const char *config_path, struct sf_error *err);
 
 /*
  * Serves the connections that arrive on `control`, until it closes or its owner dies.
- * A fault in the configuration reaches the trainer, as the refusal of its hello.
+ * Each brings its own configuration. A fault in that reaches the trainer, as the refusal of its
+ * hello.
  */
-int sf_service_run_private(const char *config_path, int control, struct sf_error *err);
+int sf_service_run_private(int control, struct sf_error *err);
 
 #endif
