@@ -138,6 +138,9 @@ void sf_parse_arguments(const struct sf_syntax *syntax, int argc, char **argv,
     }
     while (optind < argc)
         add_operand(syntax, operands, argv[optind++]);
-    if (!operands[0])
+    bool takes_none = syntax->replaces_operands && *syntax->replaces_operands;
+    if (takes_none && operands[0])
+        sf_exit_with_usage(command, "unexpected argument '%s'", operands[0]);
+    if (!takes_none && !operands[0])
         sf_exit_with_usage(command, "%s needs %s", command->name, command->operands);
 }

@@ -41,6 +41,7 @@ struct sf_syntax {
     const struct sf_option *options;
     const struct sf_option *shared_options; /* may be NULL */
     int most_operands;                      /* the first is required */
+    const bool *replaces_operands;          /* an option's `is_given`, or NULL */
 };
 
 /* Fills in the options and operands. Exits after --help, and after a mistake, which it explains. */

@@ -8,11 +8,12 @@ static int serve(int argc, char **argv)
     bool is_private = false;
     const struct sf_option options[] = {
         { .name = "private",
-          .help = "serve only the process that started this one (for libslotfeed)",
+          .help = "without CONF: serve the process that started this one (for libslotfeed)",
           .is_given = &is_private },
         { 0 },
     };
-    struct sf_syntax syntax = { &sf_serve_command, options, .most_operands = 1 };
+    struct sf_syntax syntax = { &sf_serve_command, options, .most_operands = 1,
+                                .replaces_operands = &is_private };
     const char *operands[SF_MAX_OPERANDS];
     sf_parse_arguments(&syntax, argc, argv, operands);
 
@@ -20,7 +21,7 @@ static int serve(int argc, char **argv)
     if (is_private)
         sf_log_set_level(SF_LOG_WARNING);
     struct sf_error err;
-    int rc = is_private ? sf_service_run_private(operands[0], SF_PRIVATE_CONTROL_FD, &err)
+    int rc = is_private ? sf_service_run_private(SF_PRIVATE_CONTROL_FD, &err)
                         : sf_service_run(operands[0], &err);
     return sf_finish(rc, err.message);
 }

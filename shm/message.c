@@ -16,13 +16,15 @@ struct shape {
 };
 
 static const struct shape shapes[] = {
-    [SF_MESSAGE_CONNECT] = { HEADER_BYTES, 1 },
+    [SF_MESSAGE_CONNECT] = { HEADER_BYTES, 2 },
     [SF_MESSAGE_HELLO] = { HEADER_BYTES + sizeof(struct sf_hello), 0 },
     [SF_MESSAGE_WELCOME] = { HEADER_BYTES + sizeof(struct sf_welcome), 3 },
     [SF_MESSAGE_REFUSAL] = { HEADER_BYTES + sizeof(struct sf_error), 0 },
     [SF_MESSAGE_ARENA_FD] = { HEADER_BYTES + sizeof(uint32_t), 1 },
     [SF_MESSAGE_ARENA_CLOSED] = { HEADER_BYTES + sizeof(uint32_t), 0 },
     [SF_MESSAGE_DOORBELL] = { HEADER_BYTES, 0 },
+    [SF_MESSAGE_STOP] = { HEADER_BYTES, 0 },
+    [SF_MESSAGE_DESCRIPTION] = { HEADER_BYTES + sizeof(struct sf_welcome), 1 },
 };
 
 /* All zero for an unknown kind. */

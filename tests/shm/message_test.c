@@ -133,7 +133,7 @@ static void malformed_messages_are_refused_and_leak_no_descriptor(void **state)
         { SF_MESSAGE_HELLO, HEADER_BYTES + sizeof(struct sf_hello) - 1, 0 },
         { SF_MESSAGE_REFUSAL, 2 * sizeof(struct sf_message), 0 },
         { SF_MESSAGE_CONNECT, HEADER_BYTES, 0 },
-        { SF_MESSAGE_CONNECT, HEADER_BYTES, 2 },
+        { SF_MESSAGE_CONNECT, HEADER_BYTES, 1 },
         { SF_MESSAGE_WELCOME, HEADER_BYTES + sizeof(struct sf_welcome), 4 },
         { SF_MESSAGE_WELCOME, HEADER_BYTES + sizeof(struct sf_welcome), TOO_MANY_FDS },
     };
