@@ -4,21 +4,17 @@
 #include <string.h>
 #include <strings.h>
 
+#include "producer/config/given.h"
 #include "producer/config/sections.h"
 #include "producer/config/suggest.h"
 #include "producer/config/text.h"
+#include "producer/config/values.h"
 
 #define SERVICE "service"
 #define PIPELINE "pipeline"
 
-/* NAME, if the section is [kind.NAME]; else NULL. */
-static const char *name_within(const struct sf_ini_section *section, const char *kind)
-{
-    size_t length = strlen(kind);
-    const char *title = section->name;
-    bool matches = strncasecmp(title, kind, length) == 0 && title[length] == '.';
-    return matches && title[length + 1] ? title + length + 1 : NULL;
-}
+/* The pipeline that settings make by themselves, unless the trainer names it. */
+#define DEFAULT_NAME "default"
 
 static int fail_unknown_section(const struct sf_ini *ini, const struct sf_ini_section *section,
                                 struct sf_error *err)
@@ -43,52 +39,121 @@ static int fail_unknown_section(const struct sf_ini *ini, const struct sf_ini_se
     return sf_text_blame(ini->path, section->line, err);
 }
 
-static int read_sections(const struct sf_ini *ini, struct sf_config *config, struct sf_error *err)
+static int add_name(struct sf_config *config, const char *name, struct sf_error *err)
 {
-    config->pipelines = calloc(ini->section_count + 1, sizeof *config->pipelines);
+    int rc = sf_value_name(name, err);
+    if (rc < 0)
+        return rc;
+    char *copy = strdup(name);
+    config->pipelines[config->pipeline_count++].name = copy;
+    return copy ? 0 : sf_fail_memory(err);
+}
+
+/* Names come first, so that the pipeline for a trainer's settings is known before any is read. */
+static int name_pipelines(const struct sf_ini *file, const char *wanted, struct sf_config *config,
+                          struct sf_error *err)
+{
+    config->pipelines = calloc(file->section_count + 1, sizeof *config->pipelines);
     if (!config->pipelines)
         return sf_fail_memory(err);
+    if (!file->path)
+        return add_name(config, wanted && *wanted ? wanted : DEFAULT_NAME, err);
 
-    bool has_service = false;
-    for (size_t i = 0; i < ini->section_count; i++) {
-        const struct sf_ini_section *section = &ini->sections[i];
-        const char *pipeline_name = name_within(section, PIPELINE);
-        int rc;
-        if (pipeline_name) {
-            rc = sf_pipeline_section_read(ini, section, pipeline_name,
-                                          &config->pipelines[config->pipeline_count++], err);
-        } else if (strcasecmp(section->name, SERVICE) == 0) {
-            has_service = true;
-            rc = sf_service_section_read(ini, section, config, err);
-        } else {
-            rc = fail_unknown_section(ini, section, err);
-        }
-        if (rc < 0)
-            return rc;
+    for (size_t i = 0; i < file->section_count; i++) {
+        const struct sf_ini_section *section = &file->sections[i];
+        const char *name = sf_pipeline_name_of(section);
+        if (name && add_name(config, name, err) < 0)
+            return sf_text_blame(file->path, section->line, err);
+        if (!name && strcasecmp(section->name, SERVICE) != 0)
+            return fail_unknown_section(file, section, err);
     }
     if (config->pipeline_count == 0)
         return sf_fail(err, -EINVAL,
                        "%s has no pipeline; add a section [pipeline.NAME] with files and slots",
-                       ini->path);
-    const struct sf_ini_section all_defaults = { .name = SERVICE };
-    return has_service ? 0 : sf_service_section_read(ini, &all_defaults, config, err);
+                       file->path);
+    return 0;
 }
 
-int sf_config_load(const char *path, struct sf_config *out, struct sf_error *err)
+/* Stands in for a section that is not written. */
+static const struct sf_ini_section no_keys = { .name = "" };
+
+static int read_service(const struct sf_ini *file, const struct sf_ini *given,
+                        struct sf_config *config, struct sf_error *err)
 {
-    struct sf_ini ini;
-    int rc = sf_ini_read(path, &ini, err);
-    if (rc < 0)
-        return rc;
+    const struct sf_layer over = { given, &given->sections[SF_GIVEN_SERVICE] };
+    struct sf_layer own = { file, &no_keys };
+    for (size_t i = 0; i < file->section_count; i++)
+        if (strcasecmp(file->sections[i].name, SERVICE) == 0)
+            own.section = &file->sections[i];
+    struct sf_layers layers;
+    int rc = sf_layers_start(&over, own, &layers, err);
+    if (rc == 0)
+        rc = sf_service_section_read(&layers, config, err);
+    sf_layers_free(&layers);
+    return rc;
+}
+
+static int read_pipeline(const struct sf_layer *over, struct sf_layer own,
+                         struct sf_pipeline_config *out, struct sf_error *err)
+{
+    struct sf_layers layers;
+    int rc = sf_layers_start(over, own, &layers, err);
+    if (rc == 0)
+        rc = sf_layers_inherit(&layers, err);
+    if (rc == 0)
+        rc = sf_pipeline_section_read(&layers, out, err);
+    sf_layers_free(&layers);
+    return rc;
+}
+
+static int read_pipelines(const struct sf_ini *file, const struct sf_ini *given, size_t chosen,
+                          struct sf_config *config, struct sf_error *err)
+{
+    const struct sf_layer over = { given, &given->sections[SF_GIVEN_PIPELINE] };
+    if (!file->path)
+        return read_pipeline(&over, (struct sf_layer){ file, &no_keys }, config->pipelines, err);
+    int rc = 0;
+    for (size_t i = 0, index = 0; rc == 0 && i < file->section_count; i++) {
+        const struct sf_layer own = { file, &file->sections[i] };
+        if (!sf_pipeline_name_of(own.section))
+            continue;
+        rc = read_pipeline(index == chosen ? &over : NULL, own, &config->pipelines[index], err);
+        index++;
+    }
+    return rc;
+}
+
+int sf_config_load_recipe(const struct sf_recipe *recipe, const char *pipeline,
+                          struct sf_config *out, struct sf_error *err)
+{
+    struct sf_ini given;
+    struct sf_ini file = { 0 };
     struct sf_config config = { 0 };
-    rc = read_sections(&ini, &config, err);
-    sf_ini_free(&ini);
+    size_t chosen = SIZE_MAX;
+    int rc = sf_given_read(recipe, &given, err);
+    if (rc == 0 && recipe->path)
+        rc = sf_ini_read(recipe->path, &file, err);
+    if (rc == 0)
+        rc = name_pipelines(&file, pipeline, &config, err);
+    if (rc == 0 && given.sections[SF_GIVEN_PIPELINE].entry_count > 0)
+        rc = sf_config_find_pipeline(&config, pipeline ? pipeline : "", &chosen, err);
+    if (rc == 0)
+        rc = read_service(&file, &given, &config, err);
+    if (rc == 0)
+        rc = read_pipelines(&file, &given, chosen, &config, err);
+    sf_ini_free(&file);
+    sf_ini_free(&given);
     if (rc < 0) {
         sf_config_free(&config);
         return rc;
     }
     *out = config;
     return 0;
+}
+
+int sf_config_load(const char *path, struct sf_config *out, struct sf_error *err)
+{
+    return sf_config_load_recipe(&(struct sf_recipe){ .path = path }, "", out, err);
 }
 
 static void free_pipeline(struct sf_pipeline_config *pipeline)
@@ -110,6 +175,7 @@ void sf_config_free(struct sf_config *config)
         free_pipeline(&config->pipelines[i]);
     free(config->pipelines);
     free(config->socket);
+    free(config->cache);
     *config = (struct sf_config){ 0 };
 }
 

@@ -27,8 +27,8 @@ struct sf_slot_config {
 
 struct sf_pipeline_config {
     char *name;
-    char *origin;    /* "FILE:LINE" of its `files` key, for messages */
-    char *folder;    /* where relative paths start */
+    char *origin;    /* "FILE:LINE" of its `files` key, or "settings"; for messages */
+    char *folder;    /* where the relative patterns start */
     char **patterns; /* `files`, not yet expanded */
     size_t pattern_count;
     enum sf_format format;

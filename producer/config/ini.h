@@ -23,7 +23,7 @@ struct sf_ini_section {
 };
 
 struct sf_ini {
-    const char *path; /* the caller's */
+    const char *path; /* the caller's; NULL for a trainer's settings */
     char *folder;     /* absolute */
     char *text;       /* holds the names and values */
     struct sf_ini_section *sections;
@@ -36,5 +36,6 @@ void sf_ini_free(struct sf_ini *ini);
 
 /* The entry for `key` in any letter case, or NULL. */
 const struct sf_ini_entry *sf_ini_find(const struct sf_ini_section *section, const char *key);
+int sf_ini_add(struct sf_ini_section *section, struct sf_ini_entry entry, struct sf_error *err);
 
 #endif

@@ -64,7 +64,9 @@ static char *drop_comment(struct scanner *scanner, char *part)
     for (char *at = part; *at; before = *at++) {
         bool after_blank = isspace((unsigned char)before);
         if (scanner->open_quote) {
-            if (*at == scanner->open_quote)
+            if (*at == scanner->open_quote && at[1] == *at)
+                at++;
+            else if (*at == scanner->open_quote)
                 scanner->open_quote = 0;
         } else if (strchr("\"'", *at) && (after_blank || strchr(",@", before))) {
             scanner->open_quote = *at;
@@ -129,11 +131,7 @@ static int scan_entry(struct scanner *scanner, char *line, struct sf_error *err)
     if (scanner->open_quote)
         return sf_fail(err, -EINVAL, "%s: a quote (%c) is never closed",
                        sf_text_shown(entry.key).text, scanner->open_quote);
-    if (!sf_grow(&section->entries, &section->entry_capacity, section->entry_count + 1,
-                 sizeof entry))
-        return sf_fail_memory(err);
-    section->entries[section->entry_count++] = entry;
-    return 0;
+    return sf_ini_add(section, entry, err);
 }
 
 int sf_ini_scan(struct sf_ini *ini, struct sf_error *err)
@@ -163,4 +161,13 @@ const struct sf_ini_entry *sf_ini_find(const struct sf_ini_section *section, con
         if (strcasecmp(section->entries[i].key, key) == 0)
             return &section->entries[i];
     return NULL;
+}
+
+int sf_ini_add(struct sf_ini_section *section, struct sf_ini_entry entry, struct sf_error *err)
+{
+    if (!sf_grow(&section->entries, &section->entry_capacity, section->entry_count + 1,
+                 sizeof entry))
+        return sf_fail_memory(err);
+    section->entries[section->entry_count++] = entry;
+    return 0;
 }

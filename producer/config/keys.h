@@ -2,29 +2,33 @@
 #ifndef SF_PRODUCER_CONFIG_KEYS_H
 #define SF_PRODUCER_CONFIG_KEYS_H
 
-#include "producer/config/ini.h"
+#include "producer/config/layers.h"
 
-/* A value on its way into a configuration. */
-struct sf_setting {
-    const char *text;
-    bool was_quoted;
-    unsigned line;
-    const struct sf_ini *ini;
+/* Makes a key meaningful only with some values of another. */
+struct sf_condition {
+    const char *key;
+    const char *wanted; /* for the message */
+    bool (*holds)(const void *target);
 };
 
 /* A table ends with a NULL name. Keys are read in its order, so one may rely on those above it. */
 struct sf_key {
     const char *name;
-    /* Its message leaves out the file, line and key. */
+    /* Its message leaves out the file, line and key. NULL for a key that is read elsewhere. */
     int (*read)(void *target, const struct sf_setting *setting, struct sf_error *err);
     const char *fallback; /* read when the key is absent; may be NULL */
     const char *example;  /* makes the key required, and is shown when it is absent */
     bool may_be_empty;
-    /* Why the key makes no sense for this target, or NULL. The function is optional. */
-    const char *(*objection)(const void *target);
+    const struct sf_condition *condition; /* optional */
 };
 
-int sf_keys_read(const struct sf_key *keys, const struct sf_ini *ini,
-                 const struct sf_ini_section *section, void *target, struct sf_error *err);
+bool sf_keys_have(const struct sf_key *keys, const char *name);
+
+/* Says that `name` is in none of the tables, whose list ends with NULL, and what it might be. */
+int sf_keys_fail_unknown(const struct sf_key *const *tables, const char *name, const char *where,
+                         struct sf_error *err);
+
+int sf_keys_read(const struct sf_key *keys, const struct sf_layers *layers, void *target,
+                 struct sf_error *err);
 
 #endif

@@ -11,7 +11,7 @@
 #include "producer/config/values.h"
 #include "shm/limits.h"
 
-#define SEPARATORS ", \t\v\f"
+#define SEPARATORS ", \t\v\f\r\n"
 
 struct list_reader {
     const char *folder;
@@ -26,25 +26,38 @@ static bool skip_separators(char **cursor)
     return **cursor != '\0';
 }
 
+/* What follows the quote that closes `text`, or NULL. A doubled quote does not close it. */
+static char *skip_quoted(char *text)
+{
+    char *close = strchr(text + 1, *text);
+    while (close && close[1] == *text)
+        close = strchr(close + 2, *text);
+    return close ? close + 1 : NULL;
+}
+
+/* Takes the quotes off [text, after), in place, and closes the gap to the string at `after`. */
+static void unquote(char *text, const char *after)
+{
+    char quote = *text;
+    char *to = text;
+    for (const char *from = text + 1; from < after - 1; from += *from == quote ? 2 : 1)
+        *to++ = *from;
+    memmove(to, after, strlen(after) + 1);
+}
+
 /* What follows a closing quote belongs to the item, as the type does in "user id":hex. */
 static int cut_item(char **cursor, struct sf_list_item *item, struct sf_error *err)
 {
     char *text = *cursor;
-    char *end = text;
-    item->was_quoted = *text == '"' || *text == '\'';
-    if (item->was_quoted) {
-        end = strchr(text + 1, *text);
-        if (!end)
-            return sf_fail(err, -EINVAL, "the quote in %s is never closed",
-                           sf_text_shown(text).text);
-        memmove(text + 2, text + 1, (size_t)(end - text - 1));
-        text += 2;
-        end++;
-    }
-    end += strcspn(end, SEPARATORS);
+    *item = (struct sf_list_item){ .text = text, .was_quoted = *text == '"' || *text == '\'' };
+    char *bare = item->was_quoted ? skip_quoted(text) : text;
+    if (!bare)
+        return sf_fail(err, -EINVAL, "the quote in %s is never closed", sf_text_shown(text).text);
+    char *end = bare + strcspn(bare, SEPARATORS);
     *cursor = *end ? end + 1 : end;
     *end = '\0';
-    item->text = text;
+    if (item->was_quoted)
+        unquote(text, bare);
     return 0;
 }
 

@@ -1,10 +1,8 @@
 /* The keys of [pipeline.NAME]. */
-#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/sizes.h"
-#include "producer/config/keys.h"
 #include "producer/config/lists.h"
 #include "producer/config/sections.h"
 #include "producer/config/slot_list.h"
@@ -12,9 +10,11 @@
 #include "producer/config/values.h"
 
 struct draft {
+    const struct sf_layers *layers;
     struct sf_pipeline_config *pipeline;
     size_t pattern_capacity;
     struct sf_slot_index slots;
+    bool wants_no_label;
 };
 
 static struct sf_pipeline_config *pipeline_of(const void *target)
@@ -58,10 +58,10 @@ static bool is_one_quoted_name(const struct sf_setting *setting)
 static int read_files(void *target, const struct sf_setting *setting, struct sf_error *err)
 {
     struct sf_pipeline_config *pipeline = pipeline_of(target);
-    char *origin;
-    if (asprintf(&origin, "%s:%u", setting->ini->path, setting->line) < 0)
+    pipeline->origin = sf_text_place(setting->ini->path, setting->line);
+    pipeline->folder = strdup(setting->ini->folder);
+    if (!pipeline->origin || !pipeline->folder)
         return sf_fail_memory(err);
-    pipeline->origin = origin;
 
     int rc = is_one_quoted_name(setting)
                  ? add_pattern(target, setting->text, err)
@@ -90,28 +90,32 @@ static int read_slots(void *target, const struct sf_setting *setting, struct sf_
     return sf_slot_list_read(setting, draft->pipeline, &draft->slots, err);
 }
 
-static int give_role(struct sf_slot_config *slot, enum sf_slot_role role, struct sf_error *err)
+/* A list of slots, and which of the keys that it could contradict were set over it. */
+struct slot_list {
+    enum sf_slot_role role;
+    bool yields_to_slots;
+    bool yields_to_label;
+    bool overrides_label;
+};
+
+static int give_role(void *context, struct sf_slot_config *slot, struct sf_error *err)
 {
-    if (slot->role != SF_ROLE_FEATURE)
+    const struct slot_list *list = context;
+    bool is_label = slot->role == SF_ROLE_LABEL;
+    if (is_label && list->yields_to_label)
+        return 0;
+    if (slot->role != SF_ROLE_FEATURE && !(is_label && list->overrides_label))
         return sf_fail(err, -EINVAL, "slot \"%s\" is in %s already; list it once",
-                       sf_text_shown(slot->name).text,
-                       slot->role == SF_ROLE_LABEL ? "label" : "extra");
-    slot->role = role;
+                       sf_text_shown(slot->name).text, is_label ? "label" : "extra");
+    slot->role = list->role;
     return 0;
 }
 
-static int make_label(struct sf_slot_config *slot, struct sf_error *err)
+static int make_text_list(void *context, struct sf_slot_config *slot, struct sf_error *err)
 {
-    return give_role(slot, SF_ROLE_LABEL, err);
-}
-
-static int make_extra(struct sf_slot_config *slot, struct sf_error *err)
-{
-    return give_role(slot, SF_ROLE_EXTRA, err);
-}
-
-static int make_text_list(struct sf_slot_config *slot, struct sf_error *err)
-{
+    const struct slot_list *list = context;
+    if (slot->type != SF_SLOT_TEXT && list->yields_to_slots)
+        return 0;
     if (slot->type != SF_SLOT_TEXT)
         return sf_fail(err, -EINVAL,
                        "slot \"%s\" is not text; leave it out, as its type says how it is split",
@@ -123,12 +127,40 @@ static int make_text_list(struct sf_slot_config *slot, struct sf_error *err)
     return 0;
 }
 
+/* A list with SF_ROLE_FEATURE is `lists`. */
+static int read_slot_list(const struct draft *draft, const struct sf_setting *setting,
+                          enum sf_slot_role role, struct sf_error *err)
+{
+    size_t label_depth = sf_layers_find(draft->layers, "label").depth;
+    struct slot_list list = {
+        .role = role,
+        .yields_to_slots = sf_layers_outranks(draft->layers, "slots", setting),
+        .yields_to_label =
+            label_depth<setting->depth, .overrides_label = label_depth> setting->depth,
+    };
+    const struct sf_slot_visitor visitor = {
+        .visit = role == SF_ROLE_FEATURE ? make_text_list : give_role,
+        .context = &list,
+        .passes_over_absent = list.yields_to_slots,
+    };
+    return sf_slot_index_each(&draft->slots, setting, visitor, err);
+}
+
 static int read_label(void *target, const struct sf_setting *setting, struct sf_error *err)
 {
     struct draft *draft = target;
-    if (strcasecmp(setting->text, "none") == 0 && !sf_slot_index_find(&draft->slots, "none"))
-        return 0;
-    return sf_slot_index_each(&draft->slots, setting, make_label, err);
+    draft->wants_no_label =
+        strcasecmp(setting->text, "none") == 0 && !sf_slot_index_find(&draft->slots, "none");
+    return draft->wants_no_label ? 0 : read_slot_list(draft, setting, SF_ROLE_LABEL, err);
+}
+
+/* Also when the slots that an inherited `label` names are all gone. */
+static bool needs_default_label(const struct draft *draft)
+{
+    for (uint32_t i = 0; i < draft->pipeline->slot_count; i++)
+        if (draft->pipeline->slots[i].role == SF_ROLE_LABEL)
+            return false;
+    return !draft->wants_no_label;
 }
 
 static void choose_default_label(const struct sf_slot_index *slots)
@@ -145,14 +177,12 @@ static void choose_default_label(const struct sf_slot_index *slots)
 
 static int read_extra(void *target, const struct sf_setting *setting, struct sf_error *err)
 {
-    struct draft *draft = target;
-    return sf_slot_index_each(&draft->slots, setting, make_extra, err);
+    return read_slot_list(target, setting, SF_ROLE_EXTRA, err);
 }
 
 static int read_lists(void *target, const struct sf_setting *setting, struct sf_error *err)
 {
-    struct draft *draft = target;
-    return sf_slot_index_each(&draft->slots, setting, make_text_list, err);
+    return read_slot_list(target, setting, SF_ROLE_FEATURE, err);
 }
 
 static int read_separator(void *target, const struct sf_setting *setting, struct sf_error *err)
@@ -216,44 +246,68 @@ static int read_shuffle_window(void *target, const struct sf_setting *setting, s
                           &pipeline_of(target)->shuffle_window, err);
 }
 
-static const char *unless_delimited(const void *target)
+static int read_split(void *target, const struct sf_setting *setting, struct sf_error *err)
 {
-    bool is_delimited = pipeline_of(target)->format == SF_FORMAT_DELIMITED;
-    return is_delimited ? NULL : "applies only to format = delimited";
+    struct sf_pipeline_config *pipeline = pipeline_of(target);
+    return sf_value_shares(setting->text, SF_SPLIT_WHOLE, &pipeline->split_from,
+                           &pipeline->split_to, err);
 }
 
-static const struct sf_key pipeline_keys[] = {
+static int read_split_by(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    static const struct sf_choice ways[] = {
+        { "order", false, false },
+        { "random", true, false },
+        { 0 },
+    };
+    int at_random = 0;
+    int rc = sf_value_choice(setting->text, ways, &at_random, err);
+    pipeline_of(target)->splits_at_random = at_random;
+    return rc;
+}
+
+static int read_split_seed(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    return sf_value_number(setting->text, 0, UINT64_MAX, &pipeline_of(target)->split_seed, err);
+}
+
+static bool is_delimited(const void *target)
+{
+    return pipeline_of(target)->format == SF_FORMAT_DELIMITED;
+}
+
+static const struct sf_condition if_delimited = { "format", "delimited", is_delimited };
+
+const struct sf_key sf_pipeline_keys[] = {
     { .name = "kind", .read = read_kind },
     { .name = "files", .read = read_files, .example = "data/*.tsv" },
     { .name = "format", .read = read_format, .fallback = "delimited" },
     { .name = "slots", .read = read_slots, .example = "label:float C1..C26:hex" },
     { .name = "label", .read = read_label },
     { .name = "extra", .read = read_extra, .may_be_empty = true },
-    { .name = "lists", .read = read_lists, .may_be_empty = true, .objection = unless_delimited },
-    { .name = "separator", .read = read_separator, .objection = unless_delimited },
-    { .name = "list_separator", .read = read_list_separator, .objection = unless_delimited },
-    { .name = "header", .read = read_header, .fallback = "auto", .objection = unless_delimited },
+    { .name = "lists", .read = read_lists, .may_be_empty = true, .condition = &if_delimited },
+    { .name = "separator", .read = read_separator, .condition = &if_delimited },
+    { .name = "list_separator", .read = read_list_separator, .condition = &if_delimited },
+    { .name = "header", .read = read_header, .fallback = "auto", .condition = &if_delimited },
     { .name = "batch_size", .read = read_batch_size, .fallback = "1024" },
     { .name = "shuffle", .read = read_shuffle, .fallback = "no" },
     { .name = "drop_last", .read = read_drop_last, .fallback = "no" },
     { .name = "seed", .read = read_seed, .fallback = "0" },
     { .name = "chunk_size", .read = read_chunk_size, .fallback = "64KiB" },
     { .name = "shuffle_window", .read = read_shuffle_window, .fallback = "1024" },
+    { .name = "split", .read = read_split, .fallback = "0:1" },
+    { .name = "split_by", .read = read_split_by, .fallback = "order" },
+    { .name = "split_seed", .read = read_split_seed, .fallback = "0" },
+    { .name = "extends" },
     { 0 },
 };
 
-int sf_pipeline_section_read(const struct sf_ini *ini, const struct sf_ini_section *section,
-                             const char *name, struct sf_pipeline_config *out, struct sf_error *err)
+int sf_pipeline_section_read(const struct sf_layers *layers, struct sf_pipeline_config *out,
+                             struct sf_error *err)
 {
-    *out = (struct sf_pipeline_config){ .name = strdup(name), .folder = strdup(ini->folder) };
-    if (!out->name || !out->folder)
-        return sf_fail_memory(err);
-    if (sf_value_name(name, err) < 0)
-        return sf_text_blame(ini->path, section->line, err);
-
-    struct draft draft = { .pipeline = out };
-    int rc = sf_keys_read(pipeline_keys, ini, section, &draft, err);
-    if (rc == 0 && !sf_ini_find(section, "label"))
+    struct draft draft = { .layers = layers, .pipeline = out };
+    int rc = sf_keys_read(sf_pipeline_keys, layers, &draft, err);
+    if (rc == 0 && needs_default_label(&draft))
         choose_default_label(&draft.slots);
     sf_slot_index_free(&draft.slots);
     return rc;

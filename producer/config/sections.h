@@ -3,13 +3,16 @@
 #define SF_PRODUCER_CONFIG_SECTIONS_H
 
 #include "producer/config/config.h"
-#include "producer/config/ini.h"
+#include "producer/config/keys.h"
 
-int sf_service_section_read(const struct sf_ini *ini, const struct sf_ini_section *section,
-                            struct sf_config *out, struct sf_error *err);
+extern const struct sf_key sf_service_keys[];
+extern const struct sf_key sf_pipeline_keys[];
 
-int sf_pipeline_section_read(const struct sf_ini *ini, const struct sf_ini_section *section,
-                             const char *name, struct sf_pipeline_config *out,
+int sf_service_section_read(const struct sf_layers *layers, struct sf_config *out,
+                            struct sf_error *err);
+
+/* `out` has its name already, and is otherwise zero. */
+int sf_pipeline_section_read(const struct sf_layers *layers, struct sf_pipeline_config *out,
                              struct sf_error *err);
 
 #endif

@@ -1,8 +1,10 @@
 /* The keys of [service]. */
 #include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
 
 #include "base/sizes.h"
-#include "producer/config/keys.h"
 #include "producer/config/sections.h"
 #include "producer/config/text.h"
 #include "producer/config/values.h"
@@ -60,12 +62,22 @@ static int read_io(void *target, const struct sf_setting *setting, struct sf_err
     return rc;
 }
 
-static const struct sf_key service_keys[] = {
+static int read_cache(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    struct sf_config *config = target;
+    if (strcasecmp(setting->text, "none") == 0)
+        return 0;
+    config->cache = sf_path_from(setting->ini->folder, setting->text);
+    return config->cache ? 0 : sf_fail_memory(err);
+}
+
+const struct sf_key sf_service_keys[] = {
     { .name = "socket", .read = read_socket },
     { .name = "device", .read = read_device, .fallback = "auto" },
     { .name = "memory", .read = read_memory, .fallback = "2GiB" },
     { .name = "threads", .read = read_threads },
     { .name = "io", .read = read_io, .fallback = "io_uring" },
+    { .name = "cache", .read = read_cache },
     { 0 },
 };
 
@@ -78,9 +90,35 @@ static unsigned default_threads(void)
     return (unsigned)sf_clamp((uint64_t)CPU_COUNT(&cpus), 1, MAX_DEFAULT_THREADS);
 }
 
-int sf_service_section_read(const struct sf_ini *ini, const struct sf_ini_section *section,
-                            struct sf_config *out, struct sf_error *err)
+/* The XDG specification has a relative path ignored. */
+static const char *folder_in_variable(const char *name)
+{
+    const char *folder = getenv(name);
+    return folder && folder[0] == '/' ? folder : NULL;
+}
+
+static int choose_default_cache(struct sf_config *config, struct sf_error *err)
+{
+    const char *from_systemd = folder_in_variable("CACHE_DIRECTORY");
+    const char *caches = folder_in_variable("XDG_CACHE_HOME");
+    const char *home = folder_in_variable("HOME");
+    if (from_systemd) /* which joins several with colons */
+        config->cache = strndup(from_systemd, strcspn(from_systemd, ":"));
+    else if (caches)
+        config->cache = sf_path_from(caches, "slotfeed");
+    else if (home)
+        config->cache = sf_path_from(home, ".cache/slotfeed");
+    else
+        return 0;
+    return config->cache ? 0 : sf_fail_memory(err);
+}
+
+int sf_service_section_read(const struct sf_layers *layers, struct sf_config *out,
+                            struct sf_error *err)
 {
     out->threads = default_threads();
-    return sf_keys_read(service_keys, ini, section, out, err);
+    int rc = sf_keys_read(sf_service_keys, layers, out, err);
+    if (rc == 0 && !sf_layers_find(layers, "cache").text)
+        rc = choose_default_cache(out, err);
+    return rc;
 }

@@ -152,7 +152,7 @@ struct sf_slot_config *sf_slot_index_find(const struct sf_slot_index *index, con
 
 struct selection {
     const struct sf_slot_index *index;
-    sf_slot_visitor *visit;
+    struct sf_slot_visitor visitor;
 };
 
 static int fail_unknown_slot(const struct sf_slot_index *index, const char *name,
@@ -172,12 +172,14 @@ static int select_name(void *context, struct sf_list_item name, struct sf_error 
 {
     const struct selection *selection = context;
     struct sf_slot_config *slot = sf_slot_index_find(selection->index, name.text);
+    if (selection->visitor.passes_over_absent && (!slot || slot->type == SF_SLOT_SKIP))
+        return 0;
     if (!slot)
         return fail_unknown_slot(selection->index, name.text, err);
     if (slot->type == SF_SLOT_SKIP)
         return sf_fail(err, -EINVAL, "slot \"%s\" is skipped; give it another type in slots",
                        sf_text_shown(slot->name).text);
-    return selection->visit(slot, err);
+    return selection->visitor.visit(selection->visitor.context, slot, err);
 }
 
 static int select_range(void *context, struct sf_list_item item, struct sf_error *err)
@@ -186,9 +188,9 @@ static int select_range(void *context, struct sf_list_item item, struct sf_error
 }
 
 int sf_slot_index_each(const struct sf_slot_index *index, const struct sf_setting *names,
-                       sf_slot_visitor *visit, struct sf_error *err)
+                       struct sf_slot_visitor visitor, struct sf_error *err)
 {
-    struct selection selection = { .index = index, .visit = visit };
+    struct selection selection = { .index = index, .visitor = visitor };
     /* Quotes around a whole value are gone by now, and may have held one name together. */
     struct sf_slot_config *whole =
         names->was_quoted ? sf_slot_index_find(index, names->text) : NULL;

@@ -3,7 +3,7 @@
 #define SF_PRODUCER_CONFIG_SLOT_LIST_H
 
 #include "producer/config/config.h"
-#include "producer/config/keys.h"
+#include "producer/config/layers.h"
 
 /* Finds a pipeline's slots by name. */
 struct sf_slot_index {
@@ -19,10 +19,14 @@ void sf_slot_index_free(struct sf_slot_index *index);
 /* The slot called `name` in any letter case, or NULL. */
 struct sf_slot_config *sf_slot_index_find(const struct sf_slot_index *index, const char *name);
 
-typedef int sf_slot_visitor(struct sf_slot_config *slot, struct sf_error *err);
+struct sf_slot_visitor {
+    int (*visit)(void *context, struct sf_slot_config *slot, struct sf_error *err);
+    void *context;
+    bool passes_over_absent; /* else unknown and skipped slots are errors */
+};
 
-/* Visits each slot that a list of names and ranges gives. Unknown and skipped slots are errors. */
+/* Visits each slot that a list of names and ranges gives. */
 int sf_slot_index_each(const struct sf_slot_index *index, const struct sf_setting *names,
-                       sf_slot_visitor *visit, struct sf_error *err);
+                       struct sf_slot_visitor visitor, struct sf_error *err);
 
 #endif

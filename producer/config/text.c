@@ -97,9 +97,22 @@ struct sf_excerpt sf_text_shown(const char *text)
     return sf_excerpt(text, strlen(text));
 }
 
+char *sf_text_place(const char *path, unsigned line)
+{
+    if (!path)
+        return strdup("settings");
+    char *place;
+    return asprintf(&place, "%s:%u", path, line) < 0 ? NULL : place;
+}
+
 int sf_text_blame(const char *path, unsigned line, struct sf_error *err)
 {
-    return sf_fail(err, err->code, "%s:%u: %s", path, line, err->message);
+    int code = err->code;
+    char *place = sf_text_place(path, line);
+    if (place)
+        sf_error_set(err, code, "%s: %s", place, err->message);
+    free(place);
+    return code;
 }
 
 char *sf_path_from(const char *folder, const char *path)

@@ -13,7 +13,10 @@ char *sf_text_trim(char *text);
 /* sf_excerpt of a string. */
 struct sf_excerpt sf_text_shown(const char *text);
 
-/* Puts "PATH:LINE: " before err's message, and returns its code. */
+/* "PATH:LINE", or for a NULL path "settings"; malloc'd, or NULL when out of memory. */
+char *sf_text_place(const char *path, unsigned line);
+
+/* Puts that place before err's message, and returns its code. */
 int sf_text_blame(const char *path, unsigned line, struct sf_error *err);
 
 /* `path` as seen from `folder`, malloc'd; NULL when out of memory. */

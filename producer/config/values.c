@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -133,6 +134,41 @@ int sf_value_size(const char *text, uint64_t low, uint64_t high, uint64_t *out,
                        sf_text_shown(text).text, bytes, bytes < low ? "least" : "most",
                        sf_size_text(bytes < low ? low : high).text);
     *out = bytes;
+    return 0;
+}
+
+/* Reads the decimal that `text` starts with. NULL unless it is an exact share of `whole`. */
+static const char *read_share(const char *text, uint32_t whole, uint32_t *out)
+{
+    uint64_t units = 0;
+    const char *at =
+        *text == '.' && isdigit((unsigned char)text[1]) ? text : read_digits(text, &units);
+    if (!at || units > 1)
+        return NULL;
+    *out = (uint32_t)units * whole;
+    uint32_t worth = whole;
+    for (at += *at == '.'; isdigit((unsigned char)*at); at++) {
+        worth /= 10;
+        if (worth == 0 && *at != '0')
+            return NULL;
+        *out += (uint32_t)(*at - '0') * worth;
+    }
+    return *out <= whole ? at : NULL;
+}
+
+int sf_value_shares(const char *text, uint32_t whole, uint32_t *from, uint32_t *to,
+                    struct sf_error *err)
+{
+    const char *colon = read_share(text, whole, from);
+    const char *end = colon && *colon == ':' ? read_share(colon + 1, whole, to) : NULL;
+    if (!end || *end)
+        return sf_fail(err, -EINVAL,
+                       "found \"%s\", expected FROM:TO, such as 0:0.9, with numbers from 0 to 1 "
+                       "of at most %d decimals",
+                       sf_text_shown(text).text, snprintf(NULL, 0, "%" PRIu32, whole - 1));
+    if (*from >= *to)
+        return sf_fail(err, -EINVAL, "\"%s\" holds no records; FROM must be below TO",
+                       sf_text_shown(text).text);
     return 0;
 }
 

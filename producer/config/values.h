@@ -30,6 +30,10 @@ int sf_value_count(const char *text, uint32_t high, uint32_t *out, struct sf_err
 int sf_value_size(const char *text, uint64_t low, uint64_t high, uint64_t *out,
                   struct sf_error *err);
 
+/* FROM:TO, two rising decimals from 0 to 1, as parts of `whole`, which is a power of ten. */
+int sf_value_shares(const char *text, uint32_t whole, uint32_t *from, uint32_t *to,
+                    struct sf_error *err);
+
 /* A character, or its name. `auto`, where allowed, gives 0. */
 int sf_value_separator(const char *text, bool allow_auto, char *out, struct sf_error *err);
 

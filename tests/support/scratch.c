@@ -74,6 +74,13 @@ static void remove_folder(void)
         nftw(folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
 }
 
+/* The user's own cache must neither be filled nor answer for a test. */
+static void redirect_caches(void)
+{
+    unsetenv("CACHE_DIRECTORY");
+    setenv("XDG_CACHE_HOME", scratch_format("%s/.cache", folder), 1);
+}
+
 const char *scratch_folder(void)
 {
     if (folder_owner)
@@ -83,6 +90,7 @@ const char *scratch_folder(void)
     const char *made = mkdtemp((char *)pattern);
     check(made && realpath(made, folder), "cannot make %s: %s", pattern, strerror(errno));
     folder_owner = getpid();
+    redirect_caches();
     if (getenv("SLOTFEED_TEST_KEEP"))
         print_message("keeping %s\n", folder);
     else

@@ -1,6 +1,7 @@
 /*
  * A temporary folder for this program, made at first use and removed at exit, unless
  * $SLOTFEED_TEST_KEEP is set. File names are relative to it. Returned strings live until exit.
+ * Producers that are started after that first use keep their cache in it.
  */
 #ifndef SF_TESTS_SCRATCH_H
 #define SF_TESTS_SCRATCH_H
