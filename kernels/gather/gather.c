@@ -11,7 +11,7 @@ struct sf_gather_tables sf_gather_tables_in(const struct sf_gather_job *job, voi
     CARVE(blocks, job->block_count);
     CARVE(block_starts, job->block_count);
     CARVE(window_starts, job->window_count);
-    CARVE(window_orders, job->window_count);
+    CARVE(windows, job->window_count);
     CARVE(matrix_starts, job->matrix_count + 1);
     CARVE(matrix_at, job->matrix_count);
     CARVE(places, batches);

@@ -23,15 +23,27 @@ struct sf_place_layout {
     uint64_t bytes;
 };
 
+/* Rows of a block: those listed, or without a list those from `rows` on. */
+struct sf_gather_block {
+    const uint8_t *rows;
+    const uint32_t *list;
+};
+
+/* The source's rows from `source` on, permuted, less the first `skipped` of them. */
+struct sf_gather_window {
+    struct sf_permutation order;
+    uint32_t source;
+    uint32_t skipped;
+};
+
 /* The arrays of a job, which lie in one piece of memory. */
 struct sf_gather_tables {
     /* The source is the blocks' rows, end to end. */
-    const uint8_t **blocks;
+    struct sf_gather_block *blocks;
     uint32_t *block_starts;
-    /* Each window is a run of the source, read in its own order. None: the source is read in order.
-     */
+    /* The job's rows are the windows', end to end; or without windows, the source's. */
+    struct sf_gather_window *windows;
     uint32_t *window_starts;
-    struct sf_permutation *window_orders;
     /* Each matrix is a run of a row's dense bytes. One more start ends the last. */
     uint32_t *matrix_starts;
     uint64_t *matrix_at;
@@ -50,7 +62,6 @@ struct sf_gather_job {
     uint32_t block_count;
     uint32_t window_count;
     uint32_t matrix_count;
-    uint32_t first_row; /* how much of the source to pass over */
     uint32_t rows;
     uint32_t batch_size;
     struct sf_gather_tables tables; /* in pinned memory */

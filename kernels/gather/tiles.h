@@ -70,20 +70,21 @@ SF_SHARED uint64_t sf_value_start(const struct sf_tiling *tiling, const struct s
 SF_SHARED uint32_t sf_source_row(const struct sf_gather_job *job, uint32_t row)
 {
     const struct sf_gather_tables *tables = &job->tables;
-    uint32_t position = job->first_row + row;
     if (job->window_count == 0)
-        return position;
-    uint32_t window = sf_find_run(tables->window_starts, job->window_count, position);
-    uint32_t start = tables->window_starts[window];
-    return start + sf_permute(&tables->window_orders[window], position - start);
+        return row;
+    uint32_t number = sf_find_run(tables->window_starts, job->window_count, row);
+    const struct sf_gather_window *window = &tables->windows[number];
+    return window->source +
+           sf_permute(&window->order, window->skipped + row - tables->window_starts[number]);
 }
 
 SF_SHARED const uint8_t *sf_row_address(const struct sf_gather_job *job, uint32_t source)
 {
     const struct sf_gather_tables *tables = &job->tables;
-    uint32_t block = sf_find_run(tables->block_starts, job->block_count, source);
-    return tables->blocks[block] +
-           (size_t)(source - tables->block_starts[block]) * job->layout.bytes;
+    uint32_t number = sf_find_run(tables->block_starts, job->block_count, source);
+    struct sf_gather_block block = tables->blocks[number];
+    uint32_t row = source - tables->block_starts[number];
+    return block.rows + (size_t)(block.list ? block.list[row] : row) * job->layout.bytes;
 }
 
 /* Reports one of a batch's value starts. `cell` may be the one after the last. */

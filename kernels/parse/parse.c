@@ -2,6 +2,7 @@
 
 #include "base/threads.h"
 #include "kernels/parse/backends.h"
+#include "kernels/parse/sieve.h"
 
 size_t sf_parse_table_bytes(uint32_t chunk_count)
 {
@@ -37,10 +38,34 @@ SF_FOR_EACH_PROCESSOR void sf_parse_measure_on_host(const uint8_t *text, struct 
     chunk->counts = counts;
 }
 
+SF_FOR_EACH_PROCESSOR uint32_t sf_parse_count_records(const uint8_t *text,
+                                                      const struct sf_chunk *chunk,
+                                                      struct sf_sieve sieve, uint32_t *list)
+{
+    struct sf_chunk own = *chunk;
+    own.dialect.format =
+        SF_FORMAT_DELIMITED; /* lines end alike in every format, and this one is quickest */
+    own.dialect.list_separator = 0;
+    uint32_t rows = 0;
+    uint32_t kept_rows = 0;
+    for (uint32_t base = own.begin & -SF_SPAN_BYTES; base < own.end; base += SF_SPAN_BYTES) {
+        uint64_t lines = sf_find_marks(text, base, own.begin, own.end, own.dialect).lines;
+        uint64_t kept = sieve.to ? sf_sift(sieve, &own, base, lines) : lines;
+        if (list)
+            sf_list_kept(list + kept_rows, kept, lines, rows);
+        rows += sf_count_bits(lines);
+        kept_rows += sf_count_bits(kept);
+    }
+    return kept_rows;
+}
+
 static void measure_chunk(void *context, size_t index)
 {
     const struct sf_parse_job *job = context;
-    sf_parse_measure_on_host(job->text, &job->chunks[index]);
+    struct sf_chunk *chunk = &job->chunks[index];
+    sf_parse_measure_on_host(job->text, chunk);
+    if (job->sieve.to)
+        chunk->kept = sf_parse_count_records(job->text, chunk, job->sieve, NULL);
 }
 
 static void fill_chunk(void *context, size_t index)
@@ -50,6 +75,8 @@ static void fill_chunk(void *context, size_t index)
     if (chunk->block)
         chunk->malformed =
             !(sf_tokens_are_cells(chunk) ? sf_fill_table(job, chunk) : sf_fill_records(job, chunk));
+    if (chunk->block && job->sieve.to)
+        sf_parse_count_records(job->text, chunk, job->sieve, sf_kept_rows(chunk, job->layout));
 }
 
 int sf_parse_measure(struct sf_device *device, struct sf_stream *stream,

@@ -52,15 +52,25 @@ struct sf_chunk {
     uint32_t begin;
     uint32_t end;
     struct sf_dialect dialect;
-    struct sf_counts counts; /* set by measuring */
-    uint32_t malformed;      /* set by filling; the block is then unusable */
-    uint8_t *block;          /* device memory to fill, or NULL to leave the chunk out */
+    struct sf_counts counts; /* set by measuring, as is the next under a sieve */
+    uint32_t kept;
+    uint32_t malformed; /* set by filling; the block is then unusable */
+    uint64_t origin;    /* for a sieve: the offset of `begin` in its file, plus the file's key */
+    uint8_t *block;     /* device memory to fill, or NULL to leave the chunk out */
+};
+
+/* Keeps the records whose draw of 32 bits lies in [from, to). Zeroed, there is no sieve. */
+struct sf_sieve {
+    uint64_t seed;
+    uint64_t from;
+    uint64_t to;
 };
 
 struct sf_parse_job {
     const uint8_t *text;             /* device memory, followed by SF_TEXT_PADDING bytes */
     const struct sf_column *columns; /* device memory */
     struct sf_row_layout layout;
+    struct sf_sieve sieve;
     struct sf_chunk *chunks; /* pinned, sf_parse_table_bytes() long */
     uint32_t chunk_count;
     void *notes; /* device memory of sf_parse_notes_bytes(), kept from measuring to filling */
@@ -86,6 +96,14 @@ SF_SHARED bool sf_size_block(const struct sf_chunk *chunk, struct sf_row_layout 
     size->list_words = delimited ? sf_min(tokens, 2 * (tokens - groups)) : sf_excess(tokens, cells);
     size->bytes = (uint64_t)size->rows * layout.bytes + 8 * size->list_words;
     return delimited ? cells == groups : cells <= tokens;
+}
+
+/* Under a sieve, a block is followed by the numbers of its `kept` rows. */
+SF_SHARED uint32_t *sf_kept_rows(const struct sf_chunk *chunk, struct sf_row_layout layout)
+{
+    struct sf_block_size size;
+    sf_size_block(chunk, layout, &size);
+    return (uint32_t *)(chunk->block + size.bytes);
 }
 
 size_t sf_parse_table_bytes(uint32_t chunk_count);
@@ -123,8 +141,12 @@ struct sf_fault {
     uint64_t expected;
 };
 
-/* These two work on host memory, on the calling thread. `text` is aligned to 64 bytes. */
+/* These work on host memory, on the calling thread. `text` is aligned to 64 bytes. */
 void sf_parse_measure_on_host(const uint8_t *text, struct sf_chunk *chunk);
+/* How many of a chunk's records the sieve keeps, or all without one. Lists their rows in `list`, if
+ * given. */
+uint32_t sf_parse_count_records(const uint8_t *text, const struct sf_chunk *chunk,
+                                struct sf_sieve sieve, uint32_t *list);
 /* Finds a measured chunk's first malformed record, whichever back end noticed that it has one. */
 int sf_parse_diagnose(const uint8_t *text, const struct sf_chunk *chunk,
                       const struct sf_column *columns, struct sf_row_layout layout,

@@ -3,6 +3,7 @@
  * record spreads over the whole GPU. Only the chain of MultiSlot counts is followed in order.
  */
 #include "kernels/parse/index.cuh"
+#include "kernels/parse/sieve.cuh"
 #include "kernels/parse/values.cuh"
 
 /* Stores what `share` gives each chunk as running totals, and returns the sum. */
@@ -29,6 +30,7 @@ static parse_work send_job(cudaStream_t stream, const sf_parse_job *job, void *s
     return { job->text,
              job->columns,
              job->layout,
+             job->sieve,
              job->chunk_count,
              (sf_chunk *)job->notes,
              seen_by_gpu(job->chunks),
@@ -52,6 +54,8 @@ int sf_parse_measure_cuda(sf_device *device, sf_stream *queue, const sf_parse_jo
     parse_work work = send_job(stream, job, nullptr, &tiles);
     launch_warps(count_tiles, stream, work, tiles);
     launch_warps(sum_tiles, stream, work, job->chunk_count);
+    if (job->sieve.to)
+        launch_warps(sift_chunks<false>, stream, work, job->chunk_count);
     return sf_cuda_check(cudaGetLastError(), "start measuring text on the GPU", err);
 }
 
@@ -91,5 +95,7 @@ int sf_parse_fill_cuda(sf_device *device, sf_stream *queue, const sf_parse_job *
         if (has_lists)
             launch_warps(parse_tokens<SF_FORMAT_DELIMITED, false>, stream, work, runs);
     }
+    if (job->sieve.to)
+        launch_warps(sift_chunks<true>, stream, work, job->chunk_count);
     return sf_cuda_check(cudaGetLastError(), "start parsing on the GPU", err);
 }

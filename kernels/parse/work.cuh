@@ -14,6 +14,7 @@ struct parse_work {
     const uint8_t *text;
     const sf_column *columns;
     sf_row_layout layout;
+    sf_sieve sieve;
     uint32_t chunk_count;
     sf_chunk *chunks;  /* the device's copy */
     sf_chunk *results; /* the host's */

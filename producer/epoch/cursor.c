@@ -3,42 +3,51 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/sizes.h"
-
 enum {
     /* A burst is read, measured and filled in successive turns, while earlier ones are consumed. */
     BURSTS_AHEAD = 6,
     MOST_CHUNKS_AHEAD = 1 << 15,
-    MOST_CHUNKS_NEEDED = 1 << 22,
+    MOST_CHUNKS_NEEDED = 1 << 21,
     MOST_SETBACKS = 100,
 };
 
-static const char smaller_settings[] = "shuffle_window or batch_size";
-
-uint64_t sf_cursor_first_reservation(const struct sf_cursor_settings *settings)
+static int refuse(const struct sf_cursor *cursor, uint64_t block_bytes, struct sf_error *err)
 {
-    uint64_t chunks = settings->order.stretches + settings->batch_chunks;
-    return sf_min(chunks, settings->order.chunks) * settings->chunk_block_bytes + 1;
+    return sf_pool_refuse(
+        cursor->pool, "the data that one batch is drawn from", sf_pool_claim_cost(block_bytes),
+        cursor->plan->order.shuffles ? "shuffle_window or batch_size" : "batch_size", err);
 }
 
-void sf_cursor_init(struct sf_cursor *cursor, struct sf_pool *pool,
-                    const struct sf_cursor_settings *settings)
+int sf_cursor_init(struct sf_cursor *cursor, struct sf_pool *pool, uint64_t source,
+                   struct sf_plan *plan, struct sf_waypoint start, struct sf_cursor_sizes sizes,
+                   struct sf_error *err)
 {
-    *cursor = (struct sf_cursor){ .settings = *settings,
-                                  .pool = pool,
-                                  .epoch = settings->first_epoch,
-                                  .next_to_queue = { settings->first_epoch, 0 } };
-    sf_pool_reserve(pool, &cursor->reserved, sf_cursor_first_reservation(settings));
+    const struct sf_order *order = &plan->order;
+    *cursor =
+        (struct sf_cursor){ .pool = pool,
+                            .plan = plan,
+                            .sizes = sizes,
+                            .claim = { .source = source,
+                                       .source_bytes = order->chunks * sizes.chunk_block_bytes },
+                            .epoch = start.epoch,
+                            .queue_end = start,
+                            .chunks = calloc(order->stretches, sizeof *cursor->chunks) };
+    /* A batch may begin at the very end of a window. */
+    uint64_t chunks = sf_round_up(sizes.batch_chunks, order->stretches) + order->stretches;
+    uint64_t bytes = sf_min(chunks, order->chunks) * sizes.chunk_block_bytes + 1;
+    if (!cursor->chunks)
+        return sf_fail_memory(err);
+    return sf_pool_claim(pool, &cursor->claim, bytes) ? 0 : refuse(cursor, bytes, err);
 }
 
-/* Keeps the first `windows` of the queue, which hold `blocks`. */
-static void shorten(struct sf_cursor *cursor, size_t windows, size_t blocks)
+/* Keeps the first `legs` of the queue, which hold `blocks`. */
+static void shorten(struct sf_cursor *cursor, size_t legs, size_t blocks)
 {
-    if (windows < cursor->window_count)
-        cursor->next_to_queue = cursor->windows[windows].id;
+    if (legs < cursor->leg_count)
+        cursor->queue_end = cursor->legs[legs].before;
     while (cursor->block_count > blocks)
         sf_pool_unwant(cursor->pool, cursor->blocks[--cursor->block_count]);
-    cursor->window_count = windows;
+    cursor->leg_count = legs;
 }
 
 void sf_cursor_free(struct sf_cursor *cursor)
@@ -46,179 +55,192 @@ void sf_cursor_free(struct sf_cursor *cursor)
     if (!cursor->pool)
         return;
     shorten(cursor, 0, 0);
-    sf_pool_reserve(cursor->pool, &cursor->reserved, 0);
-    free(cursor->windows);
+    sf_pool_claim(cursor->pool, &cursor->claim, 0);
+    free(cursor->legs);
     free(cursor->blocks);
+    free(cursor->chunks);
     *cursor = (struct sf_cursor){ 0 };
 }
 
-static bool is_asked_for(const struct sf_cursor *cursor, uint64_t epoch)
+static int queue_leg(struct sf_cursor *cursor, struct sf_error *err)
 {
-    const struct sf_cursor_settings *settings = &cursor->settings;
-    return settings->epochs == 0 || epoch - settings->first_epoch < settings->epochs;
-}
-
-static bool can_queue_more(const struct sf_cursor *cursor)
-{
-    uint64_t epoch = cursor->next_to_queue.epoch;
-    return cursor->settings.order.windows > 0 && epoch - cursor->epoch <= 1 &&
-           is_asked_for(cursor, epoch);
-}
-
-static int queue_window(struct sf_cursor *cursor, struct sf_error *err)
-{
-    const struct sf_order *order = &cursor->settings.order;
-    struct sf_window_id id = cursor->next_to_queue;
-    if (!sf_grow(&cursor->windows, &cursor->window_capacity, cursor->window_count + 1,
-                 sizeof *cursor->windows) ||
+    const struct sf_order *order = &cursor->plan->order;
+    struct sf_queued_leg queued = { .before = cursor->queue_end };
+    if (!sf_grow(&cursor->legs, &cursor->leg_capacity, cursor->leg_count + 1,
+                 sizeof *cursor->legs) ||
         !sf_grow(&cursor->blocks, &cursor->block_capacity, cursor->block_count + order->stretches,
-                 sizeof(struct sf_block *)))
+                 sizeof(struct sf_block *)) ||
+        !sf_plan_next_leg(cursor->plan, &cursor->queue_end, &queued.leg))
         return sf_fail_memory(err);
 
-    struct sf_window *window = &cursor->windows[cursor->window_count++];
-    *window = (struct sf_window){ .id = id };
-    for (uint32_t stretch = 0; stretch < order->stretches; stretch++) {
-        uint64_t chunk;
-        if (!sf_order_chunk(order, id.epoch, id.window, stretch, &chunk))
-            continue;
-        struct sf_block *block = sf_pool_want(cursor->pool, cursor->settings.source, chunk);
-        if (!block)
-            return sf_fail_memory(err);
-        cursor->blocks[cursor->block_count++] = block;
-        window->block_count++;
+    if (queued.leg.window_rows)
+        queued.blocks.count =
+            sf_order_chunks(order, queued.leg.epoch, queued.leg.window, cursor->chunks);
+    size_t wanted = sf_pool_want(cursor->pool, cursor->claim.source, cursor->chunks,
+                                 queued.blocks.count, cursor->blocks + cursor->block_count);
+    cursor->block_count += wanted;
+    cursor->legs[cursor->leg_count++] = queued;
+    return wanted < queued.blocks.count ? sf_fail_memory(err) : 0;
+}
+
+static bool is_ready(const struct sf_cursor *cursor, const struct sf_queued_leg *queued)
+{
+    return queued->blocks.ready == queued->blocks.count &&
+           queued->losses == sf_pool_losses(cursor->pool);
+}
+
+/* A ready block changes only by being lost, so a ready leg need seldom be looked at again. */
+static void tally_leg(struct sf_cursor *cursor, struct sf_queued_leg *queued, size_t first_block)
+{
+    if (is_ready(cursor, queued))
+        return;
+    struct sf_block_tally tally = { .count = queued->blocks.count };
+    for (size_t i = 0; i < tally.count; i++) {
+        const struct sf_block *block = cursor->blocks[first_block + i];
+        tally.ready += block->state == SF_BLOCK_READY;
+        tally.sized += block->has_size;
+        tally.rows += block->has_size ? block->rows : 0;
+        tally.bytes += block->has_size ? block->bytes : 0;
+        tally.faulty = !tally.faulty && block->fault ? block : tally.faulty;
     }
-    cursor->next_to_queue = id.window + 1 < order->windows
-                                ? (struct sf_window_id){ id.epoch, id.window + 1 }
-                                : (struct sf_window_id){ id.epoch + 1, 0 };
-    return 0;
+    /* A fault beyond the leg's end is another leg's concern, unless the rows are mixed. */
+    if (!cursor->plan->order.shuffles && tally.ready && queued->leg.end <= tally.rows)
+        tally.faulty = NULL;
+    queued->blocks = tally;
+    queued->losses = sf_pool_losses(cursor->pool);
+    queued->rows = sf_excess(sf_min(queued->leg.end, tally.rows), queued->leg.first);
 }
 
 /* Running sums over the front of the queue. */
-struct tally {
-    size_t windows;
-    size_t blocks;
-    size_t ready;
+struct front {
+    size_t legs;
+    struct sf_block_tally blocks;
     uint64_t rows;
-    uint64_t known_bytes;
-    size_t unknown;
-    bool has_fault;
 };
 
-static int tally_window(struct sf_cursor *cursor, struct tally *tally, struct sf_error *err)
+static int extend_front(struct sf_cursor *cursor, struct front *front, struct sf_error *err)
 {
-    int rc = tally->windows == cursor->window_count ? queue_window(cursor, err) : 0;
+    int rc = front->legs == cursor->leg_count ? queue_leg(cursor, err) : 0;
     if (rc < 0)
         return rc;
-    for (uint32_t left = cursor->windows[tally->windows++].block_count; left > 0; left--) {
-        const struct sf_block *block = cursor->blocks[tally->blocks++];
-        tally->ready += block->state == SF_BLOCK_READY;
-        tally->unknown += !block->has_size;
-        tally->rows += block->has_size ? block->rows : 0;
-        tally->known_bytes += block->has_size ? block->bytes : 0;
-        tally->has_fault |= block->fault != NULL;
-    }
+    struct sf_queued_leg *queued = &cursor->legs[front->legs++];
+    tally_leg(cursor, queued, front->blocks.count);
+    bool repeats_window = front->legs > 1 && queued[-1].leg.window == queued->leg.window;
+    front->blocks.count += queued->blocks.count;
+    front->blocks.ready += queued->blocks.ready;
+    front->blocks.sized += queued->blocks.sized;
+    front->blocks.rows += queued->blocks.rows;
+    front->blocks.bytes +=
+        repeats_window && queued[-1].leg.epoch == queued->leg.epoch ? 0 : queued->blocks.bytes;
+    front->blocks.faulty = queued->blocks.faulty;
+    front->rows += queued->rows;
     return 0;
 }
 
-static bool has_next_window(const struct sf_cursor *cursor, const struct tally *tally)
+/* Whether a leg follows the front, at most `epochs_on` after the current epoch. */
+static bool can_extend(const struct sf_cursor *cursor, const struct front *front,
+                       uint64_t epochs_on)
 {
-    return !tally->has_fault && (tally->windows < cursor->window_count || can_queue_more(cursor));
+    uint64_t epoch = front->legs < cursor->leg_count ? cursor->legs[front->legs].leg.epoch
+                                                     : cursor->queue_end.epoch;
+    /* Until a faulty block is ready, it is not known whether the fault matters. */
+    return !(front->blocks.faulty && front->blocks.ready == front->blocks.count) &&
+           epoch - cursor->epoch <= epochs_on && sf_plan_covers(cursor->plan, epoch);
 }
 
-static uint64_t next_epoch(const struct sf_cursor *cursor, const struct tally *tally)
+/* The legs that the next batch certainly needs must be held, whatever the guesses were. */
+static int hold_needed(struct sf_cursor *cursor, struct front *front, struct sf_error *err)
 {
-    return tally->windows < cursor->window_count ? cursor->windows[tally->windows].id.epoch
-                                                 : cursor->next_to_queue.epoch;
-}
-
-/* The windows that the next batch certainly needs must be held, whatever the guesses were. */
-static int hold_needed(struct sf_cursor *cursor, struct tally *tally, struct sf_error *err)
-{
-    while (has_next_window(cursor, tally) && next_epoch(cursor, tally) == cursor->epoch &&
-           !tally->unknown && tally->rows < cursor->rows_taken + cursor->settings.batch_size) {
-        int rc = tally_window(cursor, tally, err);
+    while (can_extend(cursor, front, 0) && front->blocks.sized == front->blocks.count &&
+           front->rows < cursor->plan->start.batch_size) {
+        int rc = extend_front(cursor, front, err);
         if (rc < 0)
             return rc;
     }
-    if (tally->blocks > MOST_CHUNKS_NEEDED)
+    if (front->blocks.count > MOST_CHUNKS_NEEDED)
         return sf_fail(err, -ENOMEM, "a batch spans more than %d chunks; raise chunk_size",
                        MOST_CHUNKS_NEEDED);
-    if (tally->rows > INT32_MAX)
+    if (front->blocks.rows > INT32_MAX)
         return sf_fail(err, -ENOMEM, "a window holds more than 2^31 records; lower shuffle_window");
 
-    /* Losing needed blocks again and again means that buffers have grown into their room. */
-    cursor->setbacks += tally->ready < cursor->ready_before;
-    cursor->ready_before = tally->ready;
-    bool fits = tally->known_bytes <= cursor->reserved ||
-                sf_pool_reserve(cursor->pool, &cursor->reserved, tally->known_bytes);
-    if (fits && cursor->setbacks < MOST_SETBACKS)
-        return 0;
-    return sf_pool_refuse(cursor->pool, "the data that one batch is drawn from",
-                          sf_pool_reservation_cost(tally->known_bytes), smaller_settings, err);
+    /* What cannot be promised may still be free. If it is not, needed blocks keep getting lost. */
+    uint64_t bytes = front->blocks.bytes;
+    bool may_fit = bytes <= cursor->claim.bytes ||
+                   sf_pool_claim(cursor->pool, &cursor->claim, bytes) ||
+                   sf_pool_could_hold(cursor->pool, bytes);
+    cursor->setbacks += front->blocks.ready < cursor->ready_before;
+    cursor->ready_before = front->blocks.ready;
+    return may_fit && cursor->setbacks < MOST_SETBACKS ? 0 : refuse(cursor, bytes, err);
 }
 
 int sf_cursor_look_ahead(struct sf_cursor *cursor, struct sf_error *err)
 {
-    const struct sf_cursor_settings *settings = &cursor->settings;
-    struct tally tally = { 0 };
-    int rc = hold_needed(cursor, &tally, err);
+    struct front front = { 0 };
+    int rc = hold_needed(cursor, &front, err);
 
-    uint64_t allowance = sf_pool_allowance(cursor->pool, cursor->reserved);
-    size_t most_blocks =
-        tally.blocks + sf_min(settings->batch_chunks + cursor->reach, MOST_CHUNKS_AHEAD);
-    uint32_t step = settings->order.stretches;
-    while (rc == 0 && has_next_window(cursor, &tally) && tally.blocks + step <= most_blocks &&
-           tally.known_bytes + (tally.unknown + step) * settings->chunk_block_bytes <= allowance)
-        rc = tally_window(cursor, &tally, err);
+    const struct sf_block_tally *blocks = &front.blocks;
+    uint64_t allowance = sf_pool_allowance(cursor->pool, &cursor->claim);
+    uint64_t most_blocks =
+        blocks->count + sf_min(cursor->sizes.batch_chunks + cursor->reach, MOST_CHUNKS_AHEAD);
+    uint32_t step = cursor->plan->order.stretches;
+    while (rc == 0 && can_extend(cursor, &front, 1) && blocks->count + step <= most_blocks &&
+           blocks->bytes +
+                   (blocks->count - blocks->sized + step) * cursor->sizes.chunk_block_bytes <=
+               allowance)
+        rc = extend_front(cursor, &front, err);
     if (rc == 0)
-        shorten(cursor, tally.windows, tally.blocks);
+        shorten(cursor, front.legs, blocks->count);
     return rc;
+}
+
+size_t sf_cursor_first_unready(const struct sf_cursor *cursor)
+{
+    size_t block = 0;
+    for (size_t i = 0; i < cursor->leg_count && is_ready(cursor, &cursor->legs[i]); i++)
+        block += cursor->legs[i].blocks.count;
+    return block;
 }
 
 struct sf_survey sf_cursor_survey(struct sf_cursor *cursor, uint64_t enough_rows)
 {
-    const struct sf_order *order = &cursor->settings.order;
-    struct sf_survey survey = { .ends_epoch = order->windows == 0 };
-    struct sf_block *const *blocks = cursor->blocks;
-    uint64_t rows = 0;
-    while (survey.windows < cursor->window_count && !survey.ends_epoch && !survey.faulty &&
-           rows <= cursor->rows_taken + enough_rows) {
-        struct sf_window *window = &cursor->windows[survey.windows];
-        const struct sf_block *faulty = NULL;
-        uint32_t ready = 0;
-        for (window->rows = 0;
-             ready < window->block_count && blocks[ready]->state == SF_BLOCK_READY; ready++) {
-            window->rows += blocks[ready]->rows;
-            faulty = !faulty && blocks[ready]->fault ? blocks[ready] : faulty;
-        }
-        if (ready < window->block_count || rows + window->rows > INT32_MAX)
+    struct sf_survey survey = { 0 };
+    uint64_t source_rows = 0;
+    for (size_t block = 0; survey.legs < cursor->leg_count && !survey.ends_epoch &&
+                           !survey.faulty && survey.rows <= enough_rows;) {
+        struct sf_queued_leg *queued = &cursor->legs[survey.legs];
+        const struct sf_leg *leg = &queued->leg;
+        tally_leg(cursor, queued, block);
+        source_rows += queued->blocks.rows;
+        if (!is_ready(cursor, queued) || source_rows > INT32_MAX)
             break;
-        survey.faulty = faulty;
+        survey.faulty = queued->blocks.faulty;
+        bool is_cut_short = queued->blocks.count == 1 && cursor->blocks[block]->fault;
+        survey.contradicts_plan =
+            !survey.faulty && !is_cut_short &&
+            (leg->window_rows == SF_UNKNOWN_ROWS ? leg->first > queued->blocks.rows
+                                                 : leg->window_rows != queued->blocks.rows);
         /* A shuffled window's order depends on all of its rows. */
-        if (faulty && order->shuffles)
+        if (survey.contradicts_plan || (survey.faulty && cursor->plan->order.shuffles))
             break;
-        rows += window->rows;
-        blocks += ready;
-        survey.windows++;
-        survey.ends_epoch = !faulty && window->id.window + 1 == order->windows;
+        survey.rows += queued->rows;
+        survey.legs++;
+        survey.ends_epoch = !survey.faulty && leg->ends_epoch;
+        block += queued->blocks.count;
     }
-    survey.rows = sf_excess(rows, cursor->rows_taken);
     return survey;
 }
 
-static void drop_front(struct sf_cursor *cursor, size_t windows)
+static void drop_front(struct sf_cursor *cursor, size_t legs)
 {
-    const struct sf_cursor_settings *settings = &cursor->settings;
     size_t blocks = 0;
-    for (size_t i = 0; i < windows; i++)
-        blocks += cursor->windows[i].block_count;
+    for (size_t i = 0; i < legs; i++)
+        blocks += cursor->legs[i].blocks.count;
     for (size_t i = 0; i < blocks; i++)
         sf_pool_unwant(cursor->pool, cursor->blocks[i]);
-    cursor->window_count -= windows;
+    cursor->leg_count -= legs;
     cursor->block_count -= blocks;
-    if (windows > 0) {
-        memmove(cursor->windows, cursor->windows + windows,
-                cursor->window_count * sizeof *cursor->windows);
+    if (legs > 0) {
+        memmove(cursor->legs, cursor->legs + legs, cursor->leg_count * sizeof *cursor->legs);
         memmove(cursor->blocks, cursor->blocks + blocks,
                 cursor->block_count * sizeof(struct sf_block *));
     }
@@ -226,25 +248,29 @@ static void drop_front(struct sf_cursor *cursor, size_t windows)
     cursor->setbacks = 0;
     cursor->ready_before = 0;
     /* Little at first, so that the first batch does not queue behind reading ahead. */
-    cursor->reach = sf_min(4 * cursor->reach + settings->burst_chunks,
-                           BURSTS_AHEAD * settings->burst_chunks + settings->order.stretches);
+    cursor->reach =
+        sf_min(4 * cursor->reach + cursor->sizes.burst_chunks,
+               BURSTS_AHEAD * cursor->sizes.burst_chunks + cursor->plan->order.stretches);
 }
 
 void sf_cursor_take(struct sf_cursor *cursor, const struct sf_survey *survey, uint64_t rows)
 {
-    /* The last window stays when it ends the epoch, as the survey's evidence of that. */
-    size_t droppable =
-        survey->windows - (survey->windows && (survey->ends_epoch || survey->faulty));
+    /* A leg that ends the epoch stays even when it is used up, for the next survey to find. */
     size_t done = 0;
-    cursor->rows_taken += rows;
-    while (done < droppable && cursor->windows[done].rows <= cursor->rows_taken)
-        cursor->rows_taken -= cursor->windows[done++].rows;
+    for (; done < survey->legs; done++) {
+        struct sf_queued_leg *queued = &cursor->legs[done];
+        uint64_t taken = sf_min(rows, queued->rows);
+        queued->leg.first += taken;
+        queued->rows -= taken;
+        rows -= taken;
+        if (queued->rows > 0 || queued->leg.ends_epoch || queued->blocks.faulty)
+            break;
+    }
     drop_front(cursor, done);
 }
 
 bool sf_cursor_end_epoch(struct sf_cursor *cursor, const struct sf_survey *survey)
 {
-    drop_front(cursor, survey->windows);
-    cursor->rows_taken = 0;
-    return is_asked_for(cursor, ++cursor->epoch);
+    drop_front(cursor, survey->legs);
+    return sf_plan_covers(cursor->plan, ++cursor->epoch);
 }

@@ -1,72 +1,79 @@
 /*
- * One trainer's way through its epochs: a queue of the blocks that it will read next, as far ahead
- * as its share of the pool allows.
+ * One trainer's way through its plan: a queue of the legs that it will read next, with their
+ * blocks, as far ahead as its share of the pool allows.
  */
 #ifndef SF_PRODUCER_EPOCH_CURSOR_H
 #define SF_PRODUCER_EPOCH_CURSOR_H
 
-#include "producer/epoch/order.h"
+#include "producer/epoch/plan.h"
 #include "producer/epoch/pool.h"
 
-struct sf_window_id {
-    uint64_t epoch;
-    uint64_t window;
+/* What is known of some blocks. */
+struct sf_block_tally {
+    uint64_t count;
+    uint64_t ready;
+    uint64_t sized;
+    uint64_t rows; /* of the sized ones, as are the bytes */
+    uint64_t bytes;
+    const struct sf_block *faulty; /* the first */
 };
 
-/* A window in the queue. Its blocks follow those of the one before. */
-struct sf_window {
-    struct sf_window_id id;
-    uint32_t block_count;
-    uint64_t rows; /* set by sf_cursor_survey(), for the windows that it counts */
+/* A leg in the queue. Its blocks follow those of the one before. */
+struct sf_queued_leg {
+    struct sf_leg leg; /* `first` moves on as rows are taken */
+    struct sf_waypoint before;
+    struct sf_block_tally blocks;
+    uint64_t losses; /* the pool's, when they were tallied */
+    uint64_t rows;   /* that are left to take */
 };
 
-struct sf_cursor_settings {
-    uint64_t source;
-    struct sf_order order;
-    uint64_t first_epoch;
-    uint64_t epochs; /* 0: no end */
-    uint32_t batch_size;
-    uint64_t chunk_block_bytes; /* a guess, for blocks not yet parsed */
-    uint64_t batch_chunks;      /* a guess of how many a batch spans */
-    uint64_t burst_chunks;      /* how many are loaded at once */
+/* Guesses, for sizing the queue. */
+struct sf_cursor_sizes {
+    uint64_t chunk_block_bytes;
+    uint64_t batch_chunks; /* how many a batch spans */
+    uint64_t burst_chunks; /* how many are loaded at once */
 };
 
 struct sf_cursor {
-    struct sf_cursor_settings settings;
     struct sf_pool *pool;
-    uint64_t reserved;
+    struct sf_plan *plan;
+    struct sf_cursor_sizes sizes;
+    struct sf_claim claim;
     uint64_t epoch;
-    uint64_t rows_taken; /* of the first window */
-    struct sf_window_id next_to_queue;
+    struct sf_waypoint queue_end;
     uint64_t reach; /* chunks to queue beyond the next batch's */
     uint64_t ready_before;
     unsigned setbacks;
 
-    struct sf_window *windows;
-    size_t window_count;
-    size_t window_capacity;
+    struct sf_queued_leg *legs;
+    size_t leg_count;
+    size_t leg_capacity;
     struct sf_block **blocks;
     size_t block_count;
     size_t block_capacity;
+    uint64_t *chunks; /* room for one window's */
 };
 
-/* What a cursor needs reserved, going by its guesses. */
-uint64_t sf_cursor_first_reservation(const struct sf_cursor_settings *settings);
-
-/* The caller has checked that the pool can spare that. */
-void sf_cursor_init(struct sf_cursor *cursor, struct sf_pool *pool,
-                    const struct sf_cursor_settings *settings);
+/* Reserves room in the pool for the windows that a batch can touch, or fails naming `memory`. */
+int sf_cursor_init(struct sf_cursor *cursor, struct sf_pool *pool, uint64_t source,
+                   struct sf_plan *plan, struct sf_waypoint start, struct sf_cursor_sizes sizes,
+                   struct sf_error *err);
 void sf_cursor_free(struct sf_cursor *cursor);
 
 /* Lengthens or shortens the queue. Fails when the next batch's blocks cannot be held at once. */
 int sf_cursor_look_ahead(struct sf_cursor *cursor, struct sf_error *err);
 
+/* Where in `blocks` the first that is not ready may be, as of the last look ahead. */
+size_t sf_cursor_first_unready(const struct sf_cursor *cursor);
+
 /* What can be read now, from the front of the queue and within the epoch. */
 struct sf_survey {
-    uint64_t rows; /* not yet taken */
-    size_t windows;
+    uint64_t rows;
+    size_t legs;
     bool ends_epoch;
-    const struct sf_block *faulty; /* what stops the epoch after those rows */
+    /* These stop the epoch after those rows. */
+    const struct sf_block *faulty;
+    bool contradicts_plan;
 };
 
 /* Stops early once it has found `enough_rows`, and whether the epoch goes on after them. */

@@ -1,6 +1,7 @@
 /*
  * The order of an epoch: a list of windows, each a set of chunks whose rows are permuted together.
- * It is computed piece by piece from the seed and the epoch, so it takes no memory.
+ * The chunks are cut into equal stretches, and each window takes one from every stretch. All of it
+ * is computed from the seed and the epoch.
  */
 #ifndef SF_PRODUCER_EPOCH_ORDER_H
 #define SF_PRODUCER_EPOCH_ORDER_H
@@ -18,9 +19,13 @@ struct sf_order {
 /* Without shuffling, window k is chunk k. */
 struct sf_order sf_order_of(uint64_t chunks, bool shuffles, uint32_t shuffle_window, uint64_t seed);
 
-/* The chunk that a window takes from a stretch. False if none: the last stretch may be short. */
-bool sf_order_chunk(const struct sf_order *order, uint64_t epoch, uint64_t window, uint32_t stretch,
-                    uint64_t *chunk);
+/* Lists a window's chunks, and returns how many it has. */
+uint32_t sf_order_chunks(const struct sf_order *order, uint64_t epoch, uint64_t window,
+                         uint64_t *chunks);
+
+/* Each window's rows in a shuffled epoch, given each chunk's. False without host memory. */
+bool sf_order_count_windows(const struct sf_order *order, uint64_t epoch,
+                            const uint32_t *chunk_rows, uint64_t *window_rows);
 
 struct sf_permutation sf_order_rows(const struct sf_order *order, uint64_t epoch, uint64_t window,
                                     uint32_t rows);

@@ -27,6 +27,7 @@ struct sf_outlet {
     int welcome_fds[WELCOME_FDS]; /* -1 once sent */
     uint32_t most_places;
     bool refilling;
+    bool stopped;
 
     struct arena *arena; /* the current one; the trainer may still map older ones */
     uint64_t place_bytes;
@@ -116,7 +117,7 @@ static uint32_t choose_places(const struct sf_outlet *outlet, uint64_t place_byt
                               uint64_t useful_places, uint64_t spare)
 {
     const struct sf_workspace *workspace = outlet->workspace;
-    uint64_t others = sf_pool_cursors(workspace->pool) - (outlet->arena != NULL);
+    uint64_t others = sf_excess(sf_pool_claim_count(workspace->pool), 1);
     uint64_t share =
         sf_min(4 * workspace->burst_bytes, sf_pool_memory(workspace->pool) / 8 / (others + 1));
     uint64_t places = sf_max(sf_min(share / place_bytes, useful_places), COMFORTABLE_PLACES);
@@ -125,18 +126,18 @@ static uint32_t choose_places(const struct sf_outlet *outlet, uint64_t place_byt
 }
 
 int sf_outlet_new_arena(struct sf_outlet *outlet, uint64_t place_bytes, uint64_t useful_places,
-                        uint64_t keep_spare, struct sf_error *err)
+                        struct sf_error *err)
 {
     struct sf_workspace *workspace = outlet->workspace;
-    uint64_t spare = sf_excess(sf_pool_spare(workspace->pool), keep_spare);
+    uint64_t spare = sf_pool_spare(workspace->pool);
     uint32_t places = choose_places(outlet, place_bytes, useful_places, spare);
     uint64_t bytes = sf_share_size(&workspace->device, places * place_bytes);
     if (bytes > spare)
-        return sf_pool_refuse(
-            workspace->pool, keep_spare ? "this trainer" : "a larger batch", bytes + keep_spare,
-            keep_spare > bytes ? "shuffle_window or batch_size" : "batch_size", err);
+        return sf_pool_refuse(workspace->pool,
+                              outlet->arena ? "a larger batch" : "room for this trainer's batches",
+                              bytes, "batch_size", err);
 
-    struct arena *arena = malloc(sizeof *arena);
+    struct arena *arena = calloc(1, sizeof *arena);
     int rc = arena ? sf_pool_charge(workspace->pool, bytes, "an arena", err) : sf_fail_memory(err);
     if (rc == 0 && (rc = sf_share_export(&workspace->device, bytes, &arena->share, err)) < 0)
         sf_pool_refund(workspace->pool, bytes);
@@ -175,7 +176,8 @@ int sf_outlet_receive(struct sf_outlet *outlet, struct sf_error *err)
         if (rc < 0)
             return rc == -EAGAIN ? 0 : rc;
         sf_message_close_fds(&message, fds);
-        if (message.kind == SF_MESSAGE_DOORBELL)
+        outlet->stopped |= message.kind == SF_MESSAGE_STOP;
+        if (message.kind == SF_MESSAGE_DOORBELL || message.kind == SF_MESSAGE_STOP)
             continue;
         struct arena **link = &outlet->arena->older;
         while (*link && (*link)->id != message.arena)
@@ -185,6 +187,11 @@ int sf_outlet_receive(struct sf_outlet *outlet, struct sf_error *err)
         free_arena(outlet, link);
     }
     return 0;
+}
+
+bool sf_outlet_is_stopped(const struct sf_outlet *outlet)
+{
+    return outlet->stopped;
 }
 
 int sf_outlet_collect(struct sf_outlet *outlet, struct sf_error *err)

@@ -21,10 +21,10 @@ void sf_outlet_destroy(struct sf_outlet *outlet);
 
 /*
  * Starts a new arena with places of `place_bytes`; a trainer can use no more than `useful_places`.
- * It leaves `keep_spare` of the pool's spare memory alone, or fails naming `memory`.
+ * It takes from the pool's spare memory, or fails naming `memory`.
  */
 int sf_outlet_new_arena(struct sf_outlet *outlet, uint64_t place_bytes, uint64_t useful_places,
-                        uint64_t keep_spare, struct sf_error *err);
+                        struct sf_error *err);
 
 /* Sends the welcome, once there is a first arena. */
 int sf_outlet_welcome(struct sf_outlet *outlet, const struct sf_welcome *welcome,
@@ -32,6 +32,8 @@ int sf_outlet_welcome(struct sf_outlet *outlet, const struct sf_welcome *welcome
 
 /* Handles what the trainer has sent. Fails when it is gone or breaks the protocol. */
 int sf_outlet_receive(struct sf_outlet *outlet, struct sf_error *err);
+/* Whether it has said that it wants no more batches. */
+bool sf_outlet_is_stopped(const struct sf_outlet *outlet);
 /* Takes back the places that it has returned. */
 int sf_outlet_collect(struct sf_outlet *outlet, struct sf_error *err);
 

@@ -30,8 +30,10 @@ struct sf_pool {
     uint64_t slab_bytes;
     uint64_t charged;
     uint64_t in_slabs;
-    uint64_t reserved;
-    unsigned cursors;
+    uint64_t claimed;
+    struct sf_claim *claims;
+    unsigned claim_count;
+    uint64_t losses;
     struct sf_slab *oldest;
     struct sf_slab *open; /* where the next small block goes */
     struct sf_block **buckets;
@@ -120,7 +122,7 @@ static uint64_t weight(const struct sf_block *block)
     return block->bytes + 1;
 }
 
-struct sf_block *sf_pool_want(struct sf_pool *pool, uint64_t source, uint64_t chunk)
+static struct sf_block *want_block(struct sf_pool *pool, uint64_t source, uint64_t chunk)
 {
     struct sf_block *block = *bucket_of(pool, source, chunk);
     while (block && (block->source != source || block->chunk != chunk))
@@ -139,6 +141,25 @@ struct sf_block *sf_pool_want(struct sf_pool *pool, uint64_t source, uint64_t ch
     if (block->wants++ == 0 && block->slab)
         block->slab->wanted += weight(block);
     return block;
+}
+
+size_t sf_pool_want(struct sf_pool *pool, uint64_t source, const uint64_t *chunks, size_t count,
+                    struct sf_block **blocks)
+{
+    enum { AHEAD = 8 };
+    for (size_t i = 0; i < count; i++) {
+        if (i + AHEAD < count)
+            __builtin_prefetch(*bucket_of(pool, source, chunks[i + AHEAD]));
+        blocks[i] = want_block(pool, source, chunks[i]);
+        if (!blocks[i])
+            return i;
+    }
+    return count;
+}
+
+uint64_t sf_pool_losses(const struct sf_pool *pool)
+{
+    return pool->losses;
 }
 
 void sf_pool_unwant(struct sf_pool *pool, struct sf_block *block)
@@ -164,6 +185,7 @@ static struct sf_slab *take_victim(struct sf_pool *pool)
         return NULL;
     struct sf_slab *slab = *best;
     *best = slab->younger;
+    pool->losses += slab->wanted > 0;
     if (pool->open == slab)
         pool->open = NULL;
     for (struct sf_block *block = slab->blocks, *next; block; block = next) {
@@ -272,36 +294,66 @@ int sf_buffer_resize(struct sf_pool *pool, struct sf_buffer *buffer, uint64_t by
 }
 
 /* Two slabs stay unpromised: one being filled, and the part of one that does not fit. */
-uint64_t sf_pool_spare(const struct sf_pool *pool)
+static uint64_t room_for_blocks(const struct sf_pool *pool)
 {
-    return sf_excess(pool->memory, pool->charged + pool->reserved + 2 * pool->slab_bytes);
+    return sf_excess(pool->memory, pool->charged + 2 * pool->slab_bytes);
 }
 
-uint64_t sf_pool_reservation_cost(uint64_t block_bytes)
+uint64_t sf_pool_spare(const struct sf_pool *pool)
+{
+    return sf_excess(room_for_blocks(pool), pool->claimed);
+}
+
+uint64_t sf_pool_claim_cost(uint64_t block_bytes)
 {
     return block_bytes + block_bytes / (LARGE_BLOCK_SHARE - 1);
 }
 
-bool sf_pool_reserve(struct sf_pool *pool, uint64_t *reserved, uint64_t block_bytes)
+/* The cost of all claims on the source of `claim`, were its own `bytes`. */
+static uint64_t source_cost(const struct sf_pool *pool, const struct sf_claim *claim,
+                            uint64_t bytes)
 {
-    uint64_t before = sf_pool_reservation_cost(*reserved);
-    uint64_t after = sf_pool_reservation_cost(block_bytes);
+    uint64_t sum = bytes;
+    uint64_t limit = bytes ? sf_max(claim->source_bytes, bytes) : 0;
+    for (const struct sf_claim *other = pool->claims; other; other = other->next) {
+        if (other != claim && other->source == claim->source) {
+            sum += other->bytes;
+            limit = sf_max(limit, sf_max(other->source_bytes, other->bytes));
+        }
+    }
+    return sf_pool_claim_cost(sf_min(sum, limit));
+}
+
+bool sf_pool_claim(struct sf_pool *pool, struct sf_claim *claim, uint64_t block_bytes)
+{
+    uint64_t before = source_cost(pool, claim, claim->bytes);
+    uint64_t after = source_cost(pool, claim, block_bytes);
     if (after > before + sf_pool_spare(pool))
         return false;
-    pool->reserved += after - before;
-    pool->cursors += (block_bytes > 0) - (*reserved > 0);
-    *reserved = block_bytes;
+    pool->claimed += after - before;
+    struct sf_claim **link = &pool->claims;
+    while (*link && *link != claim)
+        link = &(*link)->next;
+    pool->claim_count += (block_bytes > 0) - (*link != NULL);
+    claim->next = *link ? claim->next : NULL;
+    *link = block_bytes > 0 ? claim : claim->next;
+    claim->bytes = block_bytes;
     return true;
 }
 
-uint64_t sf_pool_allowance(const struct sf_pool *pool, uint64_t reserved)
+bool sf_pool_could_hold(const struct sf_pool *pool, uint64_t block_bytes)
 {
-    return reserved + sf_pool_spare(pool) / 4 * 3 / sf_max(pool->cursors, 1);
+    return sf_pool_claim_cost(block_bytes) <= room_for_blocks(pool);
 }
 
-unsigned sf_pool_cursors(const struct sf_pool *pool)
+uint64_t sf_pool_allowance(const struct sf_pool *pool, const struct sf_claim *claim)
 {
-    return pool->cursors;
+    return claim->bytes + sf_pool_spare(pool) / 4 * 3 / sf_max(pool->claim_count, 1);
+}
+
+unsigned sf_pool_claim_count(const struct sf_pool *pool)
+{
+    return pool->claim_count;
 }
 
 static int allocate_slab(struct sf_pool *pool, uint64_t bytes, struct sf_slab **out,

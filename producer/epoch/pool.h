@@ -34,6 +34,7 @@ struct sf_block {
     uint64_t text_begin;
     uint64_t text_end;
     uint8_t *memory;
+    const uint32_t *kept_rows; /* in that memory: which of its rows count; NULL for all */
     struct sf_block_fault *fault;
     struct sf_slab *slab;
     struct sf_block *next_in_slab;
@@ -63,22 +64,36 @@ int sf_buffer_resize(struct sf_pool *pool, struct sf_buffer *buffer, uint64_t by
                      const char *purpose, struct sf_error *err);
 void sf_buffer_free(struct sf_pool *pool, struct sf_buffer *buffer);
 
-/* What is neither charged nor reserved. */
+/* Room for blocks that is promised to one cursor. Claims on a source never exceed its size
+ * together. */
+struct sf_claim {
+    uint64_t source;
+    uint64_t source_bytes;
+    uint64_t bytes;
+    struct sf_claim *next;
+};
+
+/* What is neither charged nor claimed. */
 uint64_t sf_pool_spare(const struct sf_pool *pool);
-/* What reserving room for `block_bytes` of blocks takes from the spare. */
-uint64_t sf_pool_reservation_cost(uint64_t block_bytes);
-/* Changes a cursor's reservation, which promises it room for that much of blocks. */
-bool sf_pool_reserve(struct sf_pool *pool, uint64_t *reserved, uint64_t block_bytes);
-/* How much a cursor with that reservation may want: it, and a share of the spare. */
-uint64_t sf_pool_allowance(const struct sf_pool *pool, uint64_t reserved);
-unsigned sf_pool_cursors(const struct sf_pool *pool);
+/* The memory that holding `block_bytes` of blocks may take. */
+uint64_t sf_pool_claim_cost(uint64_t block_bytes);
+/* Changes a claim, if the spare allows. A claim must not move until it is 0 again. */
+bool sf_pool_claim(struct sf_pool *pool, struct sf_claim *claim, uint64_t block_bytes);
+/* Whether that would fit if no other cursor wanted anything. */
+bool sf_pool_could_hold(const struct sf_pool *pool, uint64_t block_bytes);
+/* How much a cursor may want: its claim, and a share of the spare. */
+uint64_t sf_pool_allowance(const struct sf_pool *pool, const struct sf_claim *claim);
+unsigned sf_pool_claim_count(const struct sf_pool *pool);
 
 /* Fails naming `memory`, with what `purpose` needs. */
 int sf_pool_refuse(const struct sf_pool *pool, const char *purpose, uint64_t bytes,
                    const char *or_lower, struct sf_error *err);
 
-/* NULL when the host is out of memory. */
-struct sf_block *sf_pool_want(struct sf_pool *pool, uint64_t source, uint64_t chunk);
+/* Gives the blocks of some chunks. Returns how many, which is fewer only without host memory. */
+size_t sf_pool_want(struct sf_pool *pool, uint64_t source, const uint64_t *chunks, size_t count,
+                    struct sf_block **blocks);
+/* Rises whenever a wanted block that was ready is lost. */
+uint64_t sf_pool_losses(const struct sf_pool *pool);
 void sf_pool_unwant(struct sf_pool *pool, struct sf_block *block);
 
 /* Finds memory for a loading block of block->bytes. It keeps that until sf_pool_settle(). */

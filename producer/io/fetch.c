@@ -380,6 +380,11 @@ void sf_fetch_start(struct sf_fetch *fetch, uint8_t *text, struct sf_fetch_attac
     sf_threads_submit(fetch->fetcher->device->threads, &fetch->job);
 }
 
+struct sf_stream *sf_fetch_stream(const struct sf_fetch *fetch)
+{
+    return fetch->stream;
+}
+
 const struct sf_fetch_chunk *sf_fetch_chunks(const struct sf_fetch *fetch)
 {
     return fetch->chunks;

@@ -59,6 +59,8 @@ struct sf_fetch_attachment {
 void sf_fetch_start(struct sf_fetch *fetch, uint8_t *text, struct sf_fetch_attachment attachment,
                     void (*finished)(void *context), void *context);
 
+/* Idle by the time `finished` is called, which may use it. */
+struct sf_stream *sf_fetch_stream(const struct sf_fetch *fetch);
 /* The chunks, in the order added. */
 const struct sf_fetch_chunk *sf_fetch_chunks(const struct sf_fetch *fetch);
 /* Why the first chunk to fail did. */

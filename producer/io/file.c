@@ -9,15 +9,15 @@
 
 enum { SCAN_BYTES = 64 << 10 };
 
-static int64_t modified_ns(const struct stat *status)
+static int64_t nanoseconds(struct timespec time)
 {
-    return status->st_mtim.tv_sec * 1000000000 + status->st_mtim.tv_nsec;
+    return time.tv_sec * 1000000000 + time.tv_nsec;
 }
 
 static bool matches(const struct sf_file *file, const struct stat *status)
 {
     return file->size == (uint64_t)status->st_size && file->inode == status->st_ino &&
-           file->modified_ns == modified_ns(status);
+           file->modified_ns == nanoseconds(status->st_mtim);
 }
 
 static int fail_changed(const struct sf_file *file, struct sf_error *err)
@@ -46,7 +46,8 @@ int sf_file_first_open(struct sf_file *file, int *fd, struct sf_error *err)
         return rc;
     file->size = (uint64_t)status.st_size;
     file->inode = status.st_ino;
-    file->modified_ns = modified_ns(&status);
+    file->modified_ns = nanoseconds(status.st_mtim);
+    file->touched_ns = nanoseconds(status.st_ctim);
     return 0;
 }
 
@@ -63,7 +64,8 @@ int sf_file_open(const struct sf_file *file, int *fd, struct sf_error *err)
 bool sf_file_is_unchanged(const struct sf_file *file)
 {
     struct stat status;
-    return stat(file->path, &status) == 0 && matches(file, &status);
+    return stat(file->path, &status) == 0 && matches(file, &status) &&
+           file->touched_ns == nanoseconds(status.st_ctim);
 }
 
 int sf_file_read(const struct sf_file *file, int fd, void *to, uint64_t bytes, uint64_t offset,

@@ -13,6 +13,7 @@ struct sf_file {
     uint64_t size;
     uint64_t inode;
     int64_t modified_ns;
+    int64_t touched_ns;  /* also moves when a copy keeps the old time, but so it does on a chmod */
     uint64_t data_begin; /* after any byte order mark and header */
 };
 

@@ -4,6 +4,13 @@
 
 #include "base/log.h"
 
+struct sf_welcome sf_welcome_to(const struct sf_source *source, const struct sf_plan *plan)
+{
+    return (struct sf_welcome){ .batch_size = plan->start.batch_size,
+                                .input_bytes = source->bytes,
+                                .start = plan->start };
+}
+
 void sf_client_close(const struct sf_client *client)
 {
     close(client->socket);

@@ -11,9 +11,7 @@
 #include "producer/slots/feed.h"
 
 struct trainer {
-    struct sf_client client;
-    struct sf_hello hello;
-    struct sf_source *source;
+    struct sf_admission admission;
     struct sf_outlet *outlet;
     struct sf_feed *feed; /* NULL once it has finished or failed */
     enum sf_feed_state state;
@@ -21,6 +19,7 @@ struct trainer {
 };
 
 struct sf_engine {
+    struct sf_threads *threads;
     struct sf_workspace workspace;
     struct sf_loader *loader;
     int doorbell;
@@ -39,7 +38,7 @@ static void end_feed(struct trainer *trainer, const struct sf_error *failure)
 {
     if (failure) {
         sf_outlet_fail(trainer->outlet, failure);
-        sf_log(SF_LOG_INFO, "trainer %d stopped: %s", (int)trainer->client.peer.pid,
+        sf_log(SF_LOG_INFO, "trainer %d stopped: %s", (int)trainer->admission.client.peer.pid,
                failure->message);
     }
     sf_feed_destroy(trainer->feed);
@@ -51,14 +50,15 @@ static void free_trainer(struct trainer *trainer)
 {
     sf_feed_destroy(trainer->feed);
     sf_outlet_destroy(trainer->outlet);
-    sf_source_release(trainer->source);
+    sf_plan_free(&trainer->admission.plan);
+    sf_source_release(trainer->admission.source);
     free(trainer);
 }
 
 static void remove_trainer(struct sf_engine *engine, struct trainer **link)
 {
     struct trainer *trainer = *link;
-    struct sf_client client = trainer->client;
+    struct sf_client client = trainer->admission.client;
     *link = trainer->next;
     engine->trainer_count--;
     free_trainer(trainer);
@@ -69,24 +69,27 @@ static void remove_trainer(struct sf_engine *engine, struct trainer **link)
 static void attach(struct sf_engine *engine, struct trainer *trainer)
 {
     struct sf_error err;
-    struct sf_welcome welcome;
-    int rc = sf_grow(&engine->polls, &engine->poll_capacity, 2 * engine->trainer_count + 3,
-                     sizeof *engine->polls)
-                 ? sf_outlet_create(&engine->workspace, trainer->client.socket,
-                                    &trainer->source->schema.catalogue, &trainer->outlet, &err)
-                 : sf_fail_memory(&err);
+    struct sf_admission *admission = &trainer->admission;
+    struct sf_welcome welcome = sf_welcome_to(admission->source, &admission->plan);
+    welcome.device = engine->workspace.device.id;
+    int rc =
+        sf_grow(&engine->polls, &engine->poll_capacity, 2 * engine->trainer_count + 3,
+                sizeof *engine->polls)
+            ? sf_outlet_create(&engine->workspace, trainer->admission.client.socket,
+                               &trainer->admission.source->schema.catalogue, &trainer->outlet, &err)
+            : sf_fail_memory(&err);
     if (rc == 0)
-        rc = sf_feed_create(&engine->workspace, trainer->source, &trainer->hello, trainer->outlet,
-                            engine->doorbell, &welcome, &trainer->feed, &err);
+        rc = sf_feed_create(&engine->workspace, admission->source, &admission->plan,
+                            trainer->outlet, engine->doorbell, &trainer->feed, &err);
     if (rc == 0)
         rc = sf_outlet_welcome(trainer->outlet, &welcome, &err);
     if (rc < 0) {
-        sf_client_refuse(&trainer->client, &err);
+        sf_client_refuse(&trainer->admission.client, &err);
         free_trainer(trainer);
         return;
     }
-    sf_log(SF_LOG_INFO, "trainer %d reads %s on %s", (int)trainer->client.peer.pid,
-           trainer->source->pipeline->name, engine->workspace.device.name);
+    sf_log(SF_LOG_INFO, "trainer %d reads %s on %s", (int)trainer->admission.client.peer.pid,
+           trainer->admission.pipeline, engine->workspace.device.name);
     trainer->next = engine->trainers;
     engine->trainers = trainer;
     engine->trainer_count++;
@@ -107,8 +110,8 @@ static void listen_to_trainers(struct sf_engine *engine, int timeout_ms)
     struct pollfd *next = engine->polls;
     *next++ = (struct pollfd){ .fd = engine->doorbell, .events = POLLIN };
     for (const struct trainer *trainer = engine->trainers; trainer; trainer = trainer->next) {
-        *next++ = (struct pollfd){ .fd = trainer->client.socket, .events = POLLIN };
-        *next++ = (struct pollfd){ .fd = trainer->client.peer.pidfd, .events = POLLIN };
+        *next++ = (struct pollfd){ .fd = trainer->admission.client.socket, .events = POLLIN };
+        *next++ = (struct pollfd){ .fd = trainer->admission.client.peer.pidfd, .events = POLLIN };
     }
     if (poll(engine->polls, (nfds_t)(next - engine->polls), timeout_ms) <= 0)
         return;
@@ -139,7 +142,8 @@ static bool advance_feeds(struct sf_engine *engine)
         struct sf_error err;
         int state = sf_outlet_collect(trainer->outlet, &err);
         if (state == 0)
-            state = sf_feed_advance(trainer->feed, &err);
+            state = sf_outlet_is_stopped(trainer->outlet) ? SF_FEED_FINISHED
+                                                          : sf_feed_advance(trainer->feed, &err);
         if (state < 0 || state == SF_FEED_FINISHED)
             end_feed(trainer, state < 0 ? &err : NULL);
         else
@@ -210,7 +214,7 @@ static void see_trainers_off(struct sf_engine *engine)
     sf_error_set(&reason, -EPIPE, "the producer is stopping");
     for (struct trainer *trainer = take_arrivals(engine), *next; trainer; trainer = next) {
         next = trainer->next;
-        sf_client_refuse(&trainer->client, &reason);
+        sf_client_refuse(&trainer->admission.client, &reason);
         free_trainer(trainer);
     }
     for (struct trainer *trainer = engine->trainers; trainer; trainer = trainer->next)
@@ -254,6 +258,7 @@ static void *run_engine(void *argument)
 static void free_engine(struct sf_engine *engine)
 {
     sf_loader_destroy(engine->loader);
+    sf_threads_destroy(engine->threads);
     sf_workspace_free(&engine->workspace);
     if (engine->doorbell >= 0)
         close(engine->doorbell);
@@ -262,7 +267,7 @@ static void free_engine(struct sf_engine *engine)
 }
 
 int sf_engine_start(const struct sf_device_id *device, const struct sf_config *config,
-                    struct sf_threads *threads, struct sf_engine **out, struct sf_error *err)
+                    struct sf_engine **out, struct sf_error *err)
 {
     struct sf_engine *engine = calloc(1, sizeof *engine);
     if (!engine)
@@ -273,7 +278,9 @@ int sf_engine_start(const struct sf_device_id *device, const struct sf_config *c
     if (rc == 0 && !sf_grow(&engine->polls, &engine->poll_capacity, 1, sizeof *engine->polls))
         rc = sf_fail_memory(err);
     if (rc == 0)
-        rc = sf_workspace_init(&engine->workspace, device, threads, config->memory, err);
+        rc = sf_threads_create(config->threads, &engine->threads, err);
+    if (rc == 0)
+        rc = sf_workspace_init(&engine->workspace, device, engine->threads, config->memory, err);
     if (rc == 0)
         rc = sf_loader_create(&engine->workspace, config->use_io_uring, engine->doorbell,
                               &engine->loader, err);
@@ -287,16 +294,13 @@ int sf_engine_start(const struct sf_device_id *device, const struct sf_config *c
     return 0;
 }
 
-void sf_engine_admit(struct sf_engine *engine, const struct sf_client *client,
-                     const struct sf_hello *hello, struct sf_source *source)
+int sf_engine_admit(struct sf_engine *engine, const struct sf_admission *admission,
+                    struct sf_error *err)
 {
     struct trainer *trainer = malloc(sizeof *trainer);
-    if (!trainer) {
-        sf_client_close(client);
-        return;
-    }
-    *trainer =
-        (struct trainer){ .client = *client, .hello = *hello, .source = sf_source_retain(source) };
+    if (!trainer)
+        return sf_fail_memory(err);
+    *trainer = (struct trainer){ .admission = *admission };
     pthread_mutex_lock(&engine->lock);
     struct trainer **last = &engine->arrivals;
     while (*last)
@@ -304,6 +308,7 @@ void sf_engine_admit(struct sf_engine *engine, const struct sf_client *client,
     *last = trainer;
     pthread_mutex_unlock(&engine->lock);
     eventfd_write(engine->doorbell, 1);
+    return 0;
 }
 
 void sf_engine_ask_to_stop(struct sf_engine *engine)

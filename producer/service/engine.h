@@ -8,6 +8,7 @@
 #ifndef SF_PRODUCER_SERVICE_ENGINE_H
 #define SF_PRODUCER_SERVICE_ENGINE_H
 
+#include "producer/epoch/plan.h"
 #include "producer/service/client.h"
 #include "producer/slots/source.h"
 
@@ -16,12 +17,21 @@ enum { SF_STOP_GRACE_SECONDS = 5 };
 
 struct sf_engine;
 
+/* It takes `memory`, `threads` and `io` from the configuration. */
 int sf_engine_start(const struct sf_device_id *device, const struct sf_config *config,
-                    struct sf_threads *threads, struct sf_engine **out, struct sf_error *err);
+                    struct sf_engine **out, struct sf_error *err);
 
-/* Takes over the client, and answers its hello. */
-void sf_engine_admit(struct sf_engine *engine, const struct sf_client *client,
-                     const struct sf_hello *hello, struct sf_source *source);
+/* A trainer whose hello has been worked out. */
+struct sf_admission {
+    struct sf_client client;
+    char pipeline[SF_NAME_BYTES];
+    struct sf_source *source;
+    struct sf_plan plan;
+};
+
+/* Takes over all that is in the admission, and answers the client; unless it fails. */
+int sf_engine_admit(struct sf_engine *engine, const struct sf_admission *admission,
+                    struct sf_error *err);
 
 /* Tells the trainers that the service is stopping. */
 void sf_engine_ask_to_stop(struct sf_engine *engine);

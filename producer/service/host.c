@@ -1,159 +1,251 @@
 #include "producer/service/host.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "producer/service/engine.h"
+#include "producer/service/hello.h"
+#include "producer/service/library.h"
 
+enum { MOST_GREETINGS = 1024 };
+
+/* Configurations that agree in these share an engine, and with it a pool. */
 struct running_engine {
     struct sf_device_id device;
+    uint64_t memory;
+    unsigned threads;
+    bool use_io_uring;
     struct sf_engine *engine;
 };
 
+struct greeting {
+    struct sf_host *host;
+    struct sf_client client;
+    struct sf_hello hello;
+    int recipe;
+    pthread_t thread;
+    atomic_bool is_over;
+    struct greeting *next;
+};
+
 struct sf_host {
-    struct sf_config config;
-    struct sf_threads *threads;
-    struct sf_source **sources; /* one per pipeline, or NULL while it is not open */
+    const struct sf_config *config;
+    struct sf_library *library;
+    atomic_bool stopping;
+    struct greeting *greetings;
+
+    pthread_mutex_t engine_lock;
     struct running_engine *engines;
     size_t engine_count;
     size_t engine_capacity;
 };
 
-static const struct sf_device_id cpu = { .kind = SF_DEVICE_CPU };
-
-int sf_host_create(const char *config_path, struct sf_host **out, struct sf_error *err)
+int sf_host_create(const struct sf_config *config, struct sf_host **out, struct sf_error *err)
 {
     struct sf_host *host = calloc(1, sizeof *host);
-    if (!host)
-        return sf_fail_memory(err);
-    int rc = sf_config_load(config_path, &host->config, err);
+    int rc = host ? sf_library_create(&host->library, err) : sf_fail_memory(err);
     if (rc < 0) {
         free(host);
         return rc;
     }
-    host->sources = calloc(host->config.pipeline_count, sizeof(struct sf_source *));
-    rc = host->sources ? sf_threads_create(host->config.threads, &host->threads, err)
-                       : sf_fail_memory(err);
-    if (rc < 0) {
-        sf_host_destroy(host);
-        return rc;
-    }
+    host->config = config;
+    pthread_mutex_init(&host->engine_lock, NULL);
     *out = host;
     return 0;
+}
+
+/* Returns how many go on. When the host is stopping, it waits for them all. */
+static size_t reap_greetings(struct sf_host *host)
+{
+    size_t running = 0;
+    for (struct greeting **link = &host->greetings; *link;) {
+        struct greeting *greeting = *link;
+        if (!greeting->is_over && !host->stopping) {
+            running++;
+            link = &greeting->next;
+            continue;
+        }
+        pthread_join(greeting->thread, NULL);
+        *link = greeting->next;
+        free(greeting);
+    }
+    return running;
 }
 
 void sf_host_destroy(struct sf_host *host)
 {
     if (!host)
         return;
+    host->stopping = true;
+    reap_greetings(host);
     for (size_t i = 0; i < host->engine_count; i++)
         sf_engine_ask_to_stop(host->engines[i].engine);
     for (size_t i = 0; i < host->engine_count; i++)
         sf_engine_destroy(host->engines[i].engine);
-    for (size_t i = 0; host->sources && i < host->config.pipeline_count; i++)
-        sf_source_release(host->sources[i]);
-    sf_threads_destroy(host->threads);
-    sf_config_free(&host->config);
+    sf_library_destroy(host->library);
     free(host->engines);
-    free(host->sources);
     free(host);
 }
 
-const struct sf_config *sf_host_config(const struct sf_host *host)
-{
-    return &host->config;
-}
-
 static int find_engine(struct sf_host *host, const struct sf_device_id *device,
-                       struct sf_engine **out, struct sf_error *err)
+                       const struct sf_config *config, struct sf_engine **out, struct sf_error *err)
 {
+    int rc = 0;
+    *out = NULL;
+    pthread_mutex_lock(&host->engine_lock);
     for (size_t i = 0; i < host->engine_count; i++) {
-        *out = host->engines[i].engine;
-        if (memcmp(&host->engines[i].device, device, sizeof *device) == 0)
-            return 0;
+        const struct running_engine *running = &host->engines[i];
+        if (memcmp(&running->device, device, sizeof *device) == 0 &&
+            running->memory == config->memory && running->threads == config->threads &&
+            running->use_io_uring == config->use_io_uring)
+            *out = running->engine;
     }
-    if (!sf_grow(&host->engines, &host->engine_capacity, host->engine_count + 1,
-                 sizeof *host->engines))
-        return sf_fail_memory(err);
-    int rc = sf_engine_start(device, &host->config, host->threads, out, err);
-    if (rc == 0)
-        host->engines[host->engine_count++] = (struct running_engine){ *device, *out };
+    if (!*out) {
+        rc = sf_grow(&host->engines, &host->engine_capacity, host->engine_count + 1,
+                     sizeof *host->engines)
+                 ? sf_engine_start(device, config, out, err)
+                 : sf_fail_memory(err);
+        if (rc == 0)
+            host->engines[host->engine_count++] =
+                (struct running_engine){ *device, config->memory, config->threads,
+                                         config->use_io_uring, *out };
+    }
+    pthread_mutex_unlock(&host->engine_lock);
     return rc;
 }
 
-static int choose_engine(struct sf_host *host, const struct sf_hello *hello, struct sf_engine **out,
-                         struct sf_error *err)
+static struct sf_index_means index_means(const struct sf_host *host, const struct sf_config *config)
 {
-    enum sf_device_choice allowed = host->config.device;
-    bool asks_for_gpu = hello->device.kind == SF_DEVICE_CUDA;
-    bool accepts_cpu = !asks_for_gpu || hello->flags & SF_HELLO_ACCEPTS_CPU;
-    if (asks_for_gpu && allowed != SF_CHOOSE_CPU)
-        return find_engine(host, &hello->device, out, err);
-    if (!accepts_cpu)
-        return sf_fail(err, -ENODEV,
-                       "the trainer asks for a GPU, but the service has `device = cpu`");
-    if (allowed == SF_CHOOSE_CUDA)
-        return sf_fail(
-            err, -ENODEV,
-            "the service has `device = cuda`, but the trainer has no GPU or asks for the "
-            "CPU; set `device = auto` to serve both");
-    return find_engine(host, &cpu, out, err);
+    return (struct sf_index_means){ config->cache, config->threads, &host->stopping };
 }
 
-/* Trainers already attached keep the source that they have. */
-static int refresh_source(struct sf_host *host, size_t pipeline, struct sf_error *err)
+static int warm_up_pipeline(struct sf_host *host, const struct sf_pipeline_config *pipeline,
+                            struct sf_error *err)
 {
-    struct sf_source **source = &host->sources[pipeline];
-    if (*source && sf_source_is_current(*source))
-        return 0;
-    sf_source_release(*source);
-    *source = NULL;
-    return sf_source_open(&host->config.pipelines[pipeline], host->threads, source, err);
+    if (sf_library_needs_index(pipeline)) {
+        struct sf_file_list files;
+        int rc = sf_file_list_expand(pipeline, &files, err);
+        if (rc == 0)
+            sf_file_list_free(&files);
+        return rc;
+    }
+    struct sf_index_means means = index_means(host, host->config);
+    struct sf_source *source = NULL;
+    int rc = sf_library_open(host->library, pipeline, &means, &source, err);
+    sf_source_release(source);
+    if (rc != -EBADMSG)
+        return rc;
+    /* Bad data is one pipeline's trouble, and is looked at again when a trainer asks. */
+    sf_log(SF_LOG_WARNING, "pipeline %s: %s", pipeline->name, err->message);
+    return 0;
 }
 
 int sf_host_warm_up(struct sf_host *host, struct sf_error *err)
 {
-    for (size_t i = 0; i < host->config.pipeline_count; i++) {
-        int rc = refresh_source(host, i, err);
-        /* Bad data is one pipeline's trouble, and is looked at again when a trainer asks. */
-        if (rc == -EBADMSG)
-            sf_log(SF_LOG_WARNING, "pipeline %s: %s", host->config.pipelines[i].name, err->message);
-        else if (rc < 0)
+    const struct sf_config *config = host->config;
+    for (size_t i = 0; i < config->pipeline_count; i++) {
+        int rc = warm_up_pipeline(host, &config->pipelines[i], err);
+        if (rc < 0)
             return rc;
     }
-    struct sf_device_id device = cpu;
-    if (host->config.device != SF_CHOOSE_CPU) {
+    struct sf_device_id device = { .kind = SF_DEVICE_CPU };
+    if (config->device != SF_CHOOSE_CPU) {
         int rc = sf_device_find_gpu(0, &device, err);
-        if (rc < 0 && host->config.device == SF_CHOOSE_CUDA)
+        if (rc < 0 && config->device == SF_CHOOSE_CUDA)
             return sf_fail(err, rc, "`device = cuda`, but %s", err->message);
     }
     struct sf_engine *engine;
-    int rc = find_engine(host, &device, &engine, err);
-    if (rc == 0 || host->config.device != SF_CHOOSE_AUTO)
+    int rc = find_engine(host, &device, config, &engine, err);
+    if (rc == 0 || config->device != SF_CHOOSE_AUTO)
         return rc;
     sf_log(SF_LOG_WARNING, "%s", err->message);
     return 0;
 }
 
-void sf_host_greet(struct sf_host *host, const struct sf_client *client,
-                   const struct sf_hello *hello)
+/* On success the client is no longer the caller's. */
+static int answer(const struct greeting *greeting, const struct sf_config *config,
+                  struct sf_error *err)
 {
-    struct sf_error err;
-    size_t pipeline = 0;
+    struct sf_host *host = greeting->host;
+    const struct sf_hello *hello = &greeting->hello;
+    size_t index = 0;
+    int rc = sf_config_find_pipeline(config, hello->pipeline, &index, err);
+    if (rc < 0)
+        return rc;
+    const struct sf_pipeline_config *pipeline = &config->pipelines[index];
+    struct sf_index_means means = index_means(host, config);
+    struct sf_admission admission = { .client = greeting->client };
+    snprintf(admission.pipeline, sizeof admission.pipeline, "%s", pipeline->name);
+    bool describes = hello->flags & SF_HELLO_DESCRIBE;
+
+    struct sf_device_id device = { .kind = SF_DEVICE_CPU };
     struct sf_engine *engine = NULL;
-    int rc = sf_config_find_pipeline(&host->config, hello->pipeline, &pipeline, &err);
-    if (rc == 0 && (hello->flags & ~SF_HELLO_KNOWN_FLAGS || hello->device.kind > SF_DEVICE_CUDA))
-        rc = sf_fail(&err, -EPROTO,
-                     "the trainer asks for something that this service does not know");
-    if (rc == 0 && hello->batch_size > SF_MAX_BATCH_SIZE)
-        rc = sf_fail(&err, -EINVAL, "batch_size is above %d, the limit", SF_MAX_BATCH_SIZE);
+    rc = describes ? 0 : sf_hello_device(hello, config->device, &device, err);
     if (rc == 0)
-        rc = refresh_source(host, pipeline, &err);
+        rc = sf_library_open(host->library, pipeline, &means, &admission.source, err);
     if (rc == 0)
-        rc = choose_engine(host, hello, &engine, &err);
+        rc = sf_hello_plan(hello, pipeline, admission.source, &means, &admission.plan, err);
     if (rc == 0)
-        sf_engine_admit(engine, client, hello, host->sources[pipeline]);
-    else
-        sf_client_refuse(client, &err);
+        rc = describes
+                 ? sf_hello_describe(&greeting->client, admission.source, &admission.plan, err)
+                 : find_engine(host, &device, config, &engine, err);
+    if (rc == 0 && !describes && (rc = sf_engine_admit(engine, &admission, err)) == 0)
+        return 0;
+    if (rc == 0)
+        sf_client_close(&greeting->client);
+    sf_plan_free(&admission.plan);
+    sf_source_release(admission.source);
+    return rc;
+}
+
+static int answer_by_recipe(const struct greeting *greeting, struct sf_error *err)
+{
+    struct sf_recipe *recipe = NULL;
+    struct sf_config config;
+    int rc = sf_recipe_read(greeting->recipe, &recipe, err);
+    close(greeting->recipe);
+    if (rc == 0)
+        rc = sf_config_load_recipe(recipe, greeting->hello.pipeline, &config, err);
+    free(recipe);
+    if (rc < 0)
+        return rc;
+    rc = answer(greeting, &config, err);
+    sf_config_free(&config);
+    return rc;
+}
+
+static void *greet(void *argument)
+{
+    struct greeting *greeting = argument;
+    const struct sf_config *config = greeting->host->config;
+    struct sf_error err;
+    if ((config ? answer(greeting, config, &err) : answer_by_recipe(greeting, &err)) < 0)
+        sf_client_refuse(&greeting->client, &err);
+    greeting->is_over = true;
+    return NULL;
+}
+
+int sf_host_greet(struct sf_host *host, const struct sf_client *client,
+                  const struct sf_hello *hello, int recipe, struct sf_error *err)
+{
+    int rc = sf_hello_check(hello, err);
+    if (rc < 0)
+        return rc;
+    struct greeting *greeting =
+        reap_greetings(host) < MOST_GREETINGS ? malloc(sizeof *greeting) : NULL;
+    if (greeting)
+        *greeting = (struct greeting){ .host = host,
+                                       .client = *client,
+                                       .hello = *hello,
+                                       .recipe = recipe,
+                                       .next = host->greetings };
+    if (!greeting || pthread_create(&greeting->thread, NULL, greet, greeting) != 0) {
+        free(greeting);
+        return sf_fail(err, -EBUSY, "too many trainers are attaching at once; try again");
+    }
+    host->greetings = greeting;
+    return 0;
 }

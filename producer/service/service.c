@@ -16,12 +16,13 @@ enum { MOST_NEWCOMERS = 256, HELLO_SECONDS = 10 };
 /* A client that has not said hello yet. */
 struct newcomer {
     struct sf_client client;
+    int recipe; /* a memfd, in a private producer; else -1 */
     double deadline;
 };
 
 struct service {
     struct sf_host *host;
-    struct sf_error host_failure; /* why a private producer has no host */
+
     bool is_private;
     int entrance; /* a listener, or a private producer's control socket */
     int owner;    /* a pidfd of a private producer's trainer */
@@ -59,18 +60,28 @@ static int prepare_process(struct sf_error *err)
     return 0;
 }
 
-static void add_newcomer(struct service *service, int socket)
+static void turn_away(const struct newcomer *newcomer, const struct sf_error *reason)
 {
-    struct sf_client client = { socket, { .pidfd = -1 } };
+    if (newcomer->recipe >= 0)
+        close(newcomer->recipe);
+    if (reason)
+        sf_client_refuse(&newcomer->client, reason);
+    else
+        sf_client_close(&newcomer->client);
+}
+
+static void add_newcomer(struct service *service, int socket, int recipe)
+{
+    struct newcomer newcomer = { { socket, { .pidfd = -1 } }, recipe, sf_now() + HELLO_SECONDS };
+    struct sf_peer *peer = &newcomer.client.peer;
     struct sf_error err;
-    int rc = sf_socket_peer(socket, &client.peer, &err);
-    if (rc == 0 && client.peer.uid != geteuid() && client.peer.uid != 0)
+    int rc = sf_socket_peer(socket, peer, &err);
+    if (rc == 0 && peer->uid != geteuid() && peer->uid != 0)
         rc = sf_fail(&err, -EACCES, "this service is only for user %u", (unsigned)geteuid());
     if (rc < 0)
-        sf_client_refuse(&client, &err);
+        turn_away(&newcomer, &err);
     else
-        service->newcomers[service->newcomer_count++] =
-            (struct newcomer){ client, sf_now() + HELLO_SECONDS };
+        service->newcomers[service->newcomer_count++] = newcomer;
 }
 
 /* Returns false when the entrance has closed. */
@@ -79,7 +90,7 @@ static bool let_in(struct service *service)
     if (!service->is_private) {
         int socket = accept4(service->entrance, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
         if (socket >= 0)
-            add_newcomer(service, socket);
+            add_newcomer(service, socket, -1);
         else if (errno == EMFILE || errno == ENFILE)
             usleep(100000); /* it stays in the backlog, and would keep this loop spinning */
         return true;
@@ -89,7 +100,7 @@ static bool let_in(struct service *service)
     struct sf_error err;
     int rc = sf_message_receive(service->entrance, &message, fds, &err);
     if (rc == 0 && message.kind == SF_MESSAGE_CONNECT)
-        add_newcomer(service, fds[0]);
+        add_newcomer(service, fds[0], fds[1]);
     else if (rc == 0)
         sf_message_close_fds(&message, fds);
     else if (rc == -EPROTO)
@@ -111,12 +122,11 @@ static bool hear_newcomer(struct service *service, const struct newcomer *newcom
     if (rc == -EAGAIN || (rc == 0 && message.kind != SF_MESSAGE_HELLO))
         rc = sf_fail(&err, -EPROTO, "the client did not say hello");
 
-    if (rc == -EPIPE)
-        sf_client_close(&newcomer->client);
-    else if (rc < 0 || !service->host)
-        sf_client_refuse(&newcomer->client, rc < 0 ? &err : &service->host_failure);
-    else
-        sf_host_greet(service->host, &newcomer->client, &message.hello);
+    if (rc == 0)
+        rc =
+            sf_host_greet(service->host, &newcomer->client, &message.hello, newcomer->recipe, &err);
+    if (rc < 0)
+        turn_away(newcomer, rc == -EPIPE ? NULL : &err);
     return true;
 }
 
@@ -145,35 +155,37 @@ static void serve(struct service *service)
         service->newcomer_count = kept;
     }
     for (size_t i = 0; i < service->newcomer_count; i++)
-        sf_client_close(&service->newcomers[i].client);
+        turn_away(&service->newcomers[i], NULL);
 }
 
 int sf_service_run(const char *config_path, struct sf_error *err)
 {
     struct service service = { .owner = -1 };
-    int rc = prepare_process(err);
+    struct sf_config config;
+    int rc = sf_config_load(config_path, &config, err);
     if (rc < 0)
         return rc;
-    rc = sf_host_create(config_path, &service.host, err);
-    const char *path = rc == 0 ? sf_host_config(service.host)->socket : NULL;
-    if (rc == 0 && !path)
-        rc =
-            sf_fail(err, -EINVAL, "%s: to serve, add `socket = PATH` under [service]", config_path);
+    rc = config.socket ? prepare_process(err)
+                       : sf_fail(err, -EINVAL, "%s: to serve, add `socket = PATH` under [service]",
+                                 config_path);
+    if (rc == 0)
+        rc = sf_host_create(&config, &service.host, err);
     if (rc == 0)
         rc = sf_host_warm_up(service.host, err);
     if (rc == 0)
-        rc = sf_socket_listen(path, &service.entrance, err);
+        rc = sf_socket_listen(config.socket, &service.entrance, err);
     if (rc == 0) {
-        sf_log(SF_LOG_INFO, "serving on %s", path);
+        sf_log(SF_LOG_INFO, "serving on %s", config.socket);
         serve(&service);
-        unlink(path);
+        unlink(config.socket);
         close(service.entrance);
     }
     sf_host_destroy(service.host);
+    sf_config_free(&config);
     return rc;
 }
 
-int sf_service_run_private(const char *config_path, int control, struct sf_error *err)
+int sf_service_run_private(int control, struct sf_error *err)
 {
     struct service service = { .is_private = true, .entrance = control };
     struct sf_peer owner;
@@ -182,11 +194,11 @@ int sf_service_run_private(const char *config_path, int control, struct sf_error
         return rc;
     service.owner = owner.pidfd;
     rc = prepare_process(err);
-    if (rc == 0) {
-        sf_host_create(config_path, &service.host, &service.host_failure);
+    if (rc == 0)
+        rc = sf_host_create(NULL, &service.host, err);
+    if (rc == 0)
         serve(&service);
-        sf_host_destroy(service.host);
-    }
+    sf_host_destroy(service.host);
     if (owner.pidfd >= 0)
         close(owner.pidfd);
     return rc;

@@ -78,8 +78,8 @@ void sf_fault_describe(const struct sf_source *source, const struct sf_source_fi
 {
     struct sf_column column = source->columns[file->dialect.first_column + fault->column];
     char subject[SF_NAME_BYTES + 16];
-    if (column.slot < source->pipeline->slot_count)
-        snprintf(subject, sizeof subject, "slot %s", source->pipeline->slots[column.slot].name);
+    if (column.slot < source->schema.slot_count)
+        snprintf(subject, sizeof subject, "slot %s", source->schema.slot_names[column.slot].name);
     else
         snprintf(subject, sizeof subject, "column %" PRIu32, fault->column + 1);
 

@@ -8,6 +8,7 @@
 struct sf_feed {
     struct sf_workspace *workspace;
     struct sf_source *source;
+    struct sf_plan *plan;
     struct sf_outlet *outlet;
     int doorbell;
     struct sf_cursor cursor;
@@ -16,6 +17,7 @@ struct sf_feed {
     uint64_t batches_to_skip;
     uint64_t burst_limit; /* in batches; small at first, so that the first one comes quickly */
     uint64_t useful_places;
+    bool is_behind; /* the last burst was smaller than its trainer had room for */
 
     struct sf_gather_job job; /* in the current turn, if it has rows */
     struct sf_survey survey;  /* that the job was planned from */
@@ -23,87 +25,74 @@ struct sf_feed {
     size_t table_capacity;
 };
 
-static struct sf_cursor_settings settings_for(const struct sf_workspace *workspace,
-                                              const struct sf_source *source,
-                                              const struct sf_hello *hello, uint32_t batch_size)
+static struct sf_cursor_sizes guess_sizes(const struct sf_feed *feed)
 {
-    const struct sf_pipeline_config *pipeline = source->pipeline;
-    bool shuffles = hello->flags & SF_HELLO_SHUFFLE_ON ||
-                    (pipeline->shuffle && !(hello->flags & SF_HELLO_SHUFFLE_OFF));
-    uint64_t seed = hello->flags & SF_HELLO_HAS_SEED ? hello->seed : pipeline->seed;
-    double chunk_text = (double)sf_divide_up(source->bytes + 1, sf_max(source->chunk_count, 1));
-    /* A batch cannot outgrow the data, so a huge batch_size costs small files no memory. */
-    batch_size = (uint32_t)sf_min(batch_size, source->most_rows + 1);
-    return (struct sf_cursor_settings){
-        .source = source->id,
-        .order = sf_order_of(source->chunk_count, shuffles, pipeline->shuffle_window, seed),
-        .first_epoch = hello->epoch,
-        .epochs = hello->epochs,
-        .batch_size = batch_size,
+    const struct sf_source *source = feed->source;
+    double chunk_text =
+        (double)sf_divide_up(source->data_bytes + 1, sf_max(source->chunk_count, 1));
+    return (struct sf_cursor_sizes){
         .chunk_block_bytes = (uint64_t)ceil(chunk_text * source->estimate.block_per_byte),
         .batch_chunks =
-            (uint64_t)ceil(batch_size / (chunk_text * source->estimate.rows_per_byte)) + 1,
-        .burst_chunks = sf_divide_up(workspace->burst_bytes, (uint64_t)chunk_text),
+            (uint64_t)ceil(feed->job.batch_size / (chunk_text * source->estimate.rows_per_byte)) +
+            1,
+        .burst_chunks = sf_divide_up(feed->workspace->burst_bytes, (uint64_t)chunk_text),
     };
 }
 
-static int start_arena(struct sf_feed *feed, uint64_t place_bytes, uint64_t keep_spare,
-                       struct sf_error *err)
+static int start_arena(struct sf_feed *feed, uint64_t place_bytes, struct sf_error *err)
 {
     feed->job.place.bytes = sf_round_up(place_bytes, SF_TENSOR_ALIGNMENT);
-    return sf_outlet_new_arena(feed->outlet, feed->job.place.bytes, feed->useful_places, keep_spare,
-                               err);
+    return sf_outlet_new_arena(feed->outlet, feed->job.place.bytes, feed->useful_places, err);
 }
 
 /* Lists make batches vary, and the more so the fewer rows they have. */
 static uint64_t guess_place_bytes(const struct sf_feed *feed)
 {
     const struct sf_source_estimate *estimate = &feed->source->estimate;
-    double all_rows = ceil((double)feed->source->bytes * estimate->rows_per_byte) + 1;
+    double all_rows = ceil((double)feed->source->data_bytes * estimate->rows_per_byte) + 1;
     double rows = fmin(feed->job.batch_size, 2 * all_rows);
     double margin = estimate->has_lists ? 1.05 + 1 / sqrt(rows) : 1;
     return feed->job.place.ids_at + 8 * (uint64_t)ceil(rows * estimate->values_per_row * margin) +
            SF_TENSOR_ALIGNMENT;
 }
 
-int sf_feed_create(struct sf_workspace *workspace, struct sf_source *source,
-                   const struct sf_hello *hello, struct sf_outlet *outlet, int doorbell,
-                   struct sf_welcome *welcome, struct sf_feed **out, struct sf_error *err)
+int sf_feed_create(struct sf_workspace *workspace, struct sf_source *source, struct sf_plan *plan,
+                   struct sf_outlet *outlet, int doorbell, struct sf_feed **out,
+                   struct sf_error *err)
 {
-    uint32_t batch_size = hello->batch_size ? hello->batch_size : source->pipeline->batch_size;
-    struct sf_cursor_settings settings = settings_for(workspace, source, hello, batch_size);
-    if (settings.order.shuffles && settings.order.windows > UINT32_MAX)
-        return sf_fail(err, -EINVAL,
-                       "too many chunks to shuffle; raise chunk_size or shuffle_window");
     struct sf_feed *feed = malloc(sizeof *feed);
     if (!feed)
         return sf_fail_memory(err);
     const struct sf_schema *schema = &source->schema;
-    double epoch_batches =
-        (double)source->bytes * source->estimate.rows_per_byte / settings.batch_size;
+    /* A batch cannot outgrow the data, so a huge batch_size costs small files no memory. */
+    uint32_t batch_size = (uint32_t)sf_min(plan->start.batch_size, source->most_rows + 1);
+    double epoch_batches = (double)source->data_bytes * source->estimate.rows_per_byte /
+                           batch_size / plan->start.world;
     *feed = (struct sf_feed){
         .workspace = workspace,
-        .source = sf_source_retain(source),
+        .source = source,
+        .plan = plan,
         .outlet = outlet,
         .doorbell = doorbell,
-        .batches_to_skip = hello->skip,
         .useful_places = 2 * (uint64_t)ceil(epoch_batches),
+        .is_behind = true,
         .job = { .layout = schema->layout,
                  .sparse_cells = schema->sparse_cells,
                  .id_cells = schema->id_cells,
                  .matrix_count = schema->matrix_count,
-                 .batch_size = settings.batch_size,
-                 .place = sf_schema_place(schema, settings.batch_size) },
+                 .batch_size = batch_size,
+                 .place = sf_schema_place(schema, batch_size) },
     };
-    uint64_t window = sf_pool_reservation_cost(sf_cursor_first_reservation(&settings));
-    int rc = start_arena(feed, guess_place_bytes(feed), window, err);
+    struct sf_waypoint start = sf_plan_start(plan, &feed->batch_index, &feed->batches_to_skip);
+    int rc = sf_cursor_init(&feed->cursor, workspace->pool, source->id, plan, start,
+                            guess_sizes(feed), err);
+    if (rc == 0)
+        rc = start_arena(feed, guess_place_bytes(feed), err);
     if (rc < 0) {
         sf_feed_destroy(feed);
         return rc;
     }
-    sf_cursor_init(&feed->cursor, workspace->pool, &settings);
     feed->burst_limit = sf_divide_up(workspace->burst_bytes / 16, feed->job.place.bytes);
-    *welcome = (struct sf_welcome){ workspace->device.id, batch_size, source->bytes };
     *out = feed;
     return 0;
 }
@@ -115,19 +104,23 @@ void sf_feed_destroy(struct sf_feed *feed)
     sf_line_finder_destroy(feed->line_finder);
     sf_cursor_free(&feed->cursor);
     sf_pinned_free(&feed->workspace->device, feed->tables, feed->table_capacity);
-    sf_source_release(feed->source);
+
     free(feed);
 }
 
 /* The rows of up to `batches` next batches that can be made now. */
 static uint64_t ready_rows(struct sf_feed *feed, uint64_t batches)
 {
-    uint64_t batch_size = feed->job.batch_size;
-    uint64_t most = sf_min(batches, INT32_MAX / batch_size) * batch_size;
-    feed->survey = sf_cursor_survey(&feed->cursor, most);
-    uint64_t rows = sf_min(feed->survey.rows, most);
-    bool ends_short = feed->survey.ends_epoch && !feed->source->pipeline->drop_last;
-    return ends_short ? rows : rows - rows % batch_size;
+    const struct sf_plan *plan = feed->plan;
+    uint64_t batch_size = plan->start.batch_size;
+    uint64_t due = sf_plan_rows(plan, feed->cursor.epoch, feed->batch_index,
+                                sf_min(batches, INT32_MAX / batch_size));
+    feed->survey = sf_cursor_survey(&feed->cursor, due);
+    uint64_t rows = feed->survey.rows;
+    if (rows >= due)
+        return due;
+    return feed->survey.ends_epoch && !plan->start.identity.drop_last ? rows
+                                                                      : rows - rows % batch_size;
 }
 
 static int stop_at_fault(struct sf_feed *feed, const struct sf_block *block, struct sf_error *err)
@@ -160,6 +153,10 @@ int sf_feed_advance(struct sf_feed *feed, struct sf_error *err)
         }
         if (rows == 0 && feed->survey.faulty)
             return stop_at_fault(feed, feed->survey.faulty, err);
+        if (rows == 0 && feed->survey.contradicts_plan)
+            return sf_fail(
+                err, -ESTALE,
+                "the files hold other records than when their index or the position was made");
         if (rows > 0 || !feed->survey.ends_epoch) {
             bool is_wanted = sf_outlet_demand(feed->outlet) > 0;
             return !is_wanted ? SF_FEED_WAITS : rows ? SF_FEED_CAN_GATHER : SF_FEED_NEEDS_BLOCKS;
@@ -180,23 +177,55 @@ int sf_feed_advance(struct sf_feed *feed, struct sf_error *err)
 
 bool sf_feed_request(struct sf_feed *feed, struct sf_loader *loader)
 {
-    return sf_loader_request(loader, feed->source, &feed->cursor);
+    return sf_loader_request(loader, feed->source, &feed->cursor, feed->is_behind);
 }
 
-/* Sizes the job for the surveyed windows, with as many of `rows` as the usual scratch takes. */
+/* Sizes the job for the surveyed legs, with as many of `rows` as the usual scratch takes. */
 static uint64_t size_job(struct sf_feed *feed, uint64_t rows)
 {
     struct sf_gather_job *job = &feed->job;
     const struct sf_cursor *cursor = &feed->cursor;
-    job->first_row = (uint32_t)cursor->rows_taken;
-    job->window_count = cursor->settings.order.shuffles ? (uint32_t)feed->survey.windows : 0;
+    job->window_count = feed->plan->order.shuffles ? (uint32_t)feed->survey.legs : 0;
     job->block_count = 0;
-    for (size_t i = 0; i < feed->survey.windows; i++)
-        job->block_count += cursor->windows[i].block_count;
+    for (size_t i = 0; i < feed->survey.legs; i++)
+        job->block_count += (uint32_t)cursor->legs[i].blocks.count;
     for (job->rows = (uint32_t)rows;; job->rows = sf_gather_batches(job) / 2 * job->batch_size) {
         uint64_t scratch = sf_gather_scratch_bytes(&feed->workspace->device, job);
         if (scratch <= sf_workspace_usual_scratch(feed->workspace) || job->rows <= job->batch_size)
             return scratch;
+    }
+}
+
+/* A shuffled leg needs its whole window. One in order is a single block, which starts later. */
+static void list_rows(const struct sf_feed *feed)
+{
+    const struct sf_gather_tables *tables = &feed->job.tables;
+    const struct sf_order *order = &feed->plan->order;
+    uint32_t block = 0;
+    uint32_t source = 0;
+    uint32_t row = 0;
+    for (size_t i = 0; i < feed->survey.legs; i++) {
+        const struct sf_queued_leg *queued = &feed->cursor.legs[i];
+        const struct sf_leg *leg = &queued->leg;
+        if (order->shuffles) {
+            tables->window_starts[i] = row;
+            tables->windows[i] =
+                (struct sf_gather_window){ sf_order_rows(order, leg->epoch, leg->window,
+                                                         (uint32_t)queued->blocks.rows),
+                                           source, (uint32_t)leg->first };
+        }
+        for (uint64_t left = queued->blocks.count; left > 0; left--, block++) {
+            const struct sf_block *own = feed->cursor.blocks[block];
+            struct sf_gather_block *to = &tables->blocks[block];
+            *to = (struct sf_gather_block){ own->memory, own->kept_rows };
+            if (!order->shuffles && queued->rows && to->list)
+                to->list += leg->first;
+            else if (!order->shuffles && queued->rows)
+                to->rows += leg->first * feed->job.layout.bytes;
+            tables->block_starts[block] = order->shuffles ? source : row;
+            source += own->rows;
+        }
+        row += (uint32_t)queued->rows;
     }
 }
 
@@ -215,21 +244,7 @@ static int fill_tables(struct sf_feed *feed, struct sf_error *err)
     }
     job->tables = sf_gather_tables_in(job, feed->tables);
 
-    const struct sf_cursor *cursor = &feed->cursor;
-    uint32_t start = 0;
-    for (uint32_t i = 0; i < job->block_count; i++) {
-        job->tables.blocks[i] = cursor->blocks[i]->memory;
-        job->tables.block_starts[i] = start;
-        start += cursor->blocks[i]->rows;
-    }
-    start = 0;
-    for (uint32_t i = 0; i < job->window_count; i++) {
-        const struct sf_window *window = &cursor->windows[i];
-        job->tables.window_starts[i] = start;
-        job->tables.window_orders[i] = sf_order_rows(&cursor->settings.order, window->id.epoch,
-                                                     window->id.window, (uint32_t)window->rows);
-        start += (uint32_t)window->rows;
-    }
+    list_rows(feed);
     for (uint32_t batch = 0; batch < sf_gather_batches(job); batch++)
         job->tables.places[batch] = sf_outlet_place(feed->outlet, batch);
     sf_schema_describe_matrices(&feed->source->schema, job);
@@ -274,7 +289,23 @@ static int enlarge_arena(struct sf_feed *feed, uint32_t first_unfit, struct sf_e
         if (values <= INT32_MAX)
             needed = sf_max(needed, sf_place_needed(job->place, starts[job->id_cells], values));
     }
-    return start_arena(feed, needed + (needed - job->place.ids_at) / 4, 0, err);
+    return start_arena(feed, needed + (needed - job->place.ids_at) / 4, err);
+}
+
+/* Follows the legs of a job as its batches are lent. */
+struct leg_walk {
+    const struct sf_queued_leg *leg;
+    uint64_t rows_before;
+};
+
+/* A position names its batch's last row, which does not depend on how much was ready. */
+static void note_position(struct leg_walk *walk, uint64_t rows, struct sf_entry *entry)
+{
+    while (walk->rows_before + walk->leg->rows < rows)
+        walk->rows_before += walk->leg++->rows;
+    bool is_needed = walk->leg->leg.window_rows == SF_UNKNOWN_ROWS;
+    entry->batch.window = is_needed ? walk->leg->leg.window : 0;
+    entry->batch.row = is_needed ? walk->leg->leg.first + rows - walk->rows_before : 0;
 }
 
 int sf_feed_finish(struct sf_feed *feed, struct sf_error *err)
@@ -284,6 +315,7 @@ int sf_feed_finish(struct sf_feed *feed, struct sf_error *err)
         return 0;
     uint32_t batch = 0;
     uint64_t rows = 0;
+    struct leg_walk walk = { feed->cursor.legs, 0 };
     for (; batch < sf_gather_batches(job); batch++) {
         const uint64_t *starts = sf_value_starts(job, batch);
         if (!sf_batch_fits(job->place, starts[job->id_cells], starts[job->layout.cells]))
@@ -294,9 +326,11 @@ int sf_feed_finish(struct sf_feed *feed, struct sf_error *err)
         entry->batch.index = feed->batch_index++;
         sf_schema_describe_batch(&feed->source->schema, job, batch, place_at, entry);
         rows += sf_batch_rows(job, batch);
+        note_position(&walk, rows, entry);
     }
     sf_outlet_publish(feed->outlet);
     sf_cursor_take(&feed->cursor, &feed->survey, rows);
+    feed->is_behind = sf_outlet_demand(feed->outlet) > 0;
     feed->burst_limit = sf_min(4 * feed->burst_limit, SF_MAX_PLACES);
     int rc = rows < job->rows ? enlarge_arena(feed, batch, err) : 0;
     job->rows = 0;

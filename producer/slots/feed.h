@@ -7,10 +7,10 @@
 
 struct sf_feed;
 
-/* Reserves a window and the outlet's first arena, and fills in `welcome`. */
-int sf_feed_create(struct sf_workspace *workspace, struct sf_source *source,
-                   const struct sf_hello *hello, struct sf_outlet *outlet, int doorbell,
-                   struct sf_welcome *welcome, struct sf_feed **out, struct sf_error *err);
+/* Reserves room for blocks, and the outlet's first arena. `source` and `plan` must outlive it. */
+int sf_feed_create(struct sf_workspace *workspace, struct sf_source *source, struct sf_plan *plan,
+                   struct sf_outlet *outlet, int doorbell, struct sf_feed **out,
+                   struct sf_error *err);
 void sf_feed_destroy(struct sf_feed *feed);
 
 enum sf_feed_state {

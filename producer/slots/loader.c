@@ -22,6 +22,8 @@ struct load {
     struct sf_block **blocks; /* one per chunk of the job; NULL once dealt with */
     struct sf_parse_job job;
     uint64_t scratch_bytes;
+    bool is_urgent;
+    bool arrived_measured;
 };
 
 struct sf_loader {
@@ -114,6 +116,7 @@ static void fail_block(struct load *load, uint32_t index, const struct sf_error 
     block->has_size = true;
     block->rows = 0;
     block->bytes = 0;
+    block->kept_rows = NULL;
     sf_pool_unwant(pool, block);
 }
 
@@ -161,6 +164,20 @@ static void on_fetched(void *context)
 {
     struct load *load = context;
     struct sf_loader *loader = load->loader;
+    struct sf_device *device = &loader->workspace->device;
+    const struct sf_fetch_chunk *fetched = sf_fetch_chunks(load->fetch);
+    for (uint32_t i = 0; i < load->job.chunk_count; i++) {
+        if (fetched[i].outcome != SF_FETCH_DONE)
+            continue;
+        load->job.chunks[i].begin = fetched[i].text_begin;
+        load->job.chunks[i].end = fetched[i].text_end;
+        load->job.chunks[i].origin += fetched[i].begin;
+    }
+    struct sf_stream *stream = sf_fetch_stream(load->fetch);
+    struct sf_error ignored; /* the turn that measures it instead will fail too, and say why */
+    load->arrived_measured = load->is_urgent &&
+                             sf_parse_measure(device, stream, &load->job, &ignored) == 0 &&
+                             sf_stream_wait(device, stream, &ignored) == 0;
     load->state = FETCHED;
     eventfd_write(loader->doorbell, 1);
     loader->fetches--;
@@ -175,7 +192,7 @@ static void choose_chunks(struct load *load, const struct sf_source *source,
                   sf_max(notes_at(source->column_count), loader->workspace->burst_bytes / 64));
     load->job.chunk_count = 0;
     sf_fetch_reset(load->fetch, source->slack);
-    for (size_t i = 0; i < cursor->block_count; i++) {
+    for (size_t i = sf_cursor_first_unready(cursor); i < cursor->block_count; i++) {
         struct sf_block *block = cursor->blocks[i];
         if (block->state != SF_BLOCK_ABSENT)
             continue;
@@ -190,13 +207,13 @@ static void choose_chunks(struct load *load, const struct sf_source *source,
             break;
         block->state = SF_BLOCK_LOADING;
         load->job.chunks[load->job.chunk_count] =
-            (struct sf_chunk){ .dialect = range.file->dialect };
+            (struct sf_chunk){ .dialect = range.file->dialect, .origin = range.file->key };
         load->blocks[load->job.chunk_count++] = block;
     }
 }
 
 bool sf_loader_request(struct sf_loader *loader, struct sf_source *source,
-                       const struct sf_cursor *cursor)
+                       const struct sf_cursor *cursor, bool is_urgent)
 {
     struct load *load = NULL;
     for (struct load *other = loader->loads; other < loader->loads + LOADS; other++) {
@@ -227,6 +244,8 @@ bool sf_loader_request(struct sf_loader *loader, struct sf_source *source,
     load->job.notes = memory + notes_at(source->column_count);
     load->job.text = text;
     load->job.layout = source->schema.layout;
+    load->job.sieve = source->sieve;
+    load->is_urgent = is_urgent;
     load->source = sf_source_retain(source);
     load->number = ++loader->loads_started;
     load->state = FETCHING;
@@ -245,7 +264,7 @@ bool sf_loader_has_work(const struct sf_loader *loader)
     return false;
 }
 
-static void plan_measuring(struct load *load)
+static void note_arrival(struct load *load)
 {
     const struct sf_fetch_chunk *fetched = sf_fetch_chunks(load->fetch);
     uint64_t overhang = 0;
@@ -267,15 +286,11 @@ static void plan_measuring(struct load *load)
                          sf_size_text(SF_MAX_RECORD_BYTES).text);
             sf_block_set_fault(block, &fault, true, block->text_end);
         }
-        if (fetched[i].outcome == SF_FETCH_DONE) {
-            load->job.chunks[i].begin = fetched[i].text_begin;
-            load->job.chunks[i].end = fetched[i].text_end;
-        } else {
+        if (fetched[i].outcome != SF_FETCH_DONE)
             end_loading(load, i, SF_BLOCK_ABSENT);
-        }
     }
     sf_source_note_overhang(load->source, overhang);
-    load->state = MEASURING;
+    load->state = load->arrived_measured ? MEASURED : MEASURING;
 }
 
 /*
@@ -343,8 +358,8 @@ static void plan_filling(struct load *load)
         if (load->scratch_bytes && scratch > sf_workspace_usual_scratch(workspace))
             break;
         block->has_size = true;
-        block->rows = size.rows;
-        block->bytes = size.bytes;
+        block->rows = load->job.sieve.to ? chunk->kept : size.rows;
+        block->bytes = size.bytes + chunk->kept * sizeof *block->kept_rows;
         int rc = sf_workspace_need_scratch(workspace, scratch, &err);
         if (rc == 0)
             rc = sf_pool_place(workspace->pool, block, &err);
@@ -355,6 +370,7 @@ static void plan_filling(struct load *load)
             continue;
         }
         chunk->block = block->memory;
+        block->kept_rows = load->job.sieve.to ? sf_kept_rows(chunk, load->job.layout) : NULL;
         load->scratch_bytes = scratch;
     }
     load->state = FILLING;
@@ -362,6 +378,9 @@ static void plan_filling(struct load *load)
 
 void sf_loader_plan(struct sf_loader *loader)
 {
+    for (struct load *load = loader->loads; load < loader->loads + LOADS; load++)
+        if (load->state == FETCHED)
+            note_arrival(load);
     /* Oldest first, because its blocks are needed first. */
     for (;;) {
         struct load *oldest = NULL;
@@ -372,9 +391,6 @@ void sf_loader_plan(struct sf_loader *loader)
             break;
         plan_filling(oldest);
     }
-    for (struct load *load = loader->loads; load < loader->loads + LOADS; load++)
-        if (load->state == FETCHED)
-            plan_measuring(load);
 }
 
 int sf_loader_submit(struct sf_loader *loader, struct sf_error *err)

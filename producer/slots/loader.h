@@ -18,9 +18,12 @@ int sf_loader_create(struct sf_workspace *workspace, bool use_io_uring, int door
 /* Waits for the fetches under way. */
 void sf_loader_destroy(struct sf_loader *loader);
 
-/* Starts a load of the first absent blocks in the cursor's queue, if there are any and it can. */
+/*
+ * Starts a load of the first absent blocks in the cursor's queue, if there are any and it can.
+ * An urgent load is measured as soon as it arrives, which saves a turn but interrupts a trainer.
+ */
 bool sf_loader_request(struct sf_loader *loader, struct sf_source *source,
-                       const struct sf_cursor *cursor);
+                       const struct sf_cursor *cursor, bool is_urgent);
 
 /* Whether a turn would move some load on. */
 bool sf_loader_has_work(const struct sf_loader *loader);

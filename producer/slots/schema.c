@@ -102,22 +102,27 @@ int sf_schema_init(struct sf_schema *schema, const struct sf_pipeline_config *pi
     struct sf_field *fields = calloc(count, sizeof *fields);
     struct builder builder = { schema, calloc(FIXED_TENSORS + count, sizeof *builder.tensors), 0 };
     *schema = (struct sf_schema){
+        .slot_count = count,
         .columns = calloc(count, sizeof *schema->columns),
+        .slot_names = calloc(count, sizeof *schema->slot_names),
         .matrices = calloc(2 + count, sizeof *schema->matrices),
         .catalogue = { .tensors = builder.tensors,
                        .fields = fields,
                        .tensor_count = FIXED_TENSORS },
     };
-    if (!fields || !builder.tensors || !schema->columns || !schema->matrices) {
+    if (!fields || !builder.tensors || !schema->columns || !schema->slot_names ||
+        !schema->matrices) {
         sf_schema_free(schema);
         return sf_fail_memory(err);
     }
     for (uint32_t i = 0; i < FIXED_TENSORS; i++)
         snprintf(builder.tensors[i].name, SF_NAME_BYTES, "%s", tensor_names[i]);
-    for (uint32_t i = 0; i < count; i++)
-        schema->columns[i] = (struct sf_column){ .type = (uint16_t)pipeline->slots[i].type,
-                                                 .width = pipeline->slots[i].width,
-                                                 .slot = i };
+    for (uint32_t i = 0; i < count; i++) {
+        const struct sf_slot_config *slot = &pipeline->slots[i];
+        schema->columns[i] =
+            (struct sf_column){ .type = (uint16_t)slot->type, .width = slot->width, .slot = i };
+        snprintf(schema->slot_names[i].name, SF_NAME_BYTES, "%s", slot->name);
+    }
 
     for (enum part part = SPARSE; part < SKIPPED; part++) {
         if (part == INT_FEATURES)
@@ -142,6 +147,7 @@ int sf_schema_init(struct sf_schema *schema, const struct sf_pipeline_config *pi
 void sf_schema_free(struct sf_schema *schema)
 {
     free(schema->columns);
+    free(schema->slot_names);
     free(schema->matrices);
     free((void *)schema->catalogue.tensors);
     free((void *)schema->catalogue.fields);

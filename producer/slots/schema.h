@@ -20,7 +20,9 @@ struct sf_schema {
     struct sf_row_layout layout;
     uint32_t sparse_cells; /* as in a gather job */
     uint32_t id_cells;
-    struct sf_column *columns; /* one per declared slot */
+    uint32_t slot_count;
+    struct sf_column *columns; /* one per declared slot, as are the names */
+    struct sf_tensor_name *slot_names;
     struct sf_matrix *matrices;
     uint32_t matrix_count;
     struct sf_catalogue catalogue;

@@ -1,13 +1,14 @@
 #include "producer/slots/source.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "producer/slots/estimate.h"
+#include "producer/slots/fingerprint.h"
 #include "producer/slots/header.h"
 
-enum { SAMPLES = 8, SAMPLE_BYTES = 32 << 10, LONGEST_SAMPLE = 4 << 20, MOST_SLACK = 128 << 10 };
+enum { MOST_SLACK = 128 << 10 };
 
 /* The threads that read the files' first lines share this. */
 struct survey {
@@ -53,6 +54,8 @@ static void survey_file(void *context, size_t index)
     int rc = sf_file_first_open(&own->file, &fd, &err);
     if (rc == 0) {
         rc = sf_header_read(&own->file, fd, &survey->names, &survey->source->schema, &header, &err);
+        if (rc == 0)
+            rc = sf_fingerprint_content(own, fd, survey->source->paths.count, &err);
         close(fd);
     }
 
@@ -69,7 +72,8 @@ static void survey_file(void *context, size_t index)
     free(header.columns);
 }
 
-static int survey_files(struct sf_source *source, struct sf_threads *threads, struct sf_error *err)
+static int survey_files(struct sf_source *source, const struct sf_pipeline_config *pipeline,
+                        struct sf_threads *threads, struct sf_error *err)
 {
     size_t count = source->paths.count;
     struct survey survey = { .source = source,
@@ -77,9 +81,8 @@ static int survey_files(struct sf_source *source, struct sf_threads *threads, st
                              .map_starts = calloc(count + 1, sizeof *survey.map_starts),
                              .first_failed = count };
     source->files = calloc(count, sizeof *source->files);
-    int rc = source->files && survey.map_starts
-                 ? sf_slot_names_init(&survey.names, source->pipeline, err)
-                 : sf_fail_memory(err);
+    int rc = source->files && survey.map_starts ? sf_slot_names_init(&survey.names, pipeline, err)
+                                                : sf_fail_memory(err);
     if (rc == 0)
         sf_threads_run(threads, count, survey_file, &survey);
     if (survey.first_failed < count) {
@@ -119,76 +122,11 @@ static void number_chunks(struct sf_source *source)
         struct sf_source_file *own = &source->files[i];
         uint64_t bytes = own->file.size - own->file.data_begin;
         own->first_chunk = source->chunk_count;
-        source->chunk_count += sf_divide_up(bytes, source->pipeline->chunk_size);
+        source->chunk_count += sf_divide_up(bytes, source->chunk_size);
+        source->data_bytes += bytes;
         source->bytes += own->file.size;
         source->most_rows += (bytes + 1) / own->dialect.column_count;
     }
-}
-
-struct sample_totals {
-    uint64_t text;
-    uint64_t rows;
-    uint64_t block;
-    uint64_t values;
-    uint64_t list_words;
-};
-
-/* Measures some whole lines from the start of a chunk. One that cannot be read is left out. */
-static void take_sample(const struct sf_source *source, struct sf_chunk_range range,
-                        struct sample_totals *totals)
-{
-    const struct sf_file *file = &range.file->file;
-    struct sf_error ignored;
-    int fd;
-    if (sf_file_open(file, &fd, &ignored) < 0)
-        return;
-    uint64_t limit = sf_min(file->size, range.begin + LONGEST_SAMPLE);
-    uint64_t begin = range.begin;
-    uint64_t end = 0;
-    bool found = (begin == file->data_begin ||
-                  sf_file_next_line(file, fd, begin - 1, limit, &begin, &ignored) == 0) &&
-                 sf_file_next_line(file, fd, sf_min(begin + SAMPLE_BYTES, limit), limit, &end,
-                                   &ignored) == 0;
-    uint64_t bytes = found ? end - begin : 0;
-    uint8_t *text = aligned_alloc(64, sf_round_up(bytes + SF_TEXT_PADDING, 64));
-    if (text && bytes && sf_file_read(file, fd, text, bytes, begin, &ignored) == 0) {
-        struct sf_chunk chunk = { .end = (uint32_t)bytes + 1, .dialect = range.file->dialect };
-        struct sf_block_size size;
-        memset(text + bytes, '\n', SF_TEXT_PADDING);
-        sf_parse_measure_on_host(text, &chunk);
-        if (sf_size_block(&chunk, source->schema.layout, &size)) {
-            bool delimited = chunk.dialect.format == SF_FORMAT_DELIMITED;
-            totals->text += bytes;
-            totals->rows += size.rows;
-            totals->block += size.bytes;
-            totals->list_words += size.list_words;
-            totals->values += delimited ? (uint64_t)size.rows * source->schema.layout.cells +
-                                              chunk.counts.tokens - chunk.counts.groups
-                                        : size.list_words;
-        }
-    }
-    free(text);
-    close(fd);
-}
-
-static void estimate(struct sf_source *source)
-{
-    struct sample_totals totals = { 0 };
-    uint64_t samples = sf_min(SAMPLES, source->chunk_count);
-    for (uint64_t i = 0; i < samples; i++)
-        take_sample(source, sf_source_chunk(source, i * source->chunk_count / samples), &totals);
-    if (totals.rows == 0)
-        totals = (struct sample_totals){ .text = source->schema.layout.bytes,
-                                         .rows = 1,
-                                         .block = source->schema.layout.bytes };
-    source->estimate = (struct sf_source_estimate){
-        .rows_per_byte = (double)totals.rows / (double)totals.text,
-        .block_per_byte = (double)totals.block / (double)totals.text,
-        .values_per_row =
-            source->schema.layout.cells ? (double)totals.values / (double)totals.rows : 0,
-        .has_lists = totals.list_words > 0,
-    };
-    sf_source_note_overhang(source, totals.text / totals.rows * 3 / 2);
 }
 
 int sf_source_open(const struct sf_pipeline_config *pipeline, struct sf_threads *threads,
@@ -200,13 +138,19 @@ int sf_source_open(const struct sf_pipeline_config *pipeline, struct sf_threads 
         return sf_fail_memory(err);
     source->references = 1;
     source->id = ++last_id;
-    source->pipeline = pipeline;
+    source->chunk_size = pipeline->chunk_size;
+    source->to = (struct sf_source_cut){ SIZE_MAX, 0 };
+    pthread_mutex_init(&source->index_lock, NULL);
+    if (pipeline->splits_at_random && pipeline->split_to - pipeline->split_from < SF_SPLIT_WHOLE)
+        source->sieve = (struct sf_sieve){ pipeline->split_seed,
+                                           ((uint64_t)pipeline->split_from << 32) / SF_SPLIT_WHOLE,
+                                           ((uint64_t)pipeline->split_to << 32) / SF_SPLIT_WHOLE };
 
     int rc = sf_schema_init(&source->schema, pipeline, err);
     if (rc == 0)
         rc = sf_file_list_expand(pipeline, &source->paths, err);
     if (rc == 0)
-        rc = survey_files(source, threads, err);
+        rc = survey_files(source, pipeline, threads, err);
     if (rc == 0)
         rc = check_headers_agree(source, err);
     if (rc < 0) {
@@ -214,7 +158,9 @@ int sf_source_open(const struct sf_pipeline_config *pipeline, struct sf_threads 
         return rc;
     }
     number_chunks(source);
-    estimate(source);
+    sf_source_estimate(source);
+    source->identity = sf_fingerprint_settings(pipeline);
+    source->identity.files = sf_fingerprint_files(source);
     *out = source;
     return 0;
 }
@@ -233,14 +179,15 @@ void sf_source_release(struct sf_source *source)
     sf_file_list_free(&source->paths);
     free(source->files);
     free(source->columns);
+    free(source->chunk_rows);
     free(source);
 }
 
-bool sf_source_is_current(const struct sf_source *source)
+bool sf_source_is_current(const struct sf_source *source, const struct sf_pipeline_config *pipeline)
 {
     struct sf_file_list now;
     struct sf_error ignored; /* opening it afresh will say why */
-    if (sf_file_list_expand(source->pipeline, &now, &ignored) < 0)
+    if (sf_file_list_expand(pipeline, &now, &ignored) < 0)
         return false;
     bool same = now.count == source->paths.count;
     for (size_t i = 0; same && i < now.count; i++)
@@ -253,12 +200,17 @@ bool sf_source_is_current(const struct sf_source *source)
 struct sf_chunk_range sf_source_chunk(const struct sf_source *source, uint64_t chunk)
 {
     /* The last file to start at or before it, since an empty one shares its successor's start. */
-    const struct sf_source_file *file = source->files;
+    chunk += source->chunks_before;
+    size_t number = 0;
     for (size_t count = source->paths.count; count > 1; count -= count / 2)
-        file += file[count / 2].first_chunk <= chunk ? count / 2 : 0;
-    uint64_t size = source->pipeline->chunk_size;
-    uint64_t begin = file->file.data_begin + (chunk - file->first_chunk) * size;
-    return (struct sf_chunk_range){ file, begin, sf_min(begin + size, file->file.size) };
+        number += source->files[number + count / 2].first_chunk <= chunk ? count / 2 : 0;
+    const struct sf_source_file *file = &source->files[number];
+    uint64_t begin = file->file.data_begin + (chunk - file->first_chunk) * source->chunk_size;
+    uint64_t end = sf_min(begin + source->chunk_size, file->file.size);
+    return (struct sf_chunk_range){
+        file, number == source->from.file ? sf_max(begin, source->from.offset) : begin,
+        number == source->to.file ? sf_min(end, source->to.offset) : end
+    };
 }
 
 void sf_source_note_overhang(struct sf_source *source, uint64_t longest)

@@ -3,16 +3,27 @@
 #ifndef SF_PRODUCER_SLOTS_SOURCE_H
 #define SF_PRODUCER_SLOTS_SOURCE_H
 
+#include <pthread.h>
+
 #include "base/threads.h"
 #include "producer/config/files.h"
 #include "producer/io/file.h"
 #include "producer/slots/schema.h"
+#include "shm/position.h"
 
 struct sf_source_file {
     struct sf_file file;
     struct sf_dialect dialect;
     bool has_header;
     uint64_t first_chunk;
+    uint64_t key; /* a hash of its first records, so that a sieve draws differently in each file */
+    uint64_t content; /* a hash of samples from all over it */
+};
+
+/* A line's start. */
+struct sf_source_cut {
+    size_t file;
+    uint64_t offset;
 };
 
 /* Guesses from a sample of the data, for sizing memory. No batch depends on them. */
@@ -25,28 +36,44 @@ struct sf_source_estimate {
 
 struct sf_source {
     atomic_uint references;
-    uint64_t id; /* never reused */
-    const struct sf_pipeline_config *pipeline;
+    uint64_t id;                 /* never reused */
+    struct sf_identity identity; /* its files, slots, format and split */
     struct sf_schema schema;
     struct sf_file_list paths;
     struct sf_source_file *files;
     struct sf_column *columns; /* each distinct column map, end to end */
     uint32_t column_count;
+    uint32_t chunk_size;
+    struct sf_sieve sieve;
+
+    /* A split in order narrows these. Chunks are numbered from the first that it keeps. */
+    struct sf_source_cut from;
+    struct sf_source_cut to;
+    uint64_t chunks_before;
     uint64_t chunk_count;
     uint64_t bytes;
+    uint64_t data_bytes; /* without headers */
+
     uint64_t most_rows;
     struct sf_source_estimate estimate;
     atomic_uint slack; /* how far to read past a chunk's range; learnt as reading goes on */
+
+    pthread_mutex_t index_lock;
+    uint32_t *chunk_rows; /* NULL until there is an index */
 };
 
-/* Lists the files and reads their first lines. A fault in one of those is -EBADMSG. */
+/*
+ * Lists the files and reads their first lines. A fault in one of those is -EBADMSG.
+ * A split in order is not applied yet, since that needs the index.
+ */
 int sf_source_open(const struct sf_pipeline_config *pipeline, struct sf_threads *threads,
                    struct sf_source **out, struct sf_error *err);
 struct sf_source *sf_source_retain(struct sf_source *source);
 void sf_source_release(struct sf_source *source);
 
 /* Whether the pipeline still names these files, and each is what it was. */
-bool sf_source_is_current(const struct sf_source *source);
+bool sf_source_is_current(const struct sf_source *source,
+                          const struct sf_pipeline_config *pipeline);
 
 struct sf_chunk_range {
     const struct sf_source_file *file;

@@ -135,12 +135,12 @@ static uint64_t gather(const struct parsed *parsed, uint32_t batch_size, bool sh
     for (uint32_t i = 0, start = 0; i < job.block_count; i++) {
         struct sf_block_size size;
         sf_size_block(&parsed->load.job.chunks[i], job.layout, &size);
-        job.tables.blocks[i] = parsed->blocks[i].memory;
+        job.tables.blocks[i].rows = parsed->blocks[i].memory;
         job.tables.block_starts[i] = start;
         start += size.rows;
     }
     if (shuffles)
-        job.tables.window_orders[0] =
+        job.tables.windows[0].order =
             sf_order_rows(&(struct sf_order){ .seed = 7 }, 0, 0, job.rows);
     for (uint32_t batch = 0; batch < sf_gather_batches(&job); batch++)
         job.tables.places[batch] = rig_allocate(&rig, job.place.bytes).memory;

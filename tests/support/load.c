@@ -83,7 +83,9 @@ static bool fetch_once(struct parser_rig *rig, const struct sf_source *source,
 struct load load_chunks(struct parser_rig *rig, struct sf_source *source, uint64_t first,
                         uint32_t count)
 {
-    struct load load = { .job = { .layout = source->schema.layout, .chunk_count = count } };
+    struct load load = {
+        .job = { .layout = source->schema.layout, .sieve = source->sieve, .chunk_count = count }
+    };
     struct sf_fetch *fetch = NULL;
     struct sf_fetch_chunk *chunks = calloc(count, sizeof *chunks);
     if (!chunks)

@@ -1,0 +1,102 @@
+#include "producer/service/hello.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+static uint32_t world_of(const struct sf_hello *hello)
+{
+    return hello->world ? hello->world : 1;
+}
+
+int sf_hello_check(const struct sf_hello *hello, struct sf_error *err)
+{
+    if (hello->flags & ~SF_HELLO_KNOWN_FLAGS || hello->device.kind > SF_DEVICE_CUDA)
+        return sf_fail(err, -EPROTO,
+                       "the trainer asks for something that this service does not know");
+    if (hello->batch_size > SF_MAX_BATCH_SIZE)
+        return sf_fail(err, -EINVAL, "batch_size is above %d, the limit", SF_MAX_BATCH_SIZE);
+    if (hello->world > SF_MAX_WORLD)
+        return sf_fail(err, -EINVAL, "world is above %d, the limit", SF_MAX_WORLD);
+    if (hello->rank >= world_of(hello))
+        return sf_fail(err, -EINVAL, "rank %" PRIu32 " is not below world, which is %" PRIu32,
+                       hello->rank, world_of(hello));
+    return 0;
+}
+
+int sf_hello_device(const struct sf_hello *hello, enum sf_device_choice allowed,
+                    struct sf_device_id *out, struct sf_error *err)
+{
+    bool asks_for_gpu = hello->device.kind == SF_DEVICE_CUDA;
+    bool gets_gpu = asks_for_gpu && allowed != SF_CHOOSE_CPU;
+    if (asks_for_gpu && !gets_gpu && !(hello->flags & SF_HELLO_ACCEPTS_CPU))
+        return sf_fail(err, -ENODEV,
+                       "the trainer asks for a GPU, but the service has `device = cpu`");
+    if (!asks_for_gpu && allowed == SF_CHOOSE_CUDA)
+        return sf_fail(
+            err, -ENODEV,
+            "the service has `device = cuda`, but the trainer has no GPU or asks for the "
+            "CPU; set `device = auto` to serve both");
+    *out = gets_gpu ? hello->device : (struct sf_device_id){ .kind = SF_DEVICE_CPU };
+    return 0;
+}
+
+static bool overridden(bool configured, uint32_t flags, uint32_t on, uint32_t off)
+{
+    return flags & on || (configured && !(flags & off));
+}
+
+int sf_hello_plan(const struct sf_hello *hello, const struct sf_pipeline_config *pipeline,
+                  struct sf_source *source, const struct sf_index_means *means,
+                  struct sf_plan *plan, struct sf_error *err)
+{
+    struct sf_identity identity = source->identity;
+    identity.drop_last = overridden(pipeline->drop_last, hello->flags, SF_HELLO_DROP_LAST_ON,
+                                    SF_HELLO_DROP_LAST_OFF);
+    identity.shuffle =
+        overridden(pipeline->shuffle, hello->flags, SF_HELLO_SHUFFLE_ON, SF_HELLO_SHUFFLE_OFF);
+    if (identity.shuffle) {
+        identity.seed = hello->flags & SF_HELLO_HAS_SEED ? hello->seed : pipeline->seed;
+        identity.shuffle_window = pipeline->shuffle_window;
+    }
+    /* Even in file order, a position counts in chunks and ranks take turns by them. */
+    identity.chunk_size = pipeline->chunk_size;
+    *plan = (struct sf_plan){
+        .order = sf_order_of(source->chunk_count, identity.shuffle, pipeline->shuffle_window,
+                             identity.seed),
+        .start = { .identity = identity,
+                   .world = world_of(hello),
+                   .batch_size = hello->batch_size ? hello->batch_size : pipeline->batch_size,
+                   .progress.epoch = hello->epoch },
+        .rank = hello->rank,
+        .epochs = hello->epochs,
+        .skip = hello->skip,
+    };
+    if (identity.shuffle && plan->order.windows > UINT32_MAX)
+        return sf_fail(err, -EINVAL,
+                       "too many chunks to shuffle; raise chunk_size or shuffle_window");
+
+    int rc = hello->flags & SF_HELLO_HAS_POSITION ? sf_plan_resume(plan, &hello->position, err) : 0;
+    bool needs_index = hello->flags & SF_HELLO_DESCRIBE ? hello->flags & SF_HELLO_COUNT
+                                                        : sf_plan_needs_index(plan);
+    if (rc == 0 && needs_index && (rc = sf_index_ensure(source, means, err)) == 0)
+        rc = sf_plan_use_index(plan, source->chunk_rows, err);
+    return rc;
+}
+
+int sf_hello_describe(const struct sf_client *client, const struct sf_source *source,
+                      const struct sf_plan *plan, struct sf_error *err)
+{
+    struct sf_message message = { .kind = SF_MESSAGE_DESCRIPTION,
+                                  .welcome = sf_welcome_to(source, plan) };
+    if (plan->chunk_rows) {
+        message.welcome.batches = plan->later_deal.steps;
+        message.welcome.rows = sf_deal_taken(&plan->later_deal, plan->rank, plan->later_deal.steps);
+    }
+    int catalogue = -1;
+    int rc = sf_catalogue_seal(&source->schema.catalogue, &catalogue, err);
+    if (rc < 0)
+        return rc;
+    rc = sf_message_send(client->socket, &message, &catalogue, err);
+    close(catalogue);
+    return rc;
+}

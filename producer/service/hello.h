@@ -1,0 +1,24 @@
+/* Works out what a trainer's hello asks for. */
+#ifndef SF_PRODUCER_SERVICE_HELLO_H
+#define SF_PRODUCER_SERVICE_HELLO_H
+
+#include "producer/service/client.h"
+#include "producer/slots/index.h"
+
+/* Refuses a hello that no pipeline could serve. */
+int sf_hello_check(const struct sf_hello *hello, struct sf_error *err);
+
+/* The device to serve it on. */
+int sf_hello_device(const struct sf_hello *hello, enum sf_device_choice allowed,
+                    struct sf_device_id *out, struct sf_error *err);
+
+/* The caller frees the plan, even after a failure. */
+int sf_hello_plan(const struct sf_hello *hello, const struct sf_pipeline_config *pipeline,
+                  struct sf_source *source, const struct sf_index_means *means,
+                  struct sf_plan *plan, struct sf_error *err);
+
+/* Answers a hello that asks only for a description. */
+int sf_hello_describe(const struct sf_client *client, const struct sf_source *source,
+                      const struct sf_plan *plan, struct sf_error *err);
+
+#endif

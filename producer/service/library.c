@@ -1,0 +1,134 @@
+#include "producer/service/library.h"
+
+#include <stdlib.h>
+
+#include "producer/slots/fingerprint.h"
+
+enum { MOST_SHELVES = 256 };
+
+/* Where the current source for some files and settings is kept. */
+struct shelf {
+    uint64_t key;
+    unsigned visitors;
+    pthread_mutex_t lock; /* held while its source is checked or opened */
+    struct sf_source *source;
+    struct shelf *older;
+};
+
+struct sf_library {
+    pthread_mutex_t lock;
+    struct shelf *latest;
+};
+
+int sf_library_create(struct sf_library **out, struct sf_error *err)
+{
+    *out = calloc(1, sizeof **out);
+    if (!*out)
+        return sf_fail_memory(err);
+    pthread_mutex_init(&(*out)->lock, NULL);
+    return 0;
+}
+
+static void remove_shelf(struct shelf **link)
+{
+    struct shelf *shelf = *link;
+    *link = shelf->older;
+    sf_source_release(shelf->source);
+    free(shelf);
+}
+
+void sf_library_destroy(struct sf_library *library)
+{
+    while (library && library->latest)
+        remove_shelf(&library->latest);
+    free(library);
+}
+
+/* Of the patterns rather than the files, so that a new file replaces the source it outdates. */
+static uint64_t key_of(const struct sf_pipeline_config *pipeline)
+{
+    struct sf_identity identity = sf_fingerprint_settings(pipeline);
+    uint64_t key = sf_fingerprint_number(identity.slots, identity.format);
+    key = sf_fingerprint_number(sf_fingerprint_number(key, identity.split), pipeline->chunk_size);
+    key = sf_fingerprint_text(key, pipeline->folder);
+    for (size_t i = 0; i < pipeline->pattern_count; i++)
+        key = sf_fingerprint_text(key, pipeline->patterns[i]);
+    return key;
+}
+
+static struct shelf *visit_shelf(struct sf_library *library, uint64_t key)
+{
+    struct shelf *found = NULL;
+    size_t count = 0;
+    pthread_mutex_lock(&library->lock);
+    for (struct shelf **link = &library->latest; *link;) {
+        if ((*link)->key == key) {
+            found = *link;
+            *link = found->older;
+        } else if (++count >= MOST_SHELVES && (*link)->visitors == 0) {
+            remove_shelf(link);
+        } else {
+            link = &(*link)->older;
+        }
+    }
+    if (!found && (found = calloc(1, sizeof *found))) {
+        found->key = key;
+        pthread_mutex_init(&found->lock, NULL);
+    }
+    if (found) {
+        found->visitors++;
+        found->older = library->latest;
+        library->latest = found;
+    }
+    pthread_mutex_unlock(&library->lock);
+    return found;
+}
+
+bool sf_library_needs_index(const struct sf_pipeline_config *pipeline)
+{
+    return !pipeline->splits_at_random &&
+           pipeline->split_to - pipeline->split_from < SF_SPLIT_WHOLE;
+}
+
+static int open_source(const struct sf_pipeline_config *pipeline,
+                       const struct sf_index_means *means, struct sf_source **out,
+                       struct sf_error *err)
+{
+    struct sf_threads *threads = NULL;
+    struct sf_source *source = NULL;
+    int rc = sf_threads_create(means->threads, &threads, err);
+    if (rc == 0)
+        rc = sf_source_open(pipeline, threads, &source, err);
+    sf_threads_destroy(threads);
+    if (rc == 0 && sf_library_needs_index(pipeline))
+        rc = sf_index_split(source, pipeline->split_from, pipeline->split_to, means, err);
+    if (rc < 0)
+        sf_source_release(source);
+    else
+        *out = source;
+    return rc;
+}
+
+int sf_library_open(struct sf_library *library, const struct sf_pipeline_config *pipeline,
+                    const struct sf_index_means *means, struct sf_source **out,
+                    struct sf_error *err)
+{
+    struct shelf *shelf = visit_shelf(library, key_of(pipeline));
+    if (!shelf)
+        return sf_fail_memory(err);
+    pthread_mutex_lock(&shelf->lock);
+    /* Trainers already attached keep the source that they have. */
+    if (shelf->source && !sf_source_is_current(shelf->source, pipeline)) {
+        sf_source_release(shelf->source);
+        shelf->source = NULL;
+    }
+    int rc = shelf->source ? 0 : open_source(pipeline, means, &shelf->source, err);
+    if (rc == 0)
+        *out = sf_source_retain(shelf->source);
+    pthread_mutex_unlock(&shelf->lock);
+
+    pthread_mutex_lock(&library->lock);
+    shelf->visitors--;
+    pthread_mutex_unlock(&library->lock);
+    return rc;
+}

@@ -1,0 +1,80 @@
+#include "producer/slots/fingerprint.h"
+
+#include <endian.h>
+#include <string.h>
+#include <xxhash.h>
+
+enum { KEY_BYTES = 256, SAMPLE_BYTES = 4096, ALL_SAMPLES = 64, FEWEST_SAMPLES = 2 };
+
+uint64_t sf_fingerprint_number(uint64_t hash, uint64_t number)
+{
+    uint64_t bytes = htole64(number);
+    return XXH3_64bits_withSeed(&bytes, sizeof bytes, hash);
+}
+
+uint64_t sf_fingerprint_text(uint64_t hash, const char *text)
+{
+    return XXH3_64bits_withSeed(text, strlen(text), hash);
+}
+
+static uint64_t fold_numbers(uint64_t hash, const uint64_t numbers[4])
+{
+    for (size_t i = 0; i < 4; i++)
+        hash = sf_fingerprint_number(hash, numbers[i]);
+    return hash;
+}
+
+struct sf_identity sf_fingerprint_settings(const struct sf_pipeline_config *pipeline)
+{
+    struct sf_identity identity = { 0 };
+    for (const struct sf_slot_config *slot = pipeline->slots;
+         slot < pipeline->slots + pipeline->slot_count; slot++)
+        identity.slots =
+            fold_numbers(sf_fingerprint_text(identity.slots, slot->name),
+                         (uint64_t[]){ slot->type, slot->width, slot->role, slot->is_text_list });
+    identity.format =
+        fold_numbers(0, (uint64_t[]){ pipeline->format, (uint8_t)pipeline->separator,
+                                      (uint8_t)pipeline->list_separator, pipeline->header });
+    if (pipeline->split_to - pipeline->split_from < SF_SPLIT_WHOLE)
+        identity.split = fold_numbers(
+            0, (uint64_t[]){ pipeline->split_from, pipeline->split_to, pipeline->splits_at_random,
+                             pipeline->splits_at_random ? pipeline->split_seed : 0 });
+    return identity;
+}
+
+int sf_fingerprint_content(struct sf_source_file *file, int fd, size_t file_count,
+                           struct sf_error *err)
+{
+    uint8_t sample[SAMPLE_BYTES];
+    uint64_t size = file->file.size;
+    uint64_t bytes = sf_min(KEY_BYTES, size - file->file.data_begin);
+    int rc = sf_file_read(&file->file, fd, sample, bytes, file->file.data_begin, err);
+    file->key = rc == 0 ? XXH3_64bits(sample, bytes) : 0;
+
+    /* Evenly spread from its first byte to its last, so a small file is read whole. */
+    uint64_t samples =
+        sf_min(sf_max(ALL_SAMPLES / file_count, FEWEST_SAMPLES), sf_divide_up(size, SAMPLE_BYTES));
+    bytes = sf_min(SAMPLE_BYTES, size);
+    file->content = size;
+    for (uint64_t i = 0; rc == 0 && i < samples; i++) {
+        rc = sf_file_read(&file->file, fd, sample, bytes,
+                          i ? (size - bytes) * i / (samples - 1) : 0, err);
+        file->content = rc == 0 ? XXH3_64bits_withSeed(sample, bytes, file->content) : 0;
+    }
+    return rc;
+}
+
+uint64_t sf_fingerprint_files(const struct sf_source *source)
+{
+    char *const *paths = source->paths.paths;
+    size_t shared = strlen(paths[0]);
+    for (size_t i = 0; i < source->paths.count; i++)
+        while (shared > 0 &&
+               (paths[0][shared - 1] != '/' || strncmp(paths[0], paths[i], shared) != 0))
+            shared--;
+    uint64_t hash = 0;
+    for (size_t i = 0; i < source->paths.count; i++)
+        hash = sf_fingerprint_number(sf_fingerprint_text(hash, paths[i] + shared),
+                                     source->files[i].content);
+    return hash;
+}

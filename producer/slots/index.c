@@ -1,0 +1,239 @@
+#include "producer/slots/index.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "producer/slots/estimate.h"
+#include "producer/slots/index_cache.h"
+
+enum {
+    /* What one thread reads at a time stays in its core's cache while it is counted. */
+    READ_BYTES = 512 << 10,
+    TASKS_PER_THREAD = 8,
+    MOST_CHUNKS = 1 << 27, /* whose counts take 512 MiB */
+};
+
+/* The whole lines that start in some neighbouring chunks of one file. */
+struct lines {
+    const struct sf_source_file *file;
+    int fd;
+    uint8_t *text;
+    size_t capacity;
+    uint64_t offset; /* of text[0] in the file */
+    uint32_t bytes;  /* with a last newline, even if the file lacks it */
+};
+
+static void close_file(struct lines *lines)
+{
+    if (lines->file)
+        close(lines->fd);
+    lines->file = NULL;
+}
+
+static int read_lines(struct lines *lines, struct sf_chunk_range range, struct sf_error *err)
+{
+    const struct sf_file *file = &range.file->file;
+    if (lines->file != range.file) {
+        close_file(lines);
+        int rc = sf_file_open(file, &lines->fd, err);
+        if (rc < 0)
+            return rc;
+        lines->file = range.file;
+    }
+    uint64_t end = lines->offset = range.begin;
+    int rc = range.begin > file->data_begin ? sf_file_next_line(file, lines->fd, range.begin - 1,
+                                                                range.end, &lines->offset, err)
+                                            : 0;
+    /* A line beyond the limit is cut off here, and refused by whoever reads it. */
+    uint64_t limit = sf_min(range.end + SF_MAX_RECORD_BYTES, file->size);
+    if (rc == 0 && lines->offset < range.end)
+        rc = sf_file_next_line(file, lines->fd, range.end - 1, limit, &end, err);
+    uint64_t bytes = sf_excess(end, lines->offset);
+    if (bytes + SF_TEXT_PADDING > lines->capacity) {
+        free(lines->text);
+        lines->capacity = sf_round_up(bytes + bytes / 8 + SF_TEXT_PADDING, 64);
+        lines->text = aligned_alloc(64, lines->capacity);
+    }
+    if (!lines->text) {
+        lines->capacity = 0;
+        return sf_fail_memory(err);
+    }
+    memset(lines->text + bytes, '\n', SF_TEXT_PADDING);
+    lines->bytes = (uint32_t)bytes + 1;
+    return rc < 0 ? rc : sf_file_read(file, lines->fd, lines->text, bytes, lines->offset, err);
+}
+
+/* Where in the text the first line at or after `offset` in the file starts, given an earlier start.
+ */
+static uint32_t line_start(const struct lines *lines, uint32_t earlier, uint64_t offset)
+{
+    uint64_t at = sf_min(sf_excess(offset, lines->offset), lines->bytes);
+    if (at <= earlier)
+        return earlier;
+    const uint8_t *newline = memchr(lines->text + at - 1, '\n', lines->bytes - at + 1);
+    return (uint32_t)(newline + 1 - lines->text);
+}
+
+static uint32_t count_records(const struct lines *lines, uint32_t begin, uint32_t end,
+                              struct sf_sieve sieve)
+{
+    struct sf_chunk chunk = { .begin = begin,
+                              .end = end,
+                              .dialect = lines->file->dialect,
+                              .origin = lines->file->key + lines->offset + begin };
+    return sf_parse_count_records(lines->text, &chunk, sieve, NULL);
+}
+
+struct count {
+    const struct sf_source *source;
+    const atomic_bool *cancelled;
+    uint32_t *chunk_rows;
+    uint64_t task_chunks;
+    atomic_bool failed;
+    struct sf_error error;
+};
+
+static void count_chunks(void *context, size_t task)
+{
+    struct count *count = context;
+    const struct sf_source *source = count->source;
+    struct lines lines = { 0 };
+    struct sf_error err;
+    int rc = 0;
+    uint64_t last = sf_min((task + 1) * count->task_chunks, source->chunk_count);
+    for (uint64_t chunk = task * count->task_chunks; rc == 0 && chunk < last && !count->failed;) {
+        struct sf_chunk_range range = sf_source_chunk(source, chunk);
+        uint64_t chunks = sf_clamp(READ_BYTES / source->chunk_size, 1, last - chunk);
+        range.end = sf_min(range.begin + chunks * source->chunk_size, range.file->file.size);
+        rc = *count->cancelled ? sf_fail(&err, -EPIPE, "the producer is stopping")
+                               : read_lines(&lines, range, &err);
+        uint32_t begin = 0;
+        for (uint64_t at = range.begin; rc == 0 && at < range.end; at += source->chunk_size) {
+            uint32_t end = line_start(&lines, begin, at + source->chunk_size);
+            count->chunk_rows[chunk++] = count_records(&lines, begin, end, source->sieve);
+            begin = end;
+        }
+    }
+    if (rc < 0 && !atomic_exchange(&count->failed, true))
+        count->error = err;
+    close_file(&lines);
+    free(lines.text);
+}
+
+/* On threads of its own, so that trainers' loads do not queue behind it. */
+static int build(const struct sf_source *source, const struct sf_index_means *means,
+                 uint32_t *chunk_rows, struct sf_error *err)
+{
+    struct sf_threads *threads = NULL;
+    int rc = sf_threads_create(means->threads, &threads, err);
+    if (rc < 0)
+        return rc;
+    struct count count = { .source = source,
+                           .cancelled = means->cancelled,
+                           .chunk_rows = chunk_rows,
+                           .task_chunks =
+                               source->chunk_count / means->threads / TASKS_PER_THREAD + 1 };
+    sf_threads_run(threads, sf_divide_up(source->chunk_count, count.task_chunks), count_chunks,
+                   &count);
+    sf_threads_destroy(threads);
+    return count.failed ? sf_fail(err, count.error.code, "%s", count.error.message) : 0;
+}
+
+static int obtain(struct sf_source *source, const struct sf_index_means *means,
+                  struct sf_error *err)
+{
+    if (source->chunk_count > MOST_CHUNKS)
+        return sf_fail(err, -EFBIG,
+                       "the files have more than %d chunks, too many to index; raise chunk_size",
+                       MOST_CHUNKS);
+    uint32_t *chunk_rows = calloc(source->chunk_count + 1, sizeof *chunk_rows);
+    if (!chunk_rows)
+        return sf_fail_memory(err);
+    bool is_cached = means->cache && sf_index_cache_load(means->cache, source, chunk_rows);
+    int rc = is_cached ? 0 : build(source, means, chunk_rows, err);
+    if (rc < 0) {
+        free(chunk_rows);
+        return rc;
+    }
+    if (means->cache && !is_cached)
+        sf_index_cache_store(means->cache, source, chunk_rows);
+    source->chunk_rows = chunk_rows;
+    return 0;
+}
+
+int sf_index_ensure(struct sf_source *source, const struct sf_index_means *means,
+                    struct sf_error *err)
+{
+    pthread_mutex_lock(&source->index_lock);
+    int rc = source->chunk_rows ? 0 : obtain(source, means, err);
+    pthread_mutex_unlock(&source->index_lock);
+    return rc;
+}
+
+/* The line after a source's first `records`, or for all of them its end. */
+struct boundary {
+    uint64_t chunk;
+    uint32_t rows_before; /* in that chunk */
+    struct sf_source_cut cut;
+    uint64_t bytes_before;
+};
+
+static int find_boundary(const struct sf_source *source, uint64_t records, struct boundary *out,
+                         struct sf_error *err)
+{
+    *out = (struct boundary){ .cut = { SIZE_MAX, 0 }, .bytes_before = source->data_bytes };
+    for (; out->chunk < source->chunk_count && records >= source->chunk_rows[out->chunk];
+         out->chunk++)
+        records -= source->chunk_rows[out->chunk];
+    if (out->chunk == source->chunk_count)
+        return 0;
+
+    struct sf_chunk_range range = sf_source_chunk(source, out->chunk);
+    struct lines lines = { 0 };
+    int rc = read_lines(&lines, range, err);
+    uint32_t begin = 0;
+    for (; rc == 0 && out->rows_before < records && begin < lines.bytes;) {
+        uint32_t end = line_start(&lines, begin, lines.offset + begin + 1);
+        out->rows_before += count_records(&lines, begin, end, source->sieve);
+        begin = end;
+    }
+    out->cut = (struct sf_source_cut){ (size_t)(range.file - source->files), lines.offset + begin };
+    out->bytes_before = out->cut.offset - range.file->file.data_begin;
+    for (const struct sf_source_file *file = source->files; file < range.file; file++)
+        out->bytes_before += file->file.size - file->file.data_begin;
+    close_file(&lines);
+    free(lines.text);
+    if (rc == 0 && out->cut.offset >= range.end)
+        return sf_fail(err, -ESTALE, "%s changed while it was being read", range.file->file.path);
+    return rc;
+}
+
+int sf_index_split(struct sf_source *source, uint32_t from, uint32_t to,
+                   const struct sf_index_means *means, struct sf_error *err)
+{
+    int rc = sf_index_ensure(source, means, err);
+    unsigned __int128 records = 0;
+    for (uint64_t chunk = 0; rc == 0 && chunk < source->chunk_count; chunk++)
+        records += source->chunk_rows[chunk];
+    struct boundary first;
+    struct boundary last;
+    if (rc == 0)
+        rc = find_boundary(source, (uint64_t)(records * from / SF_SPLIT_WHOLE), &first, err);
+    if (rc == 0)
+        rc = find_boundary(source, (uint64_t)(records * to / SF_SPLIT_WHOLE), &last, err);
+    if (rc < 0)
+        return rc;
+
+    source->chunk_rows[last.chunk] = last.rows_before;
+    source->chunk_rows[first.chunk] -= first.rows_before;
+    source->chunk_count = last.chunk - first.chunk + (source->chunk_rows[last.chunk] > 0);
+    memmove(source->chunk_rows, source->chunk_rows + first.chunk,
+            source->chunk_count * sizeof *source->chunk_rows);
+    source->chunks_before = first.chunk;
+    source->from = first.cut;
+    source->to = last.cut;
+    source->bytes = source->data_bytes = last.bytes_before - first.bytes_before;
+    sf_source_estimate(source);
+    return 0;
+}
