@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(slotfeed VERSION 0.1.0 LANGUAGES C)
 
 option(SLOTFEED_CUDA "Build the CUDA back end if nvcc is found" ON)
+option(SLOTFEED_PYTHON "Build the Python package if Python's headers are found" ON)
 option(SLOTFEED_TESTS "Build the tests and benchmarks" ON)
 option(SLOTFEED_WERROR "Treat warnings as errors" OFF)
 set(SLOTFEED_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
@@ -48,6 +49,9 @@ target_link_libraries(sf_producer PUBLIC sf_config sf_shm sf_kernels PRIVATE dep
 
 add_subdirectory(consumer)
 add_subdirectory(cli)
+if(SLOTFEED_PYTHON)
+  add_subdirectory(consumer/python)
+endif()
 if(SLOTFEED_TESTS)
   enable_testing()
   add_subdirectory(tests)

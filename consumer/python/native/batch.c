@@ -1,0 +1,113 @@
+#include "consumer/python/native/batch.h"
+
+#include "consumer/python/native/bridge.h"
+#include "consumer/python/native/view.h"
+
+struct batch_object {
+    PyObject base;
+    struct sf_loan *loan;
+};
+
+static PyTypeObject *batch_type;
+
+static struct sf_loan *loan_of(PyObject *self)
+{
+    return ((struct batch_object *)self)->loan;
+}
+
+PyObject *sf_batch_new(struct sf_loan *loan)
+{
+    struct batch_object *self = PyObject_New(struct batch_object, batch_type);
+    if (self)
+        self->loan = loan;
+    else
+        sf_lease_drop(&loan->lease);
+    return (PyObject *)self;
+}
+
+static void destroy(PyObject *self)
+{
+    sf_lease_drop(&loan_of(self)->lease);
+    sf_free_object(self);
+}
+
+static PyObject *view_in(PyObject *self, const struct slotfeed_tensor *tensor)
+{
+    struct sf_loan *loan = loan_of(self);
+    return sf_view_new(&(struct sf_view){ *tensor, &loan->lease, loan->batch });
+}
+
+static PyObject *tensor(PyObject *self, PyObject *name)
+{
+    const char *text = PyUnicode_AsUTF8AndSize(name, NULL);
+    struct slotfeed_tensor found;
+    if (!text)
+        return NULL;
+    if (slotfeed_batch_tensor(loan_of(self)->batch, text, &found) < 0)
+        return PyErr_Format(PyExc_KeyError, "the batch has no tensor %R", name);
+    return view_in(self, &found);
+}
+
+static PyObject *slot_part(PyObject *self, PyObject *number, bool wants_offsets)
+{
+    size_t slot = PyLong_AsSize_t(number);
+    struct slotfeed_tensor values, offsets;
+    if (slotfeed_batch_slot(loan_of(self)->batch, slot, &values, &offsets) < 0 ||
+        (wants_offsets && offsets.ndim == 0))
+        return PyErr_Format(PyExc_IndexError, "the batch has no such slot");
+    return view_in(self, wants_offsets ? &offsets : &values);
+}
+
+static PyObject *slot_values(PyObject *self, PyObject *number)
+{
+    return slot_part(self, number, false);
+}
+
+static PyObject *slot_offsets(PyObject *self, PyObject *number)
+{
+    return slot_part(self, number, true);
+}
+
+static PyObject *position(PyObject *self, PyObject *unused)
+{
+    struct slotfeed_position after;
+    slotfeed_batch_position(loan_of(self)->batch, &after);
+    return PyUnicode_FromString(after.text);
+}
+
+static PyObject *get_rows(PyObject *self, void *unused)
+{
+    return PyLong_FromUnsignedLongLong(slotfeed_batch_info(loan_of(self)->batch)->rows);
+}
+
+static PyObject *get_epoch(PyObject *self, void *unused)
+{
+    return PyLong_FromUnsignedLongLong(slotfeed_batch_info(loan_of(self)->batch)->epoch);
+}
+
+static PyObject *get_index(PyObject *self, void *unused)
+{
+    return PyLong_FromUnsignedLongLong(slotfeed_batch_info(loan_of(self)->batch)->index);
+}
+
+int sf_batch_add_type(PyObject *module)
+{
+    static PyMethodDef methods[] = {
+        { "tensor", tensor, METH_O, NULL },
+        { "slot_values", slot_values, METH_O, NULL },
+        { "slot_offsets", slot_offsets, METH_O, NULL },
+        { "position", position, METH_NOARGS, NULL },
+        { 0 },
+    };
+    static PyGetSetDef properties[] = {
+        { .name = "rows", .get = get_rows },
+        { .name = "epoch", .get = get_epoch },
+        { .name = "index", .get = get_index },
+        { 0 },
+    };
+    PyType_Slot slots[] = {
+        { Py_tp_dealloc, destroy }, { Py_tp_methods, methods }, { Py_tp_getset, properties }, { 0 }
+    };
+    batch_type = sf_add_type(module, "slotfeed._native.Batch", sizeof(struct batch_object), slots);
+    return batch_type ? 0 : -1;
+}

@@ -1,0 +1,133 @@
+#include "consumer/python/native/feed.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "consumer/python/native/bridge.h"
+
+/* Between slices of a wait, signal handlers run and other threads' dead batches are released. */
+enum { SLICE_MS = 10 };
+
+static size_t pinned_feeds;
+
+size_t sf_feeds_pinned(void)
+{
+    return pinned_feeds;
+}
+
+static void close_if_unused(struct sf_feed *feed)
+{
+    if (!feed->is_stopped || feed->loans > 0)
+        return;
+    pinned_feeds -= !feed->lends_copies;
+    PyThreadState *thread = PyEval_SaveThread();
+    slotfeed_reader_close(feed->reader);
+    PyEval_RestoreThread(thread);
+    free(feed);
+}
+
+static bool end_reading(struct sf_lease *lease)
+{
+    struct sf_feed *feed = (struct sf_feed *)lease;
+    if (feed->loans > 0)
+        slotfeed_reader_stop(feed->reader);
+    feed->is_stopped = true;
+    pinned_feeds += !feed->lends_copies;
+    close_if_unused(feed);
+    return true;
+}
+
+static bool end_loan(struct sf_lease *lease)
+{
+    struct sf_loan *loan = (struct sf_loan *)lease;
+    struct sf_feed *feed = loan->feed;
+    /* No framework tells us which streams have used a tensor. */
+    if (feed->is_waiting || slotfeed_batch_release(loan->batch, SLOTFEED_ALL_STREAMS, NULL) < 0)
+        return false;
+    free(loan);
+    feed->loans--;
+    close_if_unused(feed);
+    return true;
+}
+
+struct sf_feed *sf_feed_open(const struct slotfeed_options *options)
+{
+    struct sf_feed *feed = calloc(1, sizeof *feed);
+    if (!feed) {
+        PyErr_NoMemory();
+        return NULL;
+    }
+    struct slotfeed_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    int rc = slotfeed_reader_open(options, &feed->reader, &err);
+    PyEval_RestoreThread(thread);
+    if (rc < 0 || PyErr_Occurred()) {
+        slotfeed_reader_close(feed->reader);
+        free(feed);
+        sf_raise(rc, err.message);
+        return NULL;
+    }
+    const struct slotfeed_reader_info *info = slotfeed_reader_info(feed->reader);
+    sf_lease_init(&feed->reading,
+                  info->device == SLOTFEED_DEVICE_CUDA ? info->device_index : SF_NO_GPU,
+                  end_reading);
+    feed->lends_copies = options->copy_always;
+    return feed;
+}
+
+static int wait_one_slice(struct sf_feed *feed, struct slotfeed_batch **out,
+                          struct slotfeed_error *err)
+{
+    feed->is_waiting = true;
+    PyThreadState *thread = PyEval_SaveThread();
+    int rc = slotfeed_reader_next(feed->reader, SLICE_MS, out, err);
+    PyEval_RestoreThread(thread);
+    feed->is_waiting = false;
+    return rc;
+}
+
+static int wait_for_batch(struct sf_feed *feed, struct slotfeed_batch **out)
+{
+    struct slotfeed_error err;
+    int rc = -ETIMEDOUT;
+    while (rc == -ETIMEDOUT) {
+        if (PyErr_CheckSignals() < 0 || sf_leases_sweep() < 0)
+            return -1;
+        if (feed->is_waiting) {
+            PyErr_SetString(PyExc_RuntimeError, "the iterator is already waiting for a batch");
+            return -1;
+        }
+        rc = wait_one_slice(feed, out, &err);
+        if (PyErr_Occurred())
+            return -1;
+    }
+    if (rc == 0 || rc == -ENODATA)
+        return rc == 0;
+    sf_raise(rc, err.message);
+    return -1;
+}
+
+int sf_feed_next(struct sf_feed *feed, struct sf_loan **out)
+{
+    struct sf_loan *loan = calloc(1, sizeof *loan);
+    if (!loan) {
+        PyErr_NoMemory();
+        return -1;
+    }
+    /* A signal handler or another thread may let go of the reader meanwhile. */
+    sf_lease_share(&feed->reading);
+    int rc = wait_for_batch(feed, &loan->batch);
+    if (loan->batch) {
+        sf_lease_init(&loan->lease, feed->reading.gpu, end_loan);
+        loan->feed = feed;
+        feed->loans++;
+        if (rc < 0)
+            sf_lease_drop(&loan->lease);
+        else
+            *out = loan;
+    } else {
+        free(loan);
+    }
+    sf_lease_drop(&feed->reading);
+    return rc;
+}

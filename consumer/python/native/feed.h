@@ -1,0 +1,35 @@
+/*
+ * A C reader that lives as long as it is read, or any of its batches is used. The GIL guards it,
+ * and `is_waiting` while the GIL is released.
+ */
+#ifndef SF_PYTHON_FEED_H
+#define SF_PYTHON_FEED_H
+
+#include "consumer/python/native/lease.h"
+#include "slotfeed.h"
+
+struct sf_feed {
+    struct sf_lease reading; /* its end stops the reader */
+    struct slotfeed_reader *reader;
+    size_t loans;
+    bool lends_copies;
+    bool is_waiting;
+    bool is_stopped;
+};
+
+struct sf_loan {
+    struct sf_lease lease; /* its end releases the batch */
+    struct sf_feed *feed;
+    struct slotfeed_batch *batch;
+};
+
+/* NULL with an exception set. Otherwise the caller is the one user of `reading`. */
+struct sf_feed *sf_feed_open(const struct slotfeed_options *options);
+
+/* Waits for a batch: 1 with a loan, 0 at the epoch's end, or -1 with an exception set. */
+int sf_feed_next(struct sf_feed *feed, struct sf_loan **out);
+
+/* How many stopped readers have batches that keep their arenas in use. */
+size_t sf_feeds_pinned(void);
+
+#endif

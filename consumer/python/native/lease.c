@@ -1,0 +1,120 @@
+#include "consumer/python/native/lease.h"
+
+#include <pthread.h>
+
+/* Guards the next three. It is held for moments only, and never while waiting for the GIL. */
+static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct sf_lease *queued;
+static bool sweep_is_requested;
+static bool python_is_exiting;
+
+static unsigned generation;
+static PyObject *capture_check;
+
+static void lock_queue(void)
+{
+    pthread_mutex_lock(&queue_lock);
+}
+
+static void unlock_queue(void)
+{
+    pthread_mutex_unlock(&queue_lock);
+}
+
+static void disown_leases(void)
+{
+    generation++;
+    queued = NULL;
+    sweep_is_requested = false;
+    unlock_queue();
+}
+
+void sf_leases_start(void)
+{
+    pthread_atfork(lock_queue, unlock_queue, disown_leases);
+}
+
+void sf_leases_expect_exit(void)
+{
+    lock_queue();
+    python_is_exiting = true;
+    unlock_queue();
+}
+
+void sf_leases_set_capture_check(PyObject *check)
+{
+    PyObject *earlier = capture_check;
+    capture_check = Py_NewRef(check);
+    Py_XDECREF(earlier);
+}
+
+void sf_lease_init(struct sf_lease *lease, int gpu, bool (*end)(struct sf_lease *))
+{
+    *lease = (struct sf_lease){ .users = 1, .generation = generation, .gpu = gpu, .end = end };
+}
+
+struct sf_lease *sf_lease_share(struct sf_lease *lease)
+{
+    atomic_fetch_add(&lease->users, 1);
+    return lease;
+}
+
+bool sf_lease_is_inherited(const struct sf_lease *lease)
+{
+    return lease->generation != generation;
+}
+
+static int sweep_on_request(void *unused)
+{
+    lock_queue();
+    sweep_is_requested = false;
+    bool is_too_late = python_is_exiting;
+    unlock_queue();
+    return is_too_late ? 0 : sf_leases_sweep();
+}
+
+static void enqueue(struct sf_lease *lease, bool request_sweep)
+{
+    lock_queue();
+    lease->next = queued;
+    queued = lease;
+    if (request_sweep && !sweep_is_requested && !python_is_exiting)
+        sweep_is_requested = Py_AddPendingCall(sweep_on_request, NULL) == 0;
+    unlock_queue();
+}
+
+void sf_lease_drop(struct sf_lease *lease)
+{
+    if (atomic_fetch_sub(&lease->users, 1) == 1 && !sf_lease_is_inherited(lease))
+        enqueue(lease, true);
+}
+
+/* 1 or 0, or -1 with an exception set. */
+static int would_spoil_capture(const struct sf_lease *leases)
+{
+    while (leases && leases->gpu == SF_NO_GPU)
+        leases = leases->next;
+    if (!leases || !capture_check)
+        return 0;
+    PyObject *answer = PyObject_CallNoArgs(capture_check);
+    int is_capturing = answer ? answer == Py_True : -1;
+    Py_XDECREF(answer);
+    return is_capturing;
+}
+
+int sf_leases_sweep(void)
+{
+    lock_queue();
+    struct sf_lease *leases = queued;
+    queued = NULL;
+    unlock_queue();
+
+    int must_wait = would_spoil_capture(leases);
+    while (leases) {
+        struct sf_lease *lease = leases;
+        leases = lease->next;
+        if (must_wait || !lease->end(lease))
+            enqueue(lease, false);
+    }
+    return must_wait < 0 ? -1 : 0;
+}

@@ -1,0 +1,45 @@
+/*
+ * Something that tensors keep alive. Its last user may let go on any thread, without the GIL, while
+ * a CUDA graph is captured, after Python has shut down, or in a forked child. So letting go only
+ * queues the lease, and a sweep ends it later, under the GIL.
+ */
+#ifndef SF_PYTHON_LEASE_H
+#define SF_PYTHON_LEASE_H
+
+#include <Python.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+enum { SF_NO_GPU = -1 };
+
+struct sf_lease {
+    atomic_size_t users;
+    struct sf_lease *next;
+    unsigned generation; /* of the process that made it */
+    int gpu;
+    /* Frees the lease, or returns false to be asked again. May let other threads run. */
+    bool (*end)(struct sf_lease *lease);
+};
+
+/* Starts with one user. */
+void sf_lease_init(struct sf_lease *lease, int gpu, bool (*end)(struct sf_lease *));
+struct sf_lease *sf_lease_share(struct sf_lease *lease);
+
+/* Callable from anywhere. Asks Python's main thread for a sweep, in case nobody else makes one. */
+void sf_lease_drop(struct sf_lease *lease);
+
+/* Whether it came through a fork. Such a lease is the parent's, and never ends here. */
+bool sf_lease_is_inherited(const struct sf_lease *lease);
+
+/* Ends the queued leases. Returns -1 with an exception set if the capture check raised one. */
+int sf_leases_sweep(void);
+
+/* While check() is true, leases on a GPU stay queued: ending one would spoil a graph's capture. */
+void sf_leases_set_capture_check(PyObject *check);
+
+void sf_leases_start(void);
+
+/* From now on sf_lease_drop() leaves Python alone. */
+void sf_leases_expect_exit(void);
+
+#endif

@@ -1,0 +1,120 @@
+/* The module slotfeed._native. _native.pyi describes it. */
+#include <Python.h>
+
+#include "consumer/python/native/batch.h"
+#include "consumer/python/native/bridge.h"
+#include "consumer/python/native/reader.h"
+#include "consumer/python/native/view.h"
+
+static PyObject *describe(PyObject *module, PyObject *arguments)
+{
+    PyObject *fields;
+    int count;
+    struct slotfeed_options options;
+    if (!PyArg_ParseTuple(arguments, "Op", &fields, &count) ||
+        sf_options_from_python(fields, &options) < 0)
+        return NULL;
+    struct slotfeed_description found;
+    struct slotfeed_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    int rc = slotfeed_describe(&options, count, &found, &err);
+    PyEval_RestoreThread(thread);
+    free((void *)options.settings);
+    if (rc < 0)
+        return sf_raise(rc, err.message);
+    PyObject *result = NULL;
+    if (!PyErr_Occurred())
+        result = Py_BuildValue("sKKN", found.start.text, (unsigned long long)found.rows,
+                               (unsigned long long)found.batches,
+                               sf_slots_to_python(found.slots, found.slot_count));
+    free(found.slots);
+    return result;
+}
+
+static PyObject *read_position(PyObject *module, PyObject *arguments)
+{
+    const char *position;
+    if (!PyArg_ParseTuple(arguments, "s", &position))
+        return NULL;
+    uint64_t epoch, batch;
+    struct slotfeed_error err;
+    int rc = slotfeed_position_read(position, &epoch, &batch, &err);
+    return rc < 0 ? sf_raise(rc, err.message)
+                  : Py_BuildValue("KK", (unsigned long long)epoch, (unsigned long long)batch);
+}
+
+static PyObject *compare_positions(PyObject *module, PyObject *arguments)
+{
+    const char *ours, *theirs;
+    if (!PyArg_ParseTuple(arguments, "ss", &ours, &theirs))
+        return NULL;
+    struct slotfeed_error err;
+    int rc = slotfeed_position_compare(ours, theirs, &err);
+    return rc < 0 ? sf_raise(rc, err.message) : Py_NewRef(Py_None);
+}
+
+static PyObject *retain_producer(PyObject *module, PyObject *unused)
+{
+    slotfeed_producer_retain();
+    Py_RETURN_NONE;
+}
+
+static PyObject *release_producer(PyObject *module, PyObject *unused)
+{
+    PyThreadState *thread = PyEval_SaveThread();
+    slotfeed_producer_release();
+    PyEval_RestoreThread(thread);
+    Py_RETURN_NONE;
+}
+
+static PyObject *sweep(PyObject *module, PyObject *unused)
+{
+    return sf_leases_sweep() < 0 ? NULL : Py_NewRef(Py_None);
+}
+
+static PyObject *pinned_readers(PyObject *module, PyObject *unused)
+{
+    return PyLong_FromSize_t(sf_feeds_pinned());
+}
+
+static PyObject *set_capture_check(PyObject *module, PyObject *check)
+{
+    sf_leases_set_capture_check(check);
+    Py_RETURN_NONE;
+}
+
+static PyObject *expect_exit(PyObject *module, PyObject *unused)
+{
+    sf_leases_expect_exit();
+    Py_RETURN_NONE;
+}
+
+PyMODINIT_FUNC PyInit__native(void)
+{
+    static PyMethodDef functions[] = {
+        { "open_reader", sf_reader_open, METH_O, NULL },
+        { "describe", describe, METH_VARARGS, NULL },
+        { "read_position", read_position, METH_VARARGS, NULL },
+        { "compare_positions", compare_positions, METH_VARARGS, NULL },
+        { "retain_producer", retain_producer, METH_NOARGS, NULL },
+        { "release_producer", release_producer, METH_NOARGS, NULL },
+        { "sweep", sweep, METH_NOARGS, NULL },
+        { "pinned_readers", pinned_readers, METH_NOARGS, NULL },
+        { "set_capture_check", set_capture_check, METH_O, NULL },
+        { "expect_exit", expect_exit, METH_NOARGS, NULL },
+        { 0 },
+    };
+    static PyModuleDef definition = { PyModuleDef_HEAD_INIT, .m_name = "slotfeed._native",
+                                      .m_size = -1, .m_methods = functions };
+    PyObject *module = PyModule_Create(&definition);
+    if (!module)
+        return NULL;
+    if (sf_view_add_type(module) < 0 || sf_batch_add_type(module) < 0 ||
+        sf_reader_add_type(module) < 0 ||
+        PyModule_AddStringConstant(module, "VERSION", slotfeed_version()) < 0) {
+        Py_DECREF(module);
+        return NULL;
+    }
+    sf_leases_start();
+    return module;
+}

@@ -1,0 +1,24 @@
+"""Training data, parsed on the GPU and lent to trainers without a copy."""
+
+from slotfeed._batch import Batch, Ragged, Sparse
+from slotfeed._dlpack import Loader, Tensor
+from slotfeed._errors import ConfigError, DataError, Error, ProducerGone
+from slotfeed._layout import SlotInfo
+from slotfeed._native import VERSION
+from slotfeed._state import State
+
+__version__ = VERSION
+
+__all__ = [
+    "Batch",
+    "ConfigError",
+    "DataError",
+    "Error",
+    "Loader",
+    "ProducerGone",
+    "Ragged",
+    "SlotInfo",
+    "Sparse",
+    "State",
+    "Tensor",
+]

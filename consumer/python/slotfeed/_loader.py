@@ -1,0 +1,271 @@
+"""Loaders, whatever the type of their batches."""
+
+import os
+import weakref
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from slotfeed import _native, _request
+from slotfeed._errors import ConfigError
+from slotfeed._layout import Layout, SlotInfo
+from slotfeed._passes import Course, Pass
+from slotfeed._request import Options, checked_flag, checked_number
+from slotfeed._settings import Setting, encode_settings
+from slotfeed._state import State, position_in, state_at
+
+B = TypeVar("B")
+L = TypeVar("L", bound="BaseLoader[Any]")
+
+
+class _Holdings:
+    """What a loader has open in one process."""
+
+    def __init__(self) -> None:
+        self.process = os.getpid()
+        self.passes: weakref.WeakSet[Pass] = weakref.WeakSet()
+        self.waiting: list[Pass] = []  # at most one, for the epoch after the last finished
+        _native.retain_producer()
+        weakref.finalize(self, self._release, self.process).atexit = False
+
+    @staticmethod
+    def _release(process: int) -> None:
+        if process == os.getpid():
+            _native.release_producer()
+
+
+class BaseLoader(Generic[B]):
+    _batch: Callable[[_native.Batch, Layout], B]
+
+    def __init__(
+        self,
+        target: str | os.PathLike[str] | None = None,
+        pipeline: str | None = None,
+        *,
+        device: object = None,
+        batch_size: int | None = None,
+        shuffle: bool | None = None,
+        seed: int | None = None,
+        drop_last: bool | None = None,
+        rank: int | None = None,
+        world: int | None = None,
+        reconnect_seconds: float = 30,
+        **settings: Setting,
+    ) -> None:
+        """`target` is an INI file or a service's socket, and `settings` are keys of an INI file.
+
+        None means "as configured". Nothing is started or read until it is needed.
+        """
+        encoded = encode_settings(settings)
+        if target is None and not encoded:
+            raise TypeError("name an INI file or a service's socket, or give files= and slots=")
+        kind, self._gpu = _request.parse_device(device)
+        self._request = Options(
+            target=None if target is None else os.fsencode(target),
+            pipeline=None if pipeline is None else os.fsencode(pipeline),
+            settings=encoded,
+            folder=os.getcwdb(),
+            producer=os.fsencode(_request.COMMAND),
+            batch_size=0 if batch_size is None else checked_number("batch_size", batch_size, 1, 32),
+            shuffle=checked_flag("shuffle", shuffle),
+            seed=None if seed is None else checked_number("seed", seed, 0, 64),
+            drop_last=checked_flag("drop_last", drop_last),
+            reconnect_ms=_request.reconnect_milliseconds(reconnect_seconds),
+            device=kind,
+            device_index=self._gpu or 0,
+        )
+        self._rank = None if rank is None else checked_number("rank", rank, 0, 32)
+        self._world = None if world is None else checked_number("world", world, 1, 32)
+        self._course = Course(0)
+        self._counts: dict[tuple[int, int], tuple[int, int]] = {}  # rows and batches, by share
+        self._layout: Layout | None = None
+        self._holdings: _Holdings | None = None
+
+    def __iter__(self) -> Iterator[B]:
+        self._advance_if_all_taken()
+        course = self._course
+        course.latest = None
+        return _Batches(self, course, self._begin(self._options(course)))
+
+    def __len__(self) -> int:
+        """This rank's batches in a whole epoch. Builds the index, unless that is cached."""
+        return self._count()[1]
+
+    def __bool__(self) -> bool:
+        """Or `if loader:` would count the data."""
+        return True
+
+    @property
+    def rows(self) -> int:
+        """This rank's rows in a whole epoch."""
+        return self._count()[0]
+
+    @property
+    def epoch(self) -> int:
+        return self._course.epoch
+
+    @property
+    def slots(self) -> dict[str, SlotInfo]:
+        return {slot.name: slot for slot in self._known_layout().slots}
+
+    @property
+    def sparse_keys(self) -> list[str]:
+        return self._known_layout().sparse_keys.copy()
+
+    @property
+    def dense_width(self) -> int:
+        return self._known_layout().widths["dense"]
+
+    def set_epoch(self, epoch: int) -> None:
+        """Chooses the next pass's epoch. A state that was loaded for that epoch is kept."""
+        epoch = checked_number("epoch", epoch, 0, 63)
+        self._advance_if_all_taken()
+        if epoch != self._course.epoch:
+            self._course = Course(epoch)
+
+    def state_dict(self) -> State:
+        """The place after the last batch taken; between passes, where the next one starts."""
+        course = self._course
+        if course.latest:
+            return state_at(course.latest.position())
+        return state_at(course.loaded_position or self._start_of(course))
+
+    def load_state_dict(self, state: Mapping[str, object]) -> None:
+        """Makes the next pass start there. Refuses a state of other files or settings."""
+        position = position_in(state)
+        course = Course(state_at(position)["epoch"], position)
+        self._start_of(course)
+        self._course = course
+
+    def close(self) -> None:
+        """Ends its iterators and lets go of the producer. Tensors stay valid."""
+        holdings, self._holdings = self._holdings, None
+        if holdings:
+            for open_pass in [*holdings.passes, *holdings.waiting]:
+                open_pass.stop()
+        _native.sweep()
+
+    def __enter__(self: L) -> L:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy starts where this loader's next pass would."""
+        course = self._course
+        start = Course(course.epoch + self._all_taken(), course.loaded_position)
+        return {**self.__dict__, "_course": start, "_holdings": None}
+
+    def _surrounding_share(self) -> tuple[int, int] | None:
+        """The rank and world that a framework knows of."""
+        return None
+
+    def _share(self) -> tuple[int, int]:
+        rank, world = self._rank, self._world
+        if rank is not None and world is not None:
+            return rank, world
+        if world == 1:
+            return 0, 1
+        found = self._surrounding_share()
+        if not found and (rank or world):
+            raise ConfigError("rank and world must be given together")
+        found = found or (0, 1)
+        return found[0] if rank is None else rank, world or found[1]
+
+    def _device(self) -> tuple[int, int]:
+        return self._request.device, self._request.device_index
+
+    def _options(self, course: Course) -> Options:
+        target, folder = self._request.target, self._request.folder
+        # Only then, because the whole path may be too long for a socket.
+        if target is not None and os.getcwdb() != folder:
+            target = os.fsencode(Path(os.fsdecode(folder), os.fsdecode(target)))
+        device, device_index = self._device()
+        rank, world = self._share()
+        return self._request._replace(
+            target=target,
+            device=device,
+            device_index=device_index,
+            rank=rank,
+            world=world,
+            epoch=0 if course.loaded_position else course.epoch,
+            position=course.loaded_position,
+        )
+
+    def _hold(self) -> _Holdings:
+        if not self._holdings or self._holdings.process != os.getpid():
+            self._holdings = _Holdings()
+        return self._holdings
+
+    def _describe(self, course: Course, count: bool) -> tuple[str, int, int]:
+        self._hold()
+        start, rows, batches, slots = _native.describe(self._options(course), count)
+        self._layout = Layout(slots)
+        return start, rows, batches
+
+    def _start_of(self, course: Course) -> str:
+        return self._describe(course, count=False)[0]
+
+    def _count(self) -> tuple[int, int]:
+        share = self._share()
+        if share not in self._counts:
+            self._counts[share] = self._describe(Course(0), count=True)[1:]
+        return self._counts[share]
+
+    def _known_layout(self) -> Layout:
+        while not self._layout:
+            self._start_of(Course(0))
+        return self._layout
+
+    def _begin(self, options: Options) -> Pass:
+        holdings = self._hold()
+        begun = Pass.begin(options, holdings.waiting)
+        holdings.passes.add(begun)
+        return begun
+
+    def _finish(self, course: Course, finished: Pass, reader: _native.Reader) -> None:
+        if course is self._course:
+            self._course = Course(course.epoch + 1)
+            options = finished.options._replace(epoch=self.epoch, position=None)
+            self._hold().waiting[:] = [Pass(reader, options)]
+
+    def _all_taken(self) -> bool:
+        """A loop that knows len(), as Lightning's does, never asks for a batch after the last."""
+        latest = self._course.latest
+        counts = latest and self._counts.get((latest.options.rank, latest.options.world))
+        return bool(latest and counts and latest.next_index == counts[1])
+
+    def _advance_if_all_taken(self) -> None:
+        if self._all_taken():
+            self._course = Course(self.epoch + 1)
+
+
+class _Batches(Iterator[B]):
+    """Not a generator, which after Ctrl-C or an error would pretend that the epoch had ended."""
+
+    def __init__(self, loader: BaseLoader[B], course: Course, begun: Pass) -> None:
+        self._loader = loader
+        self._course = course
+        self._pass = begun
+        self._has_ended = False
+
+    def __next__(self) -> B:
+        current, course = self._pass, self._course
+        with current.lock:
+            reader = current.reader
+            if reader is None:
+                raise StopIteration if self._has_ended else RuntimeError("the loader was closed")
+            loan = reader.next()
+            if loan is None:
+                self._has_ended = True
+                current.stop()
+                self._loader._finish(course, current, reader)
+                raise StopIteration
+            current.next_index = loan.index + 1
+            course.latest = current
+            course.loaded_position = None
+        return self._loader._batch(loan, current.layout)
+
+    def __del__(self) -> None:
+        self._pass.stop()

@@ -1,0 +1,75 @@
+from collections.abc import Callable
+from typing import TypeAlias, final
+
+from slotfeed._request import Options
+
+_SlotFields: TypeAlias = tuple[str, str, bool, bool, bool, int]
+
+VERSION: str
+
+@final
+class View:
+    """A tensor. It, and each capsule made from it, keeps its memory from being reused."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> str: ...
+    @property
+    def gpu(self) -> int | None: ...
+    @property
+    def address(self) -> int: ...
+    @property
+    def has_gaps(self) -> bool: ...
+    def capsule(self) -> object: ...
+    def versioned_capsule(self, is_copy: bool, /) -> object: ...
+    def copy(self, to_host: bool, /) -> View: ...
+    def differences(self) -> View: ...
+    def narrow(self, start: int, count: int, /) -> View: ...
+
+@final
+class Batch:
+    @property
+    def rows(self) -> int: ...
+    @property
+    def epoch(self) -> int: ...
+    @property
+    def index(self) -> int: ...
+    def tensor(self, name: str, /) -> View: ...
+    def slot_values(self, slot: int, /) -> View: ...
+    def slot_offsets(self, slot: int, /) -> View: ...
+    def position(self) -> str: ...
+
+@final
+class Reader:
+    """Stops when it dies, and detaches once its batches have died too."""
+
+    def next(self) -> Batch | None:
+        """Waits for a batch; None at each epoch's end."""
+
+    def position(self) -> str: ...
+    def slots(self) -> list[_SlotFields]: ...
+
+def open_reader(options: Options, /) -> Reader: ...
+def describe(options: Options, count: bool, /) -> tuple[str, int, int, list[_SlotFields]]:
+    """The start position, the rows and batches if counted, and the slots."""
+
+def read_position(position: str, /) -> tuple[int, int]:
+    """Its epoch, and the index of its next batch."""
+
+def compare_positions(ours: str, theirs: str, /) -> None:
+    """Raises an error that names what differs."""
+
+def retain_producer() -> None: ...
+def release_producer() -> None: ...
+def sweep() -> None:
+    """Releases dead batches and stops dead readers now, rather than in a moment."""
+
+def pinned_readers() -> int:
+    """How many stopped readers have batches that keep their arenas in use."""
+
+def set_capture_check(check: Callable[[], bool], /) -> None:
+    """While check() is true, nothing on a GPU is released."""
+
+def expect_exit() -> None:
+    """From now on, a tensor's deleter leaves Python alone."""

@@ -1,0 +1,54 @@
+"""Passes over an epoch, and where the next one starts."""
+
+import atexit
+import threading
+
+from slotfeed import _native
+from slotfeed._layout import Layout
+from slotfeed._request import Options
+
+# Each of these keeps an arena. Beyond so many, a new reader lends copies, which keep none.
+_MOST_PINNED_READERS = 2
+
+atexit.register(_native.expect_exit)
+
+
+class Pass:
+    """One reader's way through one epoch."""
+
+    def __init__(self, reader: _native.Reader, options: Options) -> None:
+        self.reader: _native.Reader | None = reader
+        self.options = options
+        self.layout = Layout(reader.slots())
+        self.lock = threading.RLock()  # a signal handler may ask for the position during a wait
+        self.next_index = 0
+        self._last_position = ""
+
+    @classmethod
+    def begin(cls, options: Options, waiting: "list[Pass]") -> "Pass":
+        """Takes the pass in `waiting`, whose batches are prepared already, if it is this one."""
+        prepared = waiting.pop() if waiting else None
+        if prepared and prepared.options == options:
+            return prepared
+        del prepared
+        _native.sweep()
+        options = options._replace(copy_always=_native.pinned_readers() >= _MOST_PINNED_READERS)
+        return cls(_native.open_reader(options), options)
+
+    def position(self) -> str:
+        with self.lock:
+            return self.reader.position() if self.reader else self._last_position
+
+    def stop(self) -> None:
+        with self.lock:
+            self._last_position = self.position()
+            self.reader = None
+
+
+class Course:
+    """Where a loader stands. Moving elsewhere makes a new one, which old passes cannot affect."""
+
+    def __init__(self, epoch: int, loaded_position: str | None = None) -> None:
+        self.epoch = epoch
+        self.loaded_position = loaded_position  # until a batch is taken from there
+        self.latest: Pass | None = None  # the pass that gave the last batch

@@ -1,0 +1,59 @@
+"""Keyword arguments, written as an INI file's values."""
+
+import glob
+import os
+import re
+from collections.abc import Iterable, Mapping, Set
+from typing import Any, TypeAlias
+
+Setting: TypeAlias = str | int | float | os.PathLike[str] | Iterable[Any] | None
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _name(name: object) -> str:
+    """Quotes only where it must, so that C1..C26 stays a range."""
+    return _quoted(str(name)) if re.search(r"""[\s,]|^["'@]""", str(name)) else str(name)
+
+
+def _slot(declaration: str) -> str:
+    name, colon, slot_type = declaration.rpartition(":")
+    return _name(name) + colon + slot_type
+
+
+def _text(key: str, text: str) -> str:
+    """A string is INI syntax, unless as a whole it names files."""
+    is_path = key == "files" and (os.path.lexists(text) or any(glob.iglob(text)))  # noqa: PTH207
+    return _quoted(text) if is_path else text
+
+
+def _list(key: str, items: Iterable[Any]) -> str:
+    if isinstance(items, Set):
+        raise TypeError(f"{key} cannot be a set, whose order differs from process to process")
+    if key == "files":
+        return " ".join(_quoted(os.fsdecode(path)) for path in items)
+    if key == "split":
+        return ":".join(f"{share:.9f}" for share in items)
+    if key == "slots" and isinstance(items, Mapping):
+        return " ".join(f"{_name(name)}:{slot_type}" for name, slot_type in items.items())
+    names = " ".join(map(_slot if key == "slots" else _name, items))
+    return "none" if key == "label" and not names else names
+
+
+def _value(key: str, value: Setting) -> str:
+    if isinstance(value, str):
+        return _text(key, value)
+    if isinstance(value, os.PathLike | bytes):
+        return _list(key, [value]) if key == "files" else os.fsdecode(value)
+    return _list(key, value) if isinstance(value, Iterable) else str(value)
+
+
+def encode_settings(settings: Mapping[str, Setting]) -> tuple[bytes, ...]:
+    """None leaves a key as configured."""
+    return tuple(
+        os.fsencode(f"{key}={_value(key, value)}")
+        for key, value in settings.items()
+        if value is not None
+    )

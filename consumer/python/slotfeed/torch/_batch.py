@@ -1,0 +1,131 @@
+"""Batches of torch tensors."""
+
+from collections.abc import Iterable
+from itertools import accumulate
+from typing import Any, TypeAlias
+
+import torch
+from torch.utils.dlpack import from_dlpack
+
+from slotfeed import _batch, _native
+from slotfeed._layout import Layout
+from slotfeed._lazy import lazy
+
+Device: TypeAlias = torch.device | str | int
+
+
+def _record_stream(parts: Iterable[Any], stream: torch.Stream) -> None:
+    """Lent memory is safe on every stream. This is for what torch allocated: copies, lengths."""
+    for part in list(parts):
+        if hasattr(part, "record_stream") and getattr(part, "is_cuda", True):
+            part.record_stream(stream)
+
+
+class Ragged(_batch.Ragged[torch.Tensor]):
+    def pool(self, bag: torch.nn.EmbeddingBag) -> torch.Tensor:
+        """One row of output for each row, with or without the bag's include_last_offset."""
+        offsets = self.offsets if bag.include_last_offset else self.starts
+        pooled: torch.Tensor = bag(self.values, offsets, self.weights)
+        return pooled
+
+    def to(self, device: Device, non_blocking: bool = False) -> "Ragged":
+        return Ragged(*self._moved(device, non_blocking))
+
+    def record_stream(self, stream: torch.Stream) -> None:
+        _record_stream(self.__dict__.values(), stream)
+
+    def _moved(self, device: Device, non_blocking: bool) -> tuple[torch.Tensor, torch.Tensor]:
+        device = torch.device(device)
+        return (
+            self.values.to(device, non_blocking=non_blocking),
+            self.offsets.to(device, non_blocking=non_blocking),
+        )
+
+
+class Sparse(_batch.Sparse[torch.Tensor], Ragged):
+    def to_kjt(self) -> Any:
+        """A TorchRec KeyedJaggedTensor over the same values. Never waits for the GPU."""
+        from torchrec.sparse.jagged_tensor import KeyedJaggedTensor
+
+        return KeyedJaggedTensor(
+            keys=self.keys,
+            values=self.values,
+            weights=self.weights,
+            lengths=self.lengths,
+            offsets=self.offsets,
+            stride=self.stride,
+            length_per_key=self.length_per_key,
+            offset_per_key=[0, *accumulate(self.length_per_key)],
+        )
+
+    def to(self, device: Device, non_blocking: bool = False) -> "Sparse":
+        values, offsets = self._moved(device, non_blocking)
+        return Sparse(values, offsets, self._keys, self.stride, self.length_per_key.copy)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {**self.__dict__, "_count": self.length_per_key.copy}
+
+
+class Batch(_batch.Batch[torch.Tensor]):
+    _ragged = Ragged
+    _sparse = Sparse
+    sparse: lazy[Sparse]
+
+    @staticmethod
+    def _tensor(view: _native.View) -> torch.Tensor:
+        return from_dlpack(view.capsule())
+
+    @lazy
+    def sparse_features(self) -> Any:
+        """`sparse` as a KeyedJaggedTensor, under the name that TorchRec's models look for."""
+        return self.sparse.to_kjt()
+
+    @property
+    def device(self) -> torch.device:
+        return self.dense.device
+
+    def to(self, device: Device, non_blocking: bool = False) -> "Batch":
+        """Itself if it is there already; else a copy, which borrows nothing from the producer."""
+        device = torch.device(device)
+        if device.type == "cuda" and device.index is None:
+            device = torch.device("cuda", torch.cuda.current_device())
+        if device == self.device:
+            return self
+        return _MovedBatch(self._layout, self._parts(device, non_blocking))
+
+    def record_stream(self, stream: torch.Stream) -> None:
+        _record_stream([*self.__dict__.values(), *self._slots.values()], stream)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _MovedBatch, (self._layout, self._parts(self.device, non_blocking=False))
+
+    def _parts(self, device: torch.device, non_blocking: bool) -> dict[str, Any]:
+        """The attributes from which everything else follows."""
+
+        def move(part: Any) -> Any:
+            return part.to(device, non_blocking=non_blocking)
+
+        apart = [slot.name for slot in self._layout.slots if not slot.part_of]
+        return {
+            **{name: getattr(self, name) for name in ("rows", "epoch", "index", "_position")},
+            **{name: move(getattr(self, name)) for name in ("dense", "ints", "sparse")},
+            "_slots": {name: move(self[name]) for name in apart},
+        }
+
+
+class _MovedBatch(Batch):
+    """Its slots are cut from `dense`, `ints` and `sparse`, so that moving takes few copies."""
+
+    def __init__(self, layout: Layout, parts: dict[str, Any]) -> None:
+        self._layout = layout
+        self.__dict__.update(parts)
+
+    def _read_slot(self, number: int) -> Any:
+        slot, start = self._layout.slots[number], self._layout.starts[number]
+        if not slot.is_ragged:
+            matrix = self.dense if slot.part_of == "dense" else self.ints
+            return matrix[:, start : start + slot.width]
+        counts = self.sparse.length_per_key
+        first = sum(counts[:start])
+        offsets = self.sparse.offsets[start * self.rows : (start + 1) * self.rows + 1]
+        return Ragged(self.sparse.values[first : first + counts[start]], offsets - first)
