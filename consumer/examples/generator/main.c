@@ -70,7 +70,7 @@ static struct request parse_arguments(int argc, char **argv)
         else
             usage();
     }
-    if (argc - optind != 2)
+    if (argc - optind != 2 || !argv[optind + 1][0])
         usage();
     for (size_t i = 0; i < shape_count; i++)
         if (strcmp(argv[optind], shapes[i].name) == 0)
@@ -137,11 +137,22 @@ static void write_settings(const struct request *request, const char *path)
         fail("write", path);
 }
 
+/* Makes it first, with any missing parents. */
+static void enter_folder(const char *folder)
+{
+    char *names = strdup(folder);
+    if (!names || (folder[0] == '/' && chdir("/") != 0))
+        fail("use the folder", folder);
+    for (char *rest, *name = strtok_r(names, "/", &rest); name; name = strtok_r(NULL, "/", &rest))
+        if ((mkdir(name, 0777) != 0 && errno != EEXIST) || chdir(name) != 0)
+            fail("use the folder", folder);
+    free(names);
+}
+
 int main(int argc, char **argv)
 {
     struct request request = parse_arguments(argc, argv);
-    if ((mkdir(request.folder, 0777) != 0 && errno != EEXIST) || chdir(request.folder) != 0)
-        fail("use the folder", request.folder);
+    enter_folder(request.folder);
 
     /* The INI file is written last, so that its presence means the data is whole. */
     struct file_name settings;
