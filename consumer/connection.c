@@ -1,13 +1,14 @@
 #include "consumer/connection.h"
 
+#include <math.h>
 #include <poll.h>
 #include <stdio.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/sizes.h"
+#include "consumer/forks.h"
 #include "shm/socket.h"
 
 static int open_service(struct sf_connection *connection, const char *path, struct sf_error *err)
@@ -15,10 +16,15 @@ static int open_service(struct sf_connection *connection, const char *path, stru
     int rc = sf_socket_connect(path, &connection->socket, err);
     if (rc < 0)
         return rc;
+    sf_process_lock();
+    rc = sf_keep_from_children(connection->socket, err);
+    sf_process_unlock();
+    if (rc < 0)
+        return rc;
     struct sf_peer peer;
     rc = sf_socket_peer(connection->socket, &peer, err);
     if (rc < 0) {
-        close(connection->socket);
+        sf_connection_close(connection);
         return rc;
     }
     connection->pid = peer.pid;
@@ -26,11 +32,11 @@ static int open_service(struct sf_connection *connection, const char *path, stru
     return 0;
 }
 
-static int open_private(struct sf_connection *connection, const char *path, const char *command,
+static int open_private(struct sf_connection *connection, const struct sf_target *target,
                         struct sf_error *err)
 {
-    int rc = sf_private_producer_connect(path, command, &connection->private_producer,
-                                         &connection->socket, err);
+    int rc = sf_private_producer_connect(target->recipe, target->path[0] ? target->path : NULL,
+                                         &connection->private_producer, &connection->socket, err);
     if (rc < 0)
         return rc;
     /* A socket pair's credentials would name its creator: this process. */
@@ -39,31 +45,31 @@ static int open_private(struct sf_connection *connection, const char *path, cons
     return 0;
 }
 
-int sf_connection_open(struct sf_connection *connection, const char *target, const char *command,
+int sf_connection_open(struct sf_connection *connection, const struct sf_target *target,
                        struct sf_error *err)
 {
     *connection = (struct sf_connection){ .socket = -1, .pidfd = -1 };
-    struct stat status;
-    if (stat(target, &status) < 0)
-        return sf_fail(err, sf_errno(),
-                       "cannot open %s: %m (expected a running service's socket, or an INI file)",
-                       target);
-    if (S_ISSOCK(status.st_mode))
-        return open_service(connection, target, err);
-    if (S_ISREG(status.st_mode))
-        return open_private(connection, target, command, err);
-    return sf_fail(err, -EINVAL, "%s is neither a service's socket nor an INI file", target);
+    return target->is_private ? open_private(connection, target, err)
+                              : open_service(connection, target->path, err);
 }
 
 void sf_connection_close(struct sf_connection *connection)
 {
-    /* Unlike close(), this reaches the producer even while a forked child holds a copy. */
+    /* Unlike close(), this reaches the producer even while some child holds a copy. */
     shutdown(connection->socket, SHUT_RDWR);
-    close(connection->socket);
+    sf_process_lock();
+    sf_close_kept(connection->socket);
+    sf_process_unlock();
     if (connection->pidfd >= 0)
         close(connection->pidfd);
     if (connection->private_producer)
         sf_private_producer_leave(connection->private_producer);
+}
+
+void sf_connection_abandon_producer(struct sf_connection *connection)
+{
+    if (connection->private_producer)
+        sf_private_producer_abandon(connection->private_producer);
 }
 
 int sf_connection_send(struct sf_connection *connection, const struct sf_message *message,
@@ -83,11 +89,11 @@ static bool watch(const struct sf_connection *connection, short socket_events, i
 bool sf_connection_wait(struct sf_connection *connection, double seconds)
 {
     double deadline = sf_now() + seconds;
-    while (seconds > 0) {
-        if (watch(connection, POLLIN, (int)(seconds * 1000) + 1))
+    do {
+        if (watch(connection, POLLIN, (int)ceil(seconds * 1000)))
             return true;
         seconds = deadline - sf_now();
-    }
+    } while (seconds > 0);
     return false;
 }
 

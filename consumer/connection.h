@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "consumer/private_producer.h"
+#include "consumer/target.h"
 #include "shm/message.h"
 
 struct sf_connection {
@@ -14,10 +15,12 @@ struct sf_connection {
     struct sf_private_producer *private_producer;
 };
 
-/* `target` is a socket or an INI file; `command`, which may be NULL, serves the latter. */
-int sf_connection_open(struct sf_connection *connection, const char *target, const char *command,
+int sf_connection_open(struct sf_connection *connection, const struct sf_target *target,
                        struct sf_error *err);
 void sf_connection_close(struct sf_connection *connection);
+
+/* Its producer has died or is stopping, so no later connection should go to it. */
+void sf_connection_abandon_producer(struct sf_connection *connection);
 
 /* Succeeds even if the producer has hung up, because it may have left a refusal to read. */
 int sf_connection_send(struct sf_connection *connection, const struct sf_message *message,

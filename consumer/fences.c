@@ -5,17 +5,10 @@
 
 #include "base/sizes.h"
 
-struct fence {
+struct sf_fence {
     struct sf_event *event;
     struct slotfeed_batch *batch;
-};
-
-/* Oldest first. A queue for each stream keeps a slow stream from delaying the others' batches. */
-struct sf_fence_queue {
-    struct sf_stream *stream;
-    struct fence *fences;
-    size_t count;
-    size_t capacity;
+    bool owns_event; /* of neighbours that share one, the last does */
 };
 
 static struct sf_fence_queue *queue_for(struct sf_fences *fences, struct sf_stream *stream)
@@ -51,41 +44,88 @@ static int ensure_spare_event(struct sf_fences *fences, struct sf_error *err)
     return rc;
 }
 
-int sf_fences_add(struct sf_fences *fences, struct sf_stream *stream, struct slotfeed_batch *batch,
+static bool make_room(struct sf_fence_queue *queue)
+{
+    return sf_grow((void *)&queue->fences, &queue->capacity, queue->count + 1,
+                   sizeof *queue->fences);
+}
+
+/* Records one event for the last `count` fences of `queue`. */
+static int record(struct sf_fences *fences, struct sf_fence_queue *queue, size_t count,
                   struct sf_error *err)
 {
-    struct sf_fence_queue *queue = queue_for(fences, stream);
-    if (!queue ||
-        !sf_grow((void *)&queue->fences, &queue->capacity, queue->count + 1, sizeof *queue->fences))
-        return sf_fail_memory(err);
     int rc = ensure_spare_event(fences, err);
     if (rc < 0)
         return rc;
     struct sf_event *event = fences->spare_events[fences->spare_count - 1];
-    rc = sf_event_record(fences->device, event, stream, err);
+    rc = queue == &fences->all_streams ? sf_event_record_all(fences->device, event, err)
+                                       : sf_event_record(fences->device, event, queue->stream, err);
     if (rc < 0)
         return rc;
     fences->spare_count--;
-    fences->pending++;
-    queue->fences[queue->count++] = (struct fence){ event, batch };
+    fences->pending += count;
+    for (size_t i = queue->count - count; i < queue->count; i++)
+        queue->fences[i].event = event;
+    queue->fences[queue->count - 1].owns_event = true;
     return 0;
 }
 
+int sf_fences_add(struct sf_fences *fences, struct sf_stream *stream, struct slotfeed_batch *batch,
+                  struct sf_error *err)
+{
+    struct sf_fence_queue *queue = queue_for(fences, stream);
+    if (!queue || !make_room(queue))
+        return sf_fail_memory(err);
+    queue->fences[queue->count++] = (struct sf_fence){ .batch = batch };
+    int rc = record(fences, queue, 1, err);
+    if (rc < 0)
+        queue->count--;
+    return rc;
+}
+
+int sf_fences_defer(struct sf_fences *fences, struct slotfeed_batch *batch, struct sf_error *err)
+{
+    struct sf_fence_queue *queue = &fences->all_streams;
+    if (!make_room(queue))
+        return sf_fail_memory(err);
+    queue->fences[queue->count++] = (struct sf_fence){ .batch = batch };
+    fences->deferred++;
+    return 0;
+}
+
+int sf_fences_record_deferred(struct sf_fences *fences, struct sf_error *err)
+{
+    int rc = fences->deferred ? record(fences, &fences->all_streams, fences->deferred, err) : 0;
+    if (rc == 0)
+        fences->deferred = 0;
+    return rc;
+}
+
+/* From 0 up to and including queue_count. */
+static struct sf_fence_queue *queue_at(struct sf_fences *fences, size_t index)
+{
+    return index < fences->queue_count ? &fences->queues[index] : &fences->all_streams;
+}
+
 /*
- * How many of a queue's oldest fences have been passed. On the default stream one event vouches for
- * all before it, which allows bisection. Any other handle may have named several streams (it can be
- * per thread, or reused after its stream was destroyed), so there each event is asked.
+ * How many of a queue's oldest fences have been passed. On the default stream, and on all streams,
+ * one event vouches for all before it, which allows bisection. Any other handle may have named
+ * several streams (it can be per thread, or reused after its stream was destroyed), so there each
+ * event is asked.
  */
-static int count_passed(struct sf_device *device, const struct sf_fence_queue *queue, size_t *out,
-                        struct sf_error *err)
+static int count_passed(const struct sf_fences *fences, const struct sf_fence_queue *queue,
+                        size_t *out, struct sf_error *err)
 {
     size_t passed = 0;
-    size_t limit = queue->count;
+    size_t limit = queue->count - (queue == &fences->all_streams ? fences->deferred : 0);
+    const struct sf_event *last_asked = NULL;
+    int done = 0;
     while (passed < limit) {
         size_t asked = queue->stream ? passed : passed + (limit - passed) / 2;
-        int done = sf_event_done(device, queue->fences[asked].event, err);
-        if (done < 0)
+        struct sf_event *event = queue->fences[asked].event;
+        if (event != last_asked && (done = sf_event_done(fences->device, event, err)) < 0)
             return done;
+        last_asked = event;
         if (done)
             passed = asked + 1;
         else
@@ -98,16 +138,17 @@ static int count_passed(struct sf_device *device, const struct sf_fence_queue *q
 int sf_fences_poll(struct sf_fences *fences, void (*passed)(struct slotfeed_batch *),
                    struct sf_error *err)
 {
-    for (size_t q = 0; q < fences->queue_count; q++) {
-        struct sf_fence_queue *queue = &fences->queues[q];
+    for (size_t q = 0; q <= fences->queue_count; q++) {
+        struct sf_fence_queue *queue = queue_at(fences, q);
         size_t count = 0;
-        int rc = count_passed(fences->device, queue, &count, err);
+        int rc = count_passed(fences, queue, &count, err);
         if (rc < 0)
             return rc;
         if (count == 0)
             continue;
         for (size_t i = 0; i < count; i++) {
-            fences->spare_events[fences->spare_count++] = queue->fences[i].event;
+            if (queue->fences[i].owns_event)
+                fences->spare_events[fences->spare_count++] = queue->fences[i].event;
             passed(queue->fences[i].batch);
         }
         fences->pending -= count;
@@ -117,16 +158,29 @@ int sf_fences_poll(struct sf_fences *fences, void (*passed)(struct slotfeed_batc
     return 0;
 }
 
+int sf_fences_wait(struct sf_fences *fences, struct sf_error *err)
+{
+    int rc = 0;
+    for (size_t q = 0; q <= fences->queue_count; q++) {
+        const struct sf_fence_queue *queue = queue_at(fences, q);
+        for (size_t i = 0; rc == 0 && i < queue->count; i++)
+            if (queue->fences[i].owns_event)
+                rc = sf_event_wait(fences->device, queue->fences[i].event, err);
+    }
+    return rc;
+}
+
 void sf_fences_destroy(struct sf_fences *fences)
 {
-    for (size_t q = 0; q < fences->queue_count; q++) {
-        struct sf_fence_queue *queue = &fences->queues[q];
-        for (size_t i = 0; i < queue->count; i++) {
-            /* After a failure the device runs nothing more, so there is nothing to wait for. */
-            struct sf_error ignored;
-            sf_event_wait(fences->device, queue->fences[i].event, &ignored);
-            sf_event_destroy(fences->device, queue->fences[i].event);
-        }
+    /* After a failure the device runs nothing more, so there is nothing to wait for. */
+    struct sf_error ignored;
+    sf_fences_record_deferred(fences, &ignored);
+    sf_fences_wait(fences, &ignored);
+    for (size_t q = 0; q <= fences->queue_count; q++) {
+        struct sf_fence_queue *queue = queue_at(fences, q);
+        for (size_t i = 0; i < queue->count; i++)
+            if (queue->fences[i].owns_event)
+                sf_event_destroy(fences->device, queue->fences[i].event);
         free(queue->fences);
     }
     for (size_t i = 0; i < fences->spare_count; i++)

@@ -1,9 +1,10 @@
 #include "consumer/loans.h"
 
 #include <stdlib.h>
-#include <unistd.h>
+#include <string.h>
 
 #include "base/sizes.h"
+#include "consumer/copies.h"
 #include "consumer/reader.h"
 
 /* Asking about an event costs more than recording it, so ask once per this share of an arena. */
@@ -19,7 +20,7 @@ struct sf_entry *sf_loans_blank_entry(struct slotfeed_reader *reader)
 {
     struct sf_loans *loans = &reader->loans;
     if (!loans->spare) {
-        struct slotfeed_batch *batch = malloc(sizeof *batch + sf_ring_entry_bytes(reader->ring));
+        struct slotfeed_batch *batch = malloc(sizeof *batch + loans->entry_bytes);
         if (!batch)
             return NULL;
         *batch = (struct slotfeed_batch){ .reader = reader,
@@ -31,104 +32,92 @@ struct sf_entry *sf_loans_blank_entry(struct slotfeed_reader *reader)
     return loans->spare->entry;
 }
 
-int sf_loans_hold(struct slotfeed_reader *reader, struct slotfeed_batch **out, struct sf_error *err)
+static struct slotfeed_batch *hold_spare(struct sf_loans *loans)
 {
-    struct sf_loans *loans = &reader->loans;
     struct slotfeed_batch *batch = loans->spare;
     const struct sf_entry *entry = batch->entry;
-    if (!loans->arena || entry->batch.ticket.arena != loans->arena->id)
-        return sf_fail(err, -EPROTO, "the producer sent a batch outside its current arena");
     loans->spare = batch->next;
-    loans->arena->held++;
-    loans->arena->unreturned++;
-    batch->arena = loans->arena;
     batch->is_held = true;
     batch->info = (struct slotfeed_batch_info){ .epoch = entry->batch.epoch,
                                                 .index = entry->batch.index,
                                                 .rows = entry->batch.rows };
-    *out = batch;
-    return 0;
+    return batch;
 }
 
-static void unmap_arena(struct slotfeed_reader *reader, struct sf_borrowed_arena *arena)
+static int hold_copy(const struct slotfeed_batch *original, struct slotfeed_batch **out,
+                     struct sf_error *err)
 {
-    if (arena->share.base)
-        sf_share_close(&reader->device, &arena->share);
+    struct sf_loans *loans = &original->reader->loans;
+    struct sf_entry *entry = sf_loans_blank_entry(original->reader);
+    if (!entry)
+        return sf_fail_memory(err);
+    memcpy(entry, original->entry, loans->entry_bytes);
+    int rc = sf_copy_make(loans->spare, original->memory, err);
+    if (rc == 0)
+        *out = hold_spare(loans);
+    return rc;
 }
 
-/* False if the producer could not be told yet. */
-static bool close_arena(struct slotfeed_reader *reader, struct sf_borrowed_arena *arena)
+/*
+ * The producer refills when half the places are free. Batches in older arenas count too: they keep
+ * those allocated, so a caller who hoards would otherwise pin half of every new one as well.
+ */
+static bool should_copy(const struct slotfeed_reader *reader, const struct sf_borrowed_arena *arena)
 {
-    unmap_arena(reader, arena);
-    struct sf_message notice = { .kind = SF_MESSAGE_ARENA_CLOSED, .arena = arena->id };
-    struct sf_error ignored;
-    return sf_connection_send(&reader->connection, &notice, &ignored) == 0;
+    return reader->copies_always ||
+           (reader->copies_when_short && reader->loans.held_in_arenas >= arena->places / 2);
 }
 
-static void close_unused_arenas(struct slotfeed_reader *reader)
+int sf_loans_hold(struct slotfeed_reader *reader, struct slotfeed_batch **out, struct sf_error *err)
 {
-    for (struct sf_borrowed_arena **link = &reader->loans.replaced; *link;) {
-        struct sf_borrowed_arena *arena = *link;
-        if (arena->unreturned == 0 && close_arena(reader, arena)) {
-            *link = arena->next;
-            free(arena);
-        } else {
-            link = &arena->next;
-        }
+    struct sf_loans *loans = &reader->loans;
+    struct sf_borrowed_arena *arena = loans->link->arena;
+    if (!arena || loans->spare->entry->batch.ticket.arena != arena->id)
+        return sf_fail(err, -EPROTO, "the producer sent a batch outside its current arena");
+    bool copies = should_copy(reader, arena);
+    struct slotfeed_batch *batch = hold_spare(loans);
+    batch->arena = arena;
+    batch->memory = arena->share.base;
+    batch->memory_bytes = arena->share.handle.bytes;
+    arena->held++;
+    arena->unreturned++;
+    arena->link->held++;
+    arena->link->unreturned++;
+    loans->held_in_arenas++;
+    if (!copies) {
+        *out = batch;
+        return 0;
     }
+    int rc = hold_copy(batch, out, err);
+    sf_loans_release(batch);
+    sf_reader_settle(reader, SF_SETTLE_LAZILY);
+    return rc;
 }
 
-static void retire_current_arena(struct sf_loans *loans)
-{
-    if (!loans->arena)
-        return;
-    loans->arena->next = loans->replaced;
-    loans->replaced = loans->arena;
-    loans->arena = NULL;
-}
-
-static int import_arena(struct slotfeed_reader *reader, const struct sf_share_handle *handle,
-                        struct sf_share *share, struct sf_error *err)
-{
-    int fds[SF_MESSAGE_MAX_FDS] = { -1 };
-    struct sf_message message;
-    int rc = 0;
-    if (handle->needs_fd)
-        rc = sf_connection_expect(&reader->connection, SF_MESSAGE_ARENA_FD, &message, fds, err);
-    if (rc < 0)
-        return rc;
-    rc = sf_share_import(&reader->device, handle, fds[0], share, err);
-    if (handle->needs_fd)
-        close(fds[0]);
-    /* A dead producer's handle cannot be opened, and then its death is the news. */
-    return rc < 0 && sf_connection_check(&reader->connection, err) < 0 ? -EPIPE : rc;
-}
-
-int sf_loans_replace_arena(struct slotfeed_reader *reader, const struct sf_entry *entry,
+int sf_loans_replace_arena(struct sf_loans *loans, const struct sf_entry *entry,
                            struct sf_error *err)
 {
-    retire_current_arena(&reader->loans);
-    close_unused_arenas(reader);
+    loans->poll_every = sf_max(1, entry->arena.places / POLLS_PER_ARENA);
+    loans->poll_at = 0;
+    return sf_link_replace_arena(loans->link, entry, err);
+}
 
-    struct sf_borrowed_arena *arena = malloc(sizeof *arena);
-    if (!arena)
-        return sf_fail_memory(err);
-    *arena = (struct sf_borrowed_arena){ .id = entry->arena.id, .places = entry->arena.places };
-    int rc = import_arena(reader, &entry->arena.handle, &arena->share, err);
-    if (rc < 0) {
-        free(arena);
-        return rc;
-    }
-    reader->loans.arena = arena;
-    reader->loans.poll_at = 0;
-    return 0;
+void sf_loans_retire_link(struct sf_loans *loans)
+{
+    if (!loans->link)
+        return;
+    loans->link->next = loans->former;
+    loans->former = loans->link;
+    loans->link = NULL;
 }
 
 int sf_loans_fence(struct slotfeed_batch *batch, void *stream, struct sf_error *err)
 {
     if (!sf_device_is_asynchronous(&batch->reader->device))
         return 0;
-    int rc = sf_fences_add(&batch->reader->loans.fences, stream, batch, err);
+    struct sf_fences *fences = &batch->reader->loans.fences;
+    int rc = stream == SLOTFEED_ALL_STREAMS ? sf_fences_defer(fences, batch, err)
+                                            : sf_fences_add(fences, stream, batch, err);
     if (rc == 0)
         batch->fences++;
     return rc;
@@ -138,7 +127,7 @@ static void finish_if_unused(struct slotfeed_batch *batch)
 {
     if (batch->is_held || batch->fences > 0)
         return;
-    batch->reader->loans.released--;
+    batch->reader->loans.released -= batch->arena != NULL;
     push(&batch->reader->loans.finished, batch);
 }
 
@@ -151,65 +140,108 @@ static void pass_fence(struct slotfeed_batch *batch)
 void sf_loans_release(struct slotfeed_batch *batch)
 {
     batch->is_held = false;
-    batch->arena->held--;
-    batch->reader->loans.released++;
+    if (batch->arena) {
+        batch->arena->held--;
+        batch->arena->link->held--;
+        batch->reader->loans.held_in_arenas--;
+        batch->reader->loans.released++;
+    }
     finish_if_unused(batch);
 }
 
-static void return_finished(struct slotfeed_reader *reader)
+static void return_finished(struct sf_loans *loans)
 {
-    struct sf_loans *loans = &reader->loans;
     bool owes_doorbell = false;
     while (loans->finished) {
         struct slotfeed_batch *batch = loans->finished;
-        int rc = sf_ring_return(reader->ring, batch->entry->batch.ticket);
+        struct sf_link *link = batch->arena ? batch->arena->link : NULL;
+        /* A former producer has no more use for its places. */
+        int rc = link && link == loans->link
+                     ? sf_ring_return(link->ring, batch->entry->batch.ticket)
+                     : 0;
         owes_doorbell |= rc != 0;
         if (rc < 0)
             break;
-        batch->arena->unreturned--;
+        if (link) {
+            batch->arena->unreturned--;
+            link->unreturned--;
+        } else {
+            sf_copy_free(batch);
+        }
         loans->finished = batch->next;
         push(&loans->spare, batch);
     }
     if (owes_doorbell)
-        sf_connection_ring_doorbell(&reader->connection);
+        sf_connection_ring_doorbell(&loans->link->connection);
 }
 
-int sf_loans_settle(struct slotfeed_reader *reader, bool eager, struct sf_error *err)
+static void tidy_links(struct sf_loans *loans)
 {
-    struct sf_loans *loans = &reader->loans;
-    int rc = 0;
-    if (loans->fences.pending > 0 && (eager || loans->fences.pending >= loans->poll_at)) {
-        rc = sf_fences_poll(&loans->fences, pass_fence, err);
-        uint32_t places = loans->arena ? loans->arena->places : 0;
-        loans->poll_at = loans->fences.pending + sf_max(1, places / POLLS_PER_ARENA);
+    if (loans->link)
+        sf_link_tidy(loans->link);
+    for (struct sf_link **at = &loans->former; *at;) {
+        struct sf_link *link = *at;
+        if (link->unreturned == 0) {
+            *at = link->next;
+            sf_link_destroy(link);
+        } else {
+            sf_link_tidy(link);
+            at = &link->next;
+        }
     }
-    return_finished(reader);
-    close_unused_arenas(reader);
+}
+
+int sf_loans_settle(struct sf_loans *loans, enum sf_effort effort, struct sf_error *err)
+{
+    struct sf_fences *fences = &loans->fences;
+    int rc = effort == SF_SETTLE_LAZILY ? 0 : sf_fences_record_deferred(fences, err);
+    if (rc == 0 && effort == SF_SETTLE_FULLY)
+        rc = sf_fences_wait(fences, err);
+    if (rc == 0 && fences->pending > 0 &&
+        (effort != SF_SETTLE_LAZILY || fences->pending >= loans->poll_at)) {
+        rc = sf_fences_poll(fences, pass_fence, err);
+        loans->poll_at = fences->pending + loans->poll_every;
+    }
+    return_finished(loans);
+    tidy_links(loans);
     return rc;
+}
+
+bool sf_loans_can_let_go(const struct sf_loans *loans)
+{
+    for (const struct sf_link *link = loans->former; link; link = link->next)
+        if (link->held == 0)
+            return true;
+    return false;
+}
+
+bool sf_loans_need_attention(const struct sf_loans *loans)
+{
+    return (loans->fences.deferred > 0 && loans->fences.deferred >= loans->poll_every) ||
+           sf_loans_can_let_go(loans);
 }
 
 bool sf_loans_are_pending(const struct sf_loans *loans)
 {
-    for (const struct sf_borrowed_arena *arena = loans->replaced; arena; arena = arena->next)
-        if (arena->unreturned == 0)
-            return true;
-    return loans->released > 0 || loans->finished;
+    return loans->released > 0 || loans->finished ||
+           (loans->link && sf_link_is_untidy(loans->link));
 }
 
-void sf_loans_destroy(struct slotfeed_reader *reader)
+void sf_loans_destroy(struct sf_loans *loans)
 {
-    struct sf_loans *loans = &reader->loans;
     sf_fences_destroy(&loans->fences);
-    retire_current_arena(loans);
-    while (loans->replaced) {
-        struct sf_borrowed_arena *arena = loans->replaced;
-        loans->replaced = arena->next;
-        unmap_arena(reader, arena);
-        free(arena);
-    }
     while (loans->last_allocation) {
         struct slotfeed_batch *batch = loans->last_allocation;
         loans->last_allocation = batch->previous_allocation;
+        if (!batch->arena)
+            sf_copy_free(batch);
         free(batch);
+    }
+    sf_copies_finish(loans);
+    sf_loans_retire_link(loans);
+    while (loans->former) {
+        struct sf_link *link = loans->former;
+        loans->former = link->next;
+        sf_link_destroy(link);
     }
 }

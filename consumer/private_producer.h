@@ -1,4 +1,4 @@
-/* Producers that this process starts for itself: one per INI file, shared by its readers. */
+/* The producer that this process starts for itself, shared by all readers that name no socket. */
 #ifndef SF_CONSUMER_PRIVATE_PRODUCER_H
 #define SF_CONSUMER_PRIVATE_PRODUCER_H
 
@@ -9,14 +9,16 @@
 struct sf_private_producer;
 
 /*
- * A new connection to the producer for `config_path`, which is started if none is running.
- * `command` may be NULL, to search for it. Any thread may call this.
+ * A new connection, kept from children, for the sealed `recipe`. Starts a producer if none is
+ * running; `command` may be NULL, to search for it. Any thread may call these.
  */
-int sf_private_producer_connect(const char *config_path, const char *command,
-                                struct sf_private_producer **out, int *socket,
-                                struct sf_error *err);
+int sf_private_producer_connect(int recipe, const char *command, struct sf_private_producer **out,
+                                int *socket, struct sf_error *err);
 
-/* Once per connection, after closing it. The last call ends the producer and waits for it. */
+/* For one that has died or is stopping: later connections go to a new one. */
+void sf_private_producer_abandon(struct sf_private_producer *producer);
+
+/* Once per connection, after closing it. The last ends the producer, unless it is retained. */
 void sf_private_producer_leave(struct sf_private_producer *producer);
 
 pid_t sf_private_producer_pid(const struct sf_private_producer *producer);

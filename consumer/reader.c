@@ -1,12 +1,12 @@
-/* Opening, describing and closing a reader. */
+/* Opening, stopping and closing a reader. */
 #include "consumer/reader.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-enum { ANSWER_SECONDS = 60 };
+#include "consumer/describe.h"
+#include "consumer/options.h"
 
 /* A producer that takes longer than this is probably making its own CUDA context. */
 static const double prompt_answer_seconds = 0.02;
@@ -20,87 +20,81 @@ int sf_report(int rc, const struct sf_error *failure, struct slotfeed_error *err
     return rc;
 }
 
-static int check_options(const struct slotfeed_options *options, struct sf_error *err)
+int sf_fail_inherited(struct sf_error *err)
 {
-    if (options->size < sizeof *options)
-        return sf_fail(err, -EINVAL, "the options must start from SLOTFEED_OPTIONS_INIT");
-    for (size_t at = sizeof *options; at < options->size; at++)
-        if (((const unsigned char *)options)[at] != 0)
-            return sf_fail(err, -EINVAL, "an option is newer than libslotfeed " SF_VERSION);
-    if (!options->target)
-        return sf_fail(err, -EINVAL, "no target: name a service's socket, or an INI file");
-    if (options->pipeline && strlen(options->pipeline) >= SF_NAME_BYTES)
-        return sf_fail(err, -EINVAL, "a pipeline's name has at most %d bytes", SF_NAME_BYTES - 1);
-    if ((unsigned)options->device > SLOTFEED_DEVICE_CUDA)
-        return sf_fail(err, -EINVAL, "%d is not an enum slotfeed_device", (int)options->device);
-    if ((unsigned)options->shuffle > SLOTFEED_SHUFFLE_OFF)
-        return sf_fail(err, -EINVAL, "%d is not an enum slotfeed_shuffle", (int)options->shuffle);
-    if (options->batch_size > SF_MAX_BATCH_SIZE)
-        return sf_fail(err, -EINVAL, "batch_size is %u, but can be at most %d", options->batch_size,
-                       SF_MAX_BATCH_SIZE);
-    return 0;
+    return sf_fail(err, -ECHILD,
+                   "this reader was opened before a fork, and belongs to the parent process; "
+                   "open another in the child");
 }
 
-static int compose_hello(const struct slotfeed_options *options, struct sf_hello *hello,
-                         struct sf_error *err)
+/* Batches outlive their producer, so the first catalogue serves for all that follow. */
+static int adopt_catalogue(struct slotfeed_reader *reader, int fd, struct sf_error *err)
 {
-    snprintf(hello->pipeline, sizeof hello->pipeline, "%s",
-             options->pipeline ? options->pipeline : "");
-    hello->flags = (options->shuffle == SLOTFEED_SHUFFLE_ON ? SF_HELLO_SHUFFLE_ON : 0) |
-                   (options->shuffle == SLOTFEED_SHUFFLE_OFF ? SF_HELLO_SHUFFLE_OFF : 0) |
-                   (options->has_seed ? SF_HELLO_HAS_SEED : 0);
-    hello->batch_size = options->batch_size;
-    hello->seed = options->has_seed ? options->seed : 0;
-    hello->epoch = options->epoch;
-    hello->skip = options->skip;
-    hello->epochs = options->epochs;
-    if (options->device == SLOTFEED_DEVICE_CPU)
-        return 0;
-    int rc = sf_device_find_gpu(options->device_index, &hello->device, err);
-    if (options->device == SLOTFEED_DEVICE_CUDA)
-        return rc;
-    if (rc == 0)
-        hello->flags |= SF_HELLO_ACCEPTS_CPU;
-    return 0;
-}
-
-/* On success `message` is the welcome, and its fds are the caller's. */
-static int greet(struct slotfeed_reader *reader, const struct slotfeed_options *options,
-                 struct sf_message *message, int *fds, struct sf_error *err)
-{
-    memset(message, 0, sizeof *message);
-    message->kind = SF_MESSAGE_HELLO;
-    int rc = compose_hello(options, &message->hello, err);
-    if (rc == 0)
-        rc = sf_connection_send(&reader->connection, message, err);
+    int rc = reader->catalogue.tensors ? 0 : sf_catalogue_map(fd, &reader->catalogue, err);
     if (rc < 0)
         return rc;
-    /* Only a head start: the welcome decides the device, and opening that reports any failure. */
-    if (!sf_connection_wait(&reader->connection, prompt_answer_seconds))
-        sf_device_open(&reader->device, &message->hello.device, NULL, err);
-    if (!sf_connection_wait(&reader->connection, ANSWER_SECONDS))
-        return sf_fail(err, -ETIMEDOUT, "the producer for %s did not answer within %d seconds",
-                       options->target, ANSWER_SECONDS);
-    return sf_connection_expect(&reader->connection, SF_MESSAGE_WELCOME, message, fds, err);
+    uint32_t bytes = sf_ring_entry_bytes(reader->loans.link->ring);
+    if (bytes < sf_entry_bytes(reader->catalogue.tensor_count, reader->catalogue.range_count) ||
+        (reader->loans.entry_bytes && bytes != reader->loans.entry_bytes))
+        return sf_fail(err, -EPROTO, "the producer's ring does not match its catalogue");
+    reader->loans.entry_bytes = bytes;
+    return 0;
 }
 
-static int describe(struct slotfeed_reader *reader, const struct sf_welcome *welcome,
-                    struct sf_error *err)
+int sf_reader_link(struct slotfeed_reader *reader, struct sf_answer *answer, struct sf_error *err)
 {
-    const struct sf_catalogue *catalogue = &reader->catalogue;
-    struct slotfeed_slot_info *slots = calloc((size_t)catalogue->field_count + 1, sizeof *slots);
-    if (!slots)
-        return sf_fail_memory(err);
-    for (uint32_t i = 0; i < catalogue->field_count; i++) {
-        const struct sf_field *field = &catalogue->fields[i];
-        bool is_ragged = field->flags & SF_FIELD_RAGGED;
-        slots[i] = (struct slotfeed_slot_info){ .name = field->name,
-                                                .dtype = (enum slotfeed_dtype)field->dtype,
-                                                .is_ragged = is_ragged,
-                                                .is_label = field->flags & SF_FIELD_LABEL,
-                                                .is_extra = field->flags & SF_FIELD_EXTRA,
-                                                .width = is_ragged ? 0 : field->width };
-    }
+    int rc =
+        sf_link_create(&reader->device, &answer->connection, answer->fds, &reader->loans.link, err);
+    if (rc == 0)
+        rc = adopt_catalogue(reader, answer->fds[2], err);
+    sf_message_close_fds(&answer->message, answer->fds);
+    return rc;
+}
+
+/* 1 with the welcome. */
+static int greet(struct slotfeed_reader *reader, const struct slotfeed_options *options,
+                 struct sf_answer *answer, struct sf_error *err)
+{
+    struct sf_hello *hello = &reader->caller.greeting.hello;
+    int rc = sf_caller_open(&reader->caller, options, err);
+    if (rc == 0)
+        rc = sf_choose_device(options, hello, err);
+    if (rc == 0)
+        rc = sf_caller_poll(&reader->caller, prompt_answer_seconds, answer, err);
+    if (rc != 0)
+        return rc;
+    /* Only a head start: the welcome decides the device, and opening that reports any failure. */
+    sf_device_open(&reader->device, &hello->device, NULL, err);
+    return sf_caller_await(&reader->caller, options, answer, err);
+}
+
+/* What the first producer chose binds those that follow it. */
+static void pin_choices(struct sf_hello *hello, const struct sf_welcome *welcome)
+{
+    hello->device = welcome->device;
+    hello->batch_size = welcome->batch_size;
+    hello->flags = (hello->flags & ~(uint32_t)SF_HELLO_ACCEPTS_CPU) | SF_HELLO_HAS_POSITION;
+}
+
+static int attach(struct slotfeed_reader *reader, const struct slotfeed_options *options,
+                  struct sf_error *err)
+{
+    struct sf_answer answer;
+    const struct sf_welcome *welcome = &answer.message.welcome;
+    int rc = greet(reader, options, &answer, err);
+    if (rc > 0)
+        rc = sf_reader_link(reader, &answer, err);
+    if (rc == 0)
+        rc = sf_device_open(&reader->device, &welcome->device, NULL, err);
+    if (rc < 0)
+        return rc;
+    pin_choices(&reader->caller.greeting.hello, welcome);
+    reader->copies_always = options->copy_always;
+    reader->copies_when_short = options->copy_when_short;
+    reader->start = welcome->start;
+    reader->progress = welcome->start.progress;
+    reader->skip = options->skip;
+    reader->epochs_left = options->epochs;
     reader->info = (struct slotfeed_reader_info){
         .device =
             welcome->device.kind == SF_DEVICE_CUDA ? SLOTFEED_DEVICE_CUDA : SLOTFEED_DEVICE_CPU,
@@ -108,57 +102,10 @@ static int describe(struct slotfeed_reader *reader, const struct sf_welcome *wel
         .device_name = reader->device.name,
         .batch_size = welcome->batch_size,
         .input_bytes = welcome->input_bytes,
-        .slots = slots,
-        .slot_count = catalogue->field_count,
+        .slots = sf_describe_slots(&reader->catalogue),
+        .slot_count = reader->catalogue.field_count,
     };
-    return 0;
-}
-
-static int attach(struct slotfeed_reader *reader, const struct slotfeed_options *options,
-                  struct sf_error *err)
-{
-    struct sf_message message;
-    int fds[SF_MESSAGE_MAX_FDS];
-    int rc = greet(reader, options, &message, fds, err);
-    if (rc < 0)
-        return rc;
-    rc = sf_ring_attach(fds, &reader->ring, err);
-    if (rc == 0)
-        rc = sf_catalogue_map(fds[2], &reader->catalogue, err);
-    sf_message_close_fds(&message, fds);
-    if (rc < 0)
-        return rc;
-    if (sf_ring_entry_bytes(reader->ring) <
-        sf_entry_bytes(reader->catalogue.tensor_count, reader->catalogue.range_count))
-        return sf_fail(err, -EPROTO, "the producer's ring does not match its catalogue");
-    rc = sf_device_open(&reader->device, &message.welcome.device, NULL, err);
-    return rc < 0 ? rc : describe(reader, &message.welcome, err);
-}
-
-static int open_reader(const struct slotfeed_options *options, struct slotfeed_reader **out,
-                       struct sf_error *err)
-{
-    int rc = check_options(options, err);
-    if (rc < 0)
-        return rc;
-    struct slotfeed_reader *reader = calloc(1, sizeof *reader);
-    if (!reader)
-        return sf_fail_memory(err);
-    reader->owner = getpid();
-    reader->loans.fences.device = &reader->device;
-    /* Before looking for a GPU, so that a private producer starts up meanwhile. */
-    rc = sf_connection_open(&reader->connection, options->target, options->producer, err);
-    if (rc < 0) {
-        free(reader);
-        return rc;
-    }
-    rc = attach(reader, options, err);
-    if (rc < 0) {
-        slotfeed_reader_close(reader);
-        return rc;
-    }
-    *out = reader;
-    return 0;
+    return reader->info.slots ? 0 : sf_fail_memory(err);
 }
 
 int slotfeed_reader_open(const struct slotfeed_options *options, struct slotfeed_reader **out,
@@ -166,18 +113,38 @@ int slotfeed_reader_open(const struct slotfeed_options *options, struct slotfeed
 {
     struct sf_error failure;
     *out = NULL;
-    return sf_report(open_reader(options, out, &failure), &failure, err);
+    struct slotfeed_reader *reader = calloc(1, sizeof *reader);
+    if (!reader)
+        return sf_report(sf_fail_memory(&failure), &failure, err);
+    reader->fork_generation = sf_fork_generation();
+    reader->loans.fences.device = &reader->device;
+    int rc = attach(reader, options, &failure);
+    if (rc < 0)
+        slotfeed_reader_close(reader);
+    else
+        *out = reader;
+    return sf_report(rc, &failure, err);
+}
+
+void slotfeed_reader_stop(struct slotfeed_reader *reader)
+{
+    if (!reader || sf_reader_is_inherited(reader))
+        return;
+    if (reader->ending.code == 0)
+        sf_error_set(&reader->ending, -ECANCELED, "the reader has been stopped");
+    if (reader->loans.link)
+        reader->loans.link->owes_stop = true;
+    sf_loans_retire_link(&reader->loans);
+    sf_reader_settle_for_good(reader);
+    sf_caller_close(&reader->caller);
 }
 
 void slotfeed_reader_close(struct slotfeed_reader *reader)
 {
-    /* A forked child can use no CUDA, and must not hang up on its parent's behalf. */
-    if (!reader || reader->owner != getpid())
+    if (!reader || sf_reader_is_inherited(reader))
         return;
-    /* The producer frees the arenas when we hang up, so they must be unmapped by then. */
-    sf_loans_destroy(reader);
-    sf_connection_close(&reader->connection);
-    sf_ring_detach(reader->ring);
+    sf_loans_destroy(&reader->loans);
+    sf_caller_close(&reader->caller);
     sf_catalogue_unmap(&reader->catalogue);
     free((void *)reader->info.slots);
     free(reader);

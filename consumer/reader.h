@@ -2,26 +2,46 @@
 #ifndef SF_CONSUMER_READER_H
 #define SF_CONSUMER_READER_H
 
-#include "consumer/connection.h"
+#include "consumer/caller.h"
+#include "consumer/forks.h"
 #include "consumer/loans.h"
 #include "shm/catalogue.h"
-#include "shm/ring.h"
 #include "slotfeed.h"
 
 struct slotfeed_reader {
-    pid_t owner;
-    struct sf_connection connection;
+    unsigned fork_generation;
+    bool copies_always;
+    bool copies_when_short;
     struct sf_device device;
-    struct sf_ring_reader *ring;
     struct sf_catalogue catalogue;
     struct sf_loans loans;
     struct slotfeed_reader_info info;
-    double next_check;      /* when to look again whether the producer lives */
+    double next_check;           /* when to look again whether the producer lives */
+    struct sf_progress progress; /* after the last batch or epoch's end that the caller got */
+    uint64_t skip;               /* batches after that which are still to be left out */
+    uint64_t epochs_left;        /* with the current one; 0: no end */
     struct sf_error ending; /* once its code is set, all that slotfeed_reader_next() has to say */
+    struct sf_position start;
+    struct sf_caller caller;
 };
+
+/* A forked child can use no CUDA, and must not touch the ring that it shares with its parent. */
+static inline bool sf_reader_is_inherited(const struct slotfeed_reader *reader)
+{
+    return reader->fork_generation != sf_fork_generation();
+}
+int sf_fail_inherited(struct sf_error *err);
+
+/* Makes the answer's connection the reader's link. Uses the answer up, even on failure. */
+int sf_reader_link(struct slotfeed_reader *reader, struct sf_answer *answer, struct sf_error *err);
 
 /* Ends the feed for good, unless it has ended already. */
 void sf_reader_fail(struct slotfeed_reader *reader, const struct sf_error *failure);
+
+/* As sf_loans_settle(); a failure ends the feed. */
+void sf_reader_settle(struct slotfeed_reader *reader, enum sf_effort effort);
+/* For when no take may follow: waits for the fences, if that lets go of a former producer. */
+void sf_reader_settle_for_good(struct slotfeed_reader *reader);
 
 /* Yields `rc`, and if that is a failure, copies it to a caller who asked for it. */
 int sf_report(int rc, const struct sf_error *failure, struct slotfeed_error *err);

@@ -54,13 +54,12 @@ static void arrange_signals(posix_spawnattr_t *attributes)
                                              POSIX_SPAWN_SETSIGDEF);
 }
 
-int sf_spawn_producer(const char *command, const char *config_path, int control, pid_t *pid,
-                      struct sf_error *err)
+int sf_spawn_producer(const char *command, int control, pid_t *pid, struct sf_error *err)
 {
     char found[PATH_MAX];
     if (!command)
         command = find_command(found);
-    char *arguments[] = { (char *)command, "serve", "--private", (char *)config_path, NULL };
+    char *arguments[] = { (char *)command, "serve", "--private", NULL };
 
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_t files;
@@ -79,11 +78,16 @@ int sf_spawn_producer(const char *command, const char *config_path, int control,
                    command == command_name ? "; put it in PATH or set the option `producer`" : "");
 }
 
-void sf_reap_producer(pid_t pid)
+bool sf_try_to_reap_producer(pid_t pid)
 {
     /* An error means that the trainer reaps its children itself. */
+    return waitpid(pid, NULL, WNOHANG) != 0;
+}
+
+void sf_reap_producer(pid_t pid)
+{
     double deadline = sf_now() + EXIT_SECONDS;
-    while (waitpid(pid, NULL, WNOHANG) == 0) {
+    while (!sf_try_to_reap_producer(pid)) {
         if (sf_now() > deadline)
             kill(pid, SIGKILL);
         usleep(EXIT_POLL_MICROSECONDS);

@@ -17,8 +17,7 @@ static struct slotfeed_tensor locate(struct slotfeed_tensor view,
     const struct sf_tensor_entry *tensor = &batch->entry->tensors[index];
     view.dtype = (enum slotfeed_dtype)tensor->dtype;
     if (sf_extent_bytes(&view) > 0)
-        view.data = (char *)batch->arena->share.base + tensor->offset +
-                    first * sf_element_bytes(view.dtype);
+        view.data = batch->memory + tensor->offset + first * sf_element_bytes(view.dtype);
     return view;
 }
 
@@ -85,10 +84,10 @@ int slotfeed_batch_tensor(const struct slotfeed_batch *batch, const char *name,
     return -ENOENT;
 }
 
-static bool lies_in(const struct sf_share *arena, const struct slotfeed_tensor *tensor)
+static bool lies_in(const struct slotfeed_batch *batch, const struct slotfeed_tensor *tensor)
 {
-    uintptr_t start = (uintptr_t)tensor->data - (uintptr_t)arena->base;
-    return start <= arena->handle.bytes && sf_extent_bytes(tensor) <= arena->handle.bytes - start;
+    uintptr_t start = (uintptr_t)tensor->data - (uintptr_t)batch->memory;
+    return start <= batch->memory_bytes && sf_extent_bytes(tensor) <= batch->memory_bytes - start;
 }
 
 /* Packs the rows of `tensor`, found at `from`: its own data, or a copy of that. */
@@ -110,7 +109,9 @@ static int download(const struct slotfeed_batch *batch, const struct slotfeed_te
     size_t extent = sf_extent_bytes(tensor);
     if (extent == 0)
         return 0;
-    if (!batch->is_held || !lies_in(&batch->arena->share, tensor))
+    if (sf_reader_is_inherited(batch->reader))
+        return sf_fail_inherited(err);
+    if (!batch->is_held || !lies_in(batch, tensor))
         return sf_fail(err, -EINVAL, "the tensor is not part of a batch that is still held");
     if (tensor->ndim == 2 && tensor->shape[1] > 1 && tensor->strides[1] != 1)
         return sf_fail(err, -EINVAL, "cannot download a tensor whose rows have gaps");

@@ -58,6 +58,16 @@ uint32_t sf_ring_entry_bytes(const struct sf_ring_reader *ring)
     return ring->view.entry_bytes;
 }
 
+int sf_ring_failure(const struct sf_ring_reader *ring, struct sf_error *err)
+{
+    const struct sf_ready_queue *ready = ring->view.ready;
+    /* Pairs with FAIL, after which the failure's text is complete. */
+    if (!atomic_load_explicit(&ready->has_failed, memory_order_acquire))
+        return 0;
+    return sf_fail(err, ready->failure.code < 0 ? ready->failure.code : -EIO, "%.*s",
+                   SF_ERROR_BYTES - 1, ready->failure.message);
+}
+
 int sf_ring_take(struct sf_ring_reader *ring, struct sf_entry *entry, struct sf_error *err)
 {
     struct sf_ready_queue *ready = ring->view.ready;
@@ -65,11 +75,8 @@ int sf_ring_take(struct sf_ring_reader *ring, struct sf_entry *entry, struct sf_
         /* Pair with FAIL and PUBLISH. In this order, or a failure could overtake its entries. */
         bool has_failed = atomic_load_explicit(&ready->has_failed, memory_order_acquire);
         ring->published = atomic_load_explicit(&ready->published, memory_order_acquire);
-        if (ring->taken == ring->published && has_failed)
-            return sf_fail(err, ready->failure.code < 0 ? ready->failure.code : -EIO, "%.*s",
-                           SF_ERROR_BYTES - 1, ready->failure.message);
         if (ring->taken == ring->published)
-            return 0;
+            return has_failed ? sf_ring_failure(ring, err) : 0;
     }
     memcpy(entry, sf_ring_entry(&ring->view, ring->taken), ring->view.entry_bytes);
     /*

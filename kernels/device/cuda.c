@@ -1,6 +1,7 @@
 #include "kernels/device/cuda.h"
 
 #if SF_WITH_CUDA
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -17,16 +18,25 @@ int sf_cuda_check(cudaError_t status, const char *action, struct sf_error *err)
     return sf_fail(err, -EIO, "cannot %s: %s", action, cudaGetErrorString(status));
 }
 
-/* Going back to a device that the thread never chose would make a context on it. */
-static bool thread_has_context(void)
+/* NULL if the driver is older than `version`. */
+static void *driver_function(const char *name, unsigned version)
+{
+    void *function = NULL;
+    if (cudaGetDriverEntryPointByVersion(name, &function, version, cudaEnableDefault, NULL) !=
+        cudaSuccess)
+        cudaGetLastError();
+    return function;
+}
+
+/* NULL in a thread that has not used a device yet. */
+static void *current_context(void)
 {
     typedef int (*get_context_function)(void **);
     static _Thread_local get_context_function get_context;
     void *context = NULL;
     if (!get_context)
-        cudaGetDriverEntryPointByVersion("cuCtxGetCurrent", (void **)&get_context, 4000,
-                                         cudaEnableDefault, NULL);
-    return get_context && get_context(&context) == 0 && context;
+        get_context = (get_context_function)driver_function("cuCtxGetCurrent", 4000);
+    return get_context && get_context(&context) == 0 ? context : NULL;
 }
 
 int sf_cuda_enter(const struct sf_device *device)
@@ -34,7 +44,8 @@ int sf_cuda_enter(const struct sf_device *device)
     int current = -1;
     if (cudaGetDevice(&current) == cudaSuccess && current == device->ordinal)
         return -1;
-    int earlier = thread_has_context() ? current : -1;
+    /* Going back to a device that the thread never chose would make a context on it. */
+    int earlier = current_context() ? current : -1;
     cudaSetDevice(device->ordinal);
     return earlier;
 }
@@ -89,6 +100,54 @@ static int gpu_stream_wait(struct sf_device *device, struct sf_stream *stream, s
     return sf_cuda_check(cudaStreamSynchronize((cudaStream_t)stream), "finish GPU work", err);
 }
 
+/* Our own, because the default pool keeps nothing between waits, and its settings are the
+ * trainer's. */
+static cudaError_t create_pool(int ordinal, cudaMemPool_t *out)
+{
+    struct cudaMemPoolProps properties = {
+        .allocType = cudaMemAllocationTypePinned,
+        .location = { .type = cudaMemLocationTypeDevice, .id = ordinal },
+    };
+    uint64_t kept_bytes = 256 * SF_MIB;
+    cudaError_t status = cudaMemPoolCreate(out, &properties);
+    return status == cudaSuccess
+               ? cudaMemPoolSetAttribute(*out, cudaMemPoolAttrReleaseThreshold, &kept_bytes)
+               : status;
+}
+
+/* One pool for each GPU, which lasts as long as the process. */
+static int find_pool(int ordinal, cudaMemPool_t *out, struct sf_error *err)
+{
+    enum { MOST_GPUS = 256 };
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static cudaMemPool_t pools[MOST_GPUS];
+    if (ordinal >= MOST_GPUS)
+        return sf_fail(err, -ENODEV, "only the first %d GPUs can be used", MOST_GPUS);
+    pthread_mutex_lock(&lock);
+    cudaError_t status = pools[ordinal] ? cudaSuccess : create_pool(ordinal, &pools[ordinal]);
+    *out = pools[ordinal];
+    pthread_mutex_unlock(&lock);
+    return sf_cuda_check(status, "create a pool of GPU memory", err);
+}
+
+static int gpu_stream_alloc(struct sf_device *device, struct sf_stream *stream, size_t bytes,
+                            void **out, struct sf_error *err)
+{
+    SF_CUDA_USE(device);
+    cudaMemPool_t pool = NULL;
+    int rc = find_pool(device->ordinal, &pool, err);
+    if (rc < 0)
+        return rc;
+    return sf_cuda_check(cudaMallocFromPoolAsync(out, bytes, pool, (cudaStream_t)stream),
+                         "allocate GPU memory", err);
+}
+
+static void gpu_stream_free(struct sf_device *device, struct sf_stream *stream, void *memory)
+{
+    SF_CUDA_USE(device);
+    cudaFreeAsync(memory, (cudaStream_t)stream);
+}
+
 static int gpu_copy(struct sf_device *device, struct sf_stream *stream, void *to, const void *from,
                     size_t bytes, struct sf_error *err)
 {
@@ -128,6 +187,24 @@ static int gpu_event_record(struct sf_device *device, struct sf_event *event,
                          "record a CUDA event", err);
 }
 
+static int gpu_event_record_all(struct sf_device *device, struct sf_event *event,
+                                struct sf_error *err)
+{
+    typedef int (*record_function)(void *context, void *event);
+    static _Thread_local record_function record;
+    SF_CUDA_USE(device);
+    if (!record)
+        record = (record_function)driver_function("cuCtxRecordEvent", 12050);
+    /* With an older driver, finishing the work makes the event's last record true of it too. */
+    if (!record)
+        return sf_cuda_check(cudaDeviceSynchronize(), "finish GPU work", err);
+    if (!current_context())
+        cudaSetDevice(device->ordinal);
+    /* The driver and the runtime number their errors alike. */
+    return sf_cuda_check((cudaError_t)record(current_context(), event),
+                         "record a CUDA event on all streams", err);
+}
+
 static int gpu_event_done(struct sf_device *device, struct sf_event *event, struct sf_error *err)
 {
     SF_CUDA_USE(device);
@@ -151,11 +228,14 @@ static const struct sf_device_ops cuda_ops = {
     .stream_create = gpu_stream_create,
     .stream_destroy = gpu_stream_destroy,
     .stream_wait = gpu_stream_wait,
+    .stream_alloc = gpu_stream_alloc,
+    .stream_free = gpu_stream_free,
     .copy = gpu_copy,
     .download = gpu_download,
     .event_create = gpu_event_create,
     .event_destroy = gpu_event_destroy,
     .event_record = gpu_event_record,
+    .event_record_all = gpu_event_record_all,
     .event_done = gpu_event_done,
     .event_wait = gpu_event_wait,
 };

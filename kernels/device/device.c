@@ -108,6 +108,24 @@ int sf_stream_wait(struct sf_device *device, struct sf_stream *stream, struct sf
     return device->gpu ? device->gpu->stream_wait(device, stream, err) : 0;
 }
 
+int sf_stream_alloc(struct sf_device *device, struct sf_stream *stream, size_t bytes, void **out,
+                    struct sf_error *err)
+{
+    enum { ALIGNMENT = 256 };
+    if (device->gpu)
+        return device->gpu->stream_alloc(device, stream, bytes, out, err);
+    *out = aligned_alloc(ALIGNMENT, sf_round_up(bytes, ALIGNMENT));
+    return *out ? 0 : sf_fail_memory(err);
+}
+
+void sf_stream_free(struct sf_device *device, struct sf_stream *stream, void *memory)
+{
+    if (!device->gpu)
+        free(memory);
+    else if (memory)
+        device->gpu->stream_free(device, stream, memory);
+}
+
 int sf_stream_copy(struct sf_device *device, struct sf_stream *stream, void *to, const void *from,
                    size_t bytes, struct sf_error *err)
 {
@@ -142,6 +160,11 @@ int sf_event_record(struct sf_device *device, struct sf_event *event, struct sf_
                     struct sf_error *err)
 {
     return device->gpu ? device->gpu->event_record(device, event, stream, err) : 0;
+}
+
+int sf_event_record_all(struct sf_device *device, struct sf_event *event, struct sf_error *err)
+{
+    return device->gpu ? device->gpu->event_record_all(device, event, err) : 0;
 }
 
 int sf_event_done(struct sf_device *device, struct sf_event *event, struct sf_error *err)

@@ -61,6 +61,14 @@ int sf_stream_create(struct sf_device *device, struct sf_stream **out, struct sf
 void sf_stream_destroy(struct sf_device *device, struct sf_stream *stream);
 int sf_stream_wait(struct sf_device *device, struct sf_stream *stream, struct sf_error *err);
 
+/*
+ * Device memory, aligned to 256 bytes, that comes and goes in a stream's order. Neither call waits
+ * for the device, so no other stream may still use memory that is freed.
+ */
+int sf_stream_alloc(struct sf_device *device, struct sf_stream *stream, size_t bytes, void **out,
+                    struct sf_error *err);
+void sf_stream_free(struct sf_device *device, struct sf_stream *stream, void *memory);
+
 /* Queues a copy between any two of host and device memory. */
 int sf_stream_copy(struct sf_device *device, struct sf_stream *stream, void *to, const void *from,
                    size_t bytes, struct sf_error *err);
@@ -74,6 +82,9 @@ int sf_event_create(struct sf_device *device, struct sf_event **out, struct sf_e
 void sf_event_destroy(struct sf_device *device, struct sf_event *event);
 int sf_event_record(struct sf_device *device, struct sf_event *event, struct sf_stream *stream,
                     struct sf_error *err);
+/* Records the work on every stream of this process. That invalidates a graph capture in progress.
+ */
+int sf_event_record_all(struct sf_device *device, struct sf_event *event, struct sf_error *err);
 /* 1 when the work before the record has finished, 0 when not yet, or -errno. */
 int sf_event_done(struct sf_device *device, struct sf_event *event, struct sf_error *err);
 /* Sleeps, rather than spins, until it has. */

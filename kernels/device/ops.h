@@ -12,6 +12,9 @@ struct sf_device_ops {
     int (*stream_create)(struct sf_device *, struct sf_stream **out, struct sf_error *);
     void (*stream_destroy)(struct sf_device *, struct sf_stream *);
     int (*stream_wait)(struct sf_device *, struct sf_stream *, struct sf_error *);
+    int (*stream_alloc)(struct sf_device *, struct sf_stream *, size_t bytes, void **out,
+                        struct sf_error *);
+    void (*stream_free)(struct sf_device *, struct sf_stream *, void *memory);
     int (*copy)(struct sf_device *, struct sf_stream *, void *to, const void *from, size_t bytes,
                 struct sf_error *);
     int (*download)(struct sf_device *, void *to, const void *from, size_t bytes,
@@ -20,6 +23,7 @@ struct sf_device_ops {
     void (*event_destroy)(struct sf_device *, struct sf_event *);
     int (*event_record)(struct sf_device *, struct sf_event *, struct sf_stream *,
                         struct sf_error *);
+    int (*event_record_all)(struct sf_device *, struct sf_event *, struct sf_error *);
     int (*event_done)(struct sf_device *, struct sf_event *, struct sf_error *);
     int (*event_wait)(struct sf_device *, struct sf_event *, struct sf_error *);
 };

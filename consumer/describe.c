@@ -1,0 +1,62 @@
+#include "consumer/describe.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "consumer/positions.h"
+#include "consumer/reader.h"
+
+struct slotfeed_slot_info *sf_describe_slots(const struct sf_catalogue *catalogue)
+{
+    size_t count = catalogue->field_count;
+    struct slotfeed_slot_info *slots = calloc(count + 1, sizeof *slots + SF_NAME_BYTES);
+    for (size_t i = 0; slots && i < count; i++) {
+        const struct sf_field *field = &catalogue->fields[i];
+        char *name = (char *)(slots + count) + i * SF_NAME_BYTES;
+        bool is_ragged = field->flags & SF_FIELD_RAGGED;
+        slots[i] = (struct slotfeed_slot_info){ .name = memcpy(name, field->name, SF_NAME_BYTES),
+                                                .dtype = (enum slotfeed_dtype)field->dtype,
+                                                .is_ragged = is_ragged,
+                                                .is_label = field->flags & SF_FIELD_LABEL,
+                                                .is_extra = field->flags & SF_FIELD_EXTRA,
+                                                .width = is_ragged ? 0 : field->width };
+    }
+    return slots;
+}
+
+static int read_description(const struct sf_answer *answer, uint64_t skip,
+                            struct slotfeed_description *out, struct sf_error *err)
+{
+    struct sf_catalogue catalogue;
+    int rc = sf_catalogue_map(answer->fds[0], &catalogue, err);
+    if (rc < 0)
+        return rc;
+    const struct sf_welcome *welcome = &answer->message.welcome;
+    *out = (struct slotfeed_description){ .rows = welcome->rows,
+                                          .batches = welcome->batches,
+                                          .slots = sf_describe_slots(&catalogue),
+                                          .slot_count = catalogue.field_count };
+    sf_write_position(&welcome->start, welcome->start.progress, skip, &out->start);
+    sf_catalogue_unmap(&catalogue);
+    return out->slots ? 0 : sf_fail_memory(err);
+}
+
+int slotfeed_describe(const struct slotfeed_options *options, bool count,
+                      struct slotfeed_description *out, struct slotfeed_error *err)
+{
+    struct sf_error failure;
+    struct sf_caller caller;
+    struct sf_answer answer;
+    *out = (struct slotfeed_description){ 0 };
+    int rc = sf_caller_open(&caller, options, &failure);
+    caller.greeting.hello.flags |= SF_HELLO_DESCRIBE | (count ? SF_HELLO_COUNT : 0);
+    if (rc == 0)
+        rc = sf_caller_await(&caller, options, &answer, &failure);
+    if (rc > 0) {
+        rc = read_description(&answer, options->skip, out, &failure);
+        sf_message_close_fds(&answer.message, answer.fds);
+        sf_connection_close(&answer.connection);
+    }
+    sf_caller_close(&caller);
+    return sf_report(rc, &failure, err);
+}
