@@ -28,6 +28,10 @@ static void absent_keys_take_their_defaults(void **state)
     assert_int_equal(pipeline->seed, 0);
     assert_int_equal(pipeline->chunk_size, 65536);
     assert_int_equal(pipeline->shuffle_window, 1024);
+    assert_int_equal(pipeline->split_from, 0);
+    assert_int_equal(pipeline->split_to, SF_SPLIT_WHOLE);
+    assert_false(pipeline->splits_at_random);
+    assert_int_equal(pipeline->split_seed, 0);
 }
 
 static void default_threads_follow_the_affinity_mask(void **state)
@@ -79,6 +83,74 @@ static void relative_paths_start_at_the_files_folder(void **state)
     assert_string_equal(config->socket, scratch_format("%s/feed.sock", folder));
     assert_string_equal(config->pipelines[0].origin, "conf/a.ini:2");
     free(folder);
+}
+
+static void a_split_converts_exactly(void **state)
+{
+    static const struct {
+        const char *text;
+        uint32_t from;
+        uint32_t to;
+    } splits[] = {
+        { "0:1", 0, SF_SPLIT_WHOLE },
+        { "0.57:0.58", 570000000, 580000000 },
+        { ".9:1.0", 900000000, SF_SPLIT_WHOLE },
+        { "0.000000001:0.999999999000", 1, 999999999 },
+    };
+    for (size_t i = 0; i < COUNT_OF(splits); i++) {
+        const struct sf_pipeline_config *pipeline =
+            load_pipeline(scratch_format(BEFORE_OTHER_KEYS "split = %s\n", splits[i].text));
+        assert_int_equal(pipeline->split_from, splits[i].from);
+        assert_int_equal(pipeline->split_to, splits[i].to);
+    }
+}
+
+static void a_malformed_or_empty_split_is_refused(void **state)
+{
+    static const char *const malformed[] = {
+        "0.9",   "0:",     ":1",    ".:1",    "0:90",   "0:1.1",          "-0.1:1",
+        "0:90%", "0:1e-1", "0:0,9", "0:.5:1", "0 : .5", "0:0.1234567891", "0:4294967297",
+    };
+    for (size_t i = 0; i < COUNT_OF(malformed); i++)
+        check_refused(scratch_format(BEFORE_OTHER_KEYS "split = %s\n", malformed[i]), 4,
+                      "expected FROM:TO, such as 0:0.9, with numbers from 0 to 1 of at most 9 ");
+    check_refused(BEFORE_OTHER_KEYS "split = 0.5:0.50\n", 4, "FROM must be below TO");
+    check_refused(BEFORE_OTHER_KEYS "split = 1:0\n", 4, "FROM must be below TO");
+}
+
+static void a_random_split_has_its_own_seed(void **state)
+{
+    const struct sf_pipeline_config *pipeline =
+        load_pipeline(BEFORE_OTHER_KEYS "split_by = Random\nseed = 4\n");
+    assert_true(pipeline->splits_at_random);
+    assert_int_equal(pipeline->split_seed, 0);
+    pipeline = load_pipeline(BEFORE_OTHER_KEYS "split_seed = 18446744073709551615\n");
+    assert_int_equal(pipeline->split_seed, UINT64_MAX);
+    assert_int_equal(pipeline->seed, 0);
+    check_refused(BEFORE_OTHER_KEYS "split_by = user\n", 4, "expected order or random");
+}
+
+static void the_cache_is_a_folder_or_none(void **state)
+{
+    assert_string_equal(load(BEFORE_SERVICE_KEYS "cache = /var/a b\n")->cache, "/var/a b");
+    assert_string_equal(load(BEFORE_SERVICE_KEYS "cache = ./none\n")->cache,
+                        scratch_path("./none"));
+    assert_null(load(BEFORE_SERVICE_KEYS "cache = None\n")->cache);
+}
+
+static void the_default_cache_follows_the_environment(void **state)
+{
+    scratch_folder(); /* whose first use sets these variables too */
+    setenv("CACHE_DIRECTORY", "/var/cache/first:/var/cache/second", 1);
+    setenv("XDG_CACHE_HOME", "/caches", 1);
+    setenv("HOME", "/home/me", 1);
+    assert_string_equal(load(BEFORE_OTHER_KEYS)->cache, "/var/cache/first");
+    setenv("CACHE_DIRECTORY", "", 1);
+    assert_string_equal(load(BEFORE_OTHER_KEYS)->cache, "/caches/slotfeed");
+    setenv("XDG_CACHE_HOME", "relative", 1);
+    assert_string_equal(load(BEFORE_OTHER_KEYS)->cache, "/home/me/.cache/slotfeed");
+    unsetenv("HOME");
+    assert_null(load(BEFORE_OTHER_KEYS)->cache);
 }
 
 static void sizes_take_units(void **state)
@@ -267,6 +339,11 @@ int main(void)
         cmocka_unit_test(service_keys_are_read),
         cmocka_unit_test(pipeline_keys_are_read),
         cmocka_unit_test(relative_paths_start_at_the_files_folder),
+        cmocka_unit_test(a_split_converts_exactly),
+        cmocka_unit_test(a_malformed_or_empty_split_is_refused),
+        cmocka_unit_test(a_random_split_has_its_own_seed),
+        cmocka_unit_test(the_cache_is_a_folder_or_none),
+        cmocka_unit_test(the_default_cache_follows_the_environment),
         cmocka_unit_test(sizes_take_units),
         cmocka_unit_test(a_malformed_size_is_refused),
         cmocka_unit_test(a_size_out_of_range_names_the_limit),
