@@ -2,13 +2,17 @@
 find_package(Threads REQUIRED)
 
 # Debian's iniparser and Random123 have no pkg-config or CMake file, so all are found alike.
+set(missing_packages)
 function(slotfeed_dependency name header)
   add_library(deps::${name} INTERFACE IMPORTED GLOBAL)
-  find_path(${name}_INCLUDE_DIR ${header} REQUIRED)
+  find_path(${name}_INCLUDE_DIR ${header})
   target_include_directories(deps::${name} INTERFACE ${${name}_INCLUDE_DIR})
   if(ARGN)
-    find_library(${name}_LIBRARY NAMES ${ARGN} REQUIRED)
+    find_library(${name}_LIBRARY NAMES ${ARGN})
     target_link_libraries(deps::${name} INTERFACE ${${name}_LIBRARY})
+  endif()
+  if(NOT ${name}_INCLUDE_DIR OR (ARGN AND NOT ${name}_LIBRARY))
+    set(missing_packages "${missing_packages} lib${name}-dev" PARENT_SCOPE)
   endif()
 endfunction()
 
@@ -20,4 +24,9 @@ slotfeed_dependency(xxhash xxhash.h libxxhash.a xxhash)
 slotfeed_dependency(random123 Random123/philox.h)
 if(SLOTFEED_TESTS)
   slotfeed_dependency(cmocka cmocka.h cmocka)
-  endif()
+endif()
+
+if(missing_packages)
+  message(FATAL_ERROR "Libraries are missing. On Debian or Ubuntu, run:\n"
+                      "  sudo apt-get install${missing_packages}")
+endif()

@@ -1,10 +1,11 @@
 # Leaves the package, complete and relocatable, in python/ of the build folder.
-if(SKBUILD)
-  set(need_python REQUIRED)
-endif()
-find_package(Python 3.10 ${need_python} QUIET COMPONENTS Interpreter Development.Module)
+find_package(Python 3.10 QUIET COMPONENTS Interpreter Development.Module)
 if(NOT Python_FOUND)
-  message(NOTICE "Not building the Python package: it needs Python 3.10 or later, with headers.")
+  set(reason "it needs Python 3.10 or later, with its headers (apt-get install python3-dev)")
+  if(SKBUILD)
+    message(FATAL_ERROR "Cannot build the Python package: ${reason}.")
+  endif()
+  message(NOTICE "Not building the Python package: ${reason}.")
   return()
 endif()
 

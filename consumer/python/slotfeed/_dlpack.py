@@ -88,12 +88,13 @@ class Tensor:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         import numpy
 
-        if _is_jax(sys._getframe(1)):
-            self._refuse_narrowing()
         if self._view.gpu is not None:
             raise TypeError(f"the tensor is on {self.device}; call its cpu() first")
         convert = numpy.array if copy else numpy.asarray
         return convert(numpy.from_dlpack(self), dtype)
+
+    def __jax_array__(self) -> Any:
+        return sys.modules["jax"].numpy.from_dlpack(self)
 
     def _refuse_narrowing(self) -> None:
         if self.dtype == "int64" and not sys.modules["jax"].config.jax_enable_x64:

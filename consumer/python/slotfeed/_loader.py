@@ -64,7 +64,7 @@ class BaseLoader(Generic[B]):
             target=None if target is None else os.fsencode(target),
             pipeline=None if pipeline is None else os.fsencode(pipeline),
             settings=encoded,
-            folder=os.getcwdb(),
+            folder=bytes(Path.cwd()),
             producer=os.fsencode(_request.COMMAND),
             batch_size=0 if batch_size is None else checked_number("batch_size", batch_size, 1, 32),
             shuffle=checked_flag("shuffle", shuffle),
@@ -179,8 +179,8 @@ class BaseLoader(Generic[B]):
     def _options(self, course: Course) -> Options:
         target, folder = self._request.target, self._request.folder
         # Only then, because the whole path may be too long for a socket.
-        if target is not None and os.getcwdb() != folder:
-            target = os.fsencode(Path(os.fsdecode(folder), os.fsdecode(target)))
+        if target is not None and bytes(Path.cwd()) != folder:
+            target = bytes(Path(os.fsdecode(folder), os.fsdecode(target)))
         device, device_index = self._device()
         rank, world = self._share()
         return self._request._replace(

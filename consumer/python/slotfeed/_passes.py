@@ -7,8 +7,8 @@ from slotfeed import _native
 from slotfeed._layout import Layout
 from slotfeed._request import Options
 
-# Each of these keeps an arena. Beyond so many, a new reader lends copies, which keep none.
-_MOST_PINNED_READERS = 2
+# Each of these keeps an arena. With so many, a new reader lends copies, which keep none.
+_MOST_PINNED_READERS = 3
 
 atexit.register(_native.expect_exit)
 

@@ -13,7 +13,7 @@ from slotfeed.torch._batch import Batch
 
 
 def _is_capturing() -> bool:
-    return bool(torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing())
+    return bool(_ranks.has_used_cuda() and torch.cuda.is_current_stream_capturing())
 
 
 _native.set_capture_check(_is_capturing)

@@ -1,6 +1,7 @@
 """This process's place among the ranks of a job."""
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -9,6 +10,8 @@ import torch.distributed as dist
 from slotfeed import _native
 from slotfeed._errors import ConfigError, Error
 from slotfeed._request import checked_number
+
+has_used_cuda: Callable[[], bool] = torch.cuda.is_initialized
 
 
 def _from_environment(name: str) -> int | None:
@@ -38,7 +41,7 @@ def environment_share() -> tuple[int, int] | None:
 
 def current_gpu() -> int:
     """GPU 0 is also what a rank has when it has not chosen, so then LOCAL_RANK decides."""
-    chosen = torch.cuda.current_device() if torch.cuda.is_initialized() else 0
+    chosen = torch.cuda.current_device() if has_used_cuda() else 0
     return chosen or (_from_environment("LOCAL_RANK") or 0) % max(torch.cuda.device_count(), 1)
 
 
@@ -65,4 +68,4 @@ def agree_on(position: str) -> None:
         try:
             _native.compare_positions(position, report["position"])
         except Error as difference:
-            raise ConfigError(f"ranks {dist.get_rank()} and {rank} differ: {difference}") from None
+            raise ConfigError(f"{difference} (ranks {dist.get_rank()} and {rank})") from None

@@ -1,0 +1,100 @@
+"""A producer that dies or stalls."""
+
+import contextlib
+import os
+import signal
+import threading
+import time
+
+import pytest
+
+import slotfeed
+from slotfeed.torch import Loader
+from support import ROWS, check_batch, children, rows_of
+
+
+@contextlib.contextmanager
+def stalled(service):
+    service.process.send_signal(signal.SIGSTOP)
+    os.waitpid(service.process.pid, os.WUNTRACED)
+    try:
+        yield
+    finally:
+        service.process.send_signal(signal.SIGCONT)
+
+
+@contextlib.contextmanager
+def expect_ctrl_c():
+    """Another thread sends it, which it can only do if waiting releases the GIL."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    timer = threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT])
+    start = time.monotonic()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            timer.start()
+            yield
+    finally:
+        timer.cancel()
+        signal.signal(signal.SIGINT, earlier)
+    assert time.monotonic() - start < 5
+
+
+def take_all(batches, seen):
+    for batch in batches:
+        seen += rows_of(batch)
+
+
+def test_a_restarted_service_is_invisible(service, make_loader, device, caplog):
+    options = {"batch_size": 1, "shuffle": True}
+    batches = iter(Loader(service.socket, device=device, **options))
+    first = next(batches)
+    service.kill()
+    restart = threading.Timer(0.2, service.start)
+    restart.start()
+    seen = rows_of(first)
+    take_all(batches, seen)
+    restart.join()
+    assert seen == rows_of(*make_loader(shuffle=True))
+    check_batch(first)
+    assert [record.name for record in caplog.records] == ["slotfeed"] * 2
+
+
+def test_a_killed_private_producer_is_replaced(make_loader):
+    loader = make_loader(batch_size=1)
+    batches = iter(loader)
+    seen = rows_of(next(batches))
+    [producer] = children()
+    os.kill(producer, signal.SIGKILL)
+    take_all(batches, seen)
+    take_all(loader, seen)
+    assert seen == list(range(ROWS)) * 2
+
+
+def test_a_service_that_stays_away_is_an_error(service):
+    batches = iter(Loader(service.socket, device="cpu", batch_size=1, reconnect_seconds=0.2))
+    service.kill()
+    with pytest.raises(slotfeed.ProducerGone, match="producer"):
+        take_all(batches, [])
+
+
+@pytest.mark.parametrize("outage", ["stalled", "killed"])
+def test_ctrl_c_ends_a_wait_and_loses_nothing(service, outage):
+    batches = iter(Loader(service.socket, device="cpu", batch_size=1))
+    seen = []
+    with stalled(service):
+        if outage == "killed":
+            service.kill()
+        with expect_ctrl_c():
+            take_all(batches, seen)
+    if outage == "killed":
+        service.start()
+    take_all(batches, seen)
+    assert seen == list(range(ROWS))
+
+
+@pytest.mark.parametrize("ask", [iter, len])
+def test_ctrl_c_while_attaching(service, ask):
+    loader = Loader(service.socket, device="cpu")
+    with stalled(service), expect_ctrl_c():
+        ask(loader)
+    assert rows_of(*loader) == list(range(ROWS))
