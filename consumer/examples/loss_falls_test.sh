@@ -8,6 +8,7 @@ backend=$1
 PATH=$(dirname "$(readlink -f "$0")")/../../bin:$PATH
 folder=$(mktemp -d)
 trap 'rm -rf "$folder"' EXIT
+export XDG_CACHE_HOME=$folder/cache
 
 slotfeed-generate criteo "$folder" --megabytes 20
 if [[ $backend == cpu ]]; then
