@@ -26,17 +26,23 @@ copy_needed_libraries() {
 
 command_bundle() {
     build_everything
-    local bundle=$root/build/bundle program
+    local bundle program
+    bundle=$(readlink -m "${SLOTFEED_BUNDLE_DIR:-$root/build/bundle}")
+    if [[ -e $bundle && ! -d $bundle/tests/bin && $(ls -A "$bundle") ]]; then
+        die "$bundle is not a bundle, so it will not be replaced"
+    fi
     rm -rf "$bundle"
     mkdir -p "$bundle/tests/bin"
 
     # Programs find each other and libslotfeed by relative paths, so the build's layout is kept.
-    cp -a "$build"/{bin,lib,bench} "$bundle"
+    cp -a "$build"/{bin,lib,bench,python} "$bundle"
     cp "$build/tests/list.txt" "$bundle/tests"
     while read -r program _; do
         cp "$build/tests/bin/$program" "$bundle/tests/bin"
     done <"$build/tests/list.txt"
-    cp "$root"/tests/bench/*.py "$bundle/bench"
+    # So is the source's, by which the Python tests find the examples.
+    (cd "$root" && cp --parents -t "$bundle" pyproject.toml scripts/run_pytest.sh \
+        consumer/examples/*.py && find tests -name '*.py' -exec cp --parents -t "$bundle" {} +)
     cp "$root/scripts/run_bundle.sh" "$bundle/run"
 
     copy_needed_libraries "$bundle"

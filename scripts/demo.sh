@@ -25,6 +25,7 @@ command_demo() {
     socket_folder=$(mktemp -d)
     trap clean_up_demo EXIT
     local socket=$socket_folder/slotfeed.sock data=$build/demo
+    local -x XDG_CACHE_HOME=$data/cache
 
     say "Generating a click log in $data"
     "$build/bin/slotfeed-generate" criteo "$data" --megabytes 100 --socket "$socket"

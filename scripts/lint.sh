@@ -16,7 +16,7 @@ lint_clang-format() {
 
 lint_clang-tidy() {
     install_packages clang-tidy:clang-tidy
-    configure "$build"
+    configure_with_python
     project_files '*.c' | xargs -0 -n 1 -P "$(nproc)" clang-tidy --quiet -p "$build" 2>&1 |
         sed '/ warnings\? generated\.$/d'
 }
@@ -28,13 +28,13 @@ lint_shellcheck() {
 
 lint_ruff() {
     install_python_tools lint
-    project_files '*.py' | xargs -0 -r "$build/venv-lint/bin/ruff" check --no-cache
-    project_files '*.py' | xargs -0 -r "$build/venv-lint/bin/ruff" format --no-cache --diff
+    project_files '*.py' '*.pyi' | xargs -0 -r "$build/venv-lint/bin/ruff" check --no-cache
+    project_files '*.py' '*.pyi' | xargs -0 -r "$build/venv-lint/bin/ruff" format --no-cache --diff
 }
 
 lint_mypy() {
     install_python_tools lint
-    project_files '*.py' ':!*_test.py' ':!*/test_*.py' ':!*/conftest.py' |
+    project_files '*.py' '*.pyi' ':!tests/' |
         xargs -0 -r "$build/venv-lint/bin/mypy" --cache-dir "$build/mypy"
 }
 

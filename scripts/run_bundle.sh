@@ -13,6 +13,7 @@ timeout_seconds=${SLOTFEED_TEST_TIMEOUT:-120}
 usage() {
     cat >&2 <<'END'
 usage: run test [FILTER]      the tests whose "program backend" matches a regular expression
+       run pytest [OPTION...] the Python tests, with this machine's python3; such as -m cuda
        run sanitize [FILTER]  the GPU tests under compute-sanitizer; "tool program backend"
        run sanitize-producer TOOL [TEST]
                               a test (default: the property test), with its producers under
@@ -114,6 +115,7 @@ start_sanitizers() {
 
 case ${1:-} in
 test) run_suite start_tests "${2:-}" ;;
+pytest) exec "$bundle/scripts/run_pytest.sh" python3 "$bundle" "${@:2}" ;;
 sanitize)
     if ! command -v compute-sanitizer >/dev/null; then
         echo "run: there is no compute-sanitizer; it comes with the CUDA Toolkit" >&2
@@ -122,6 +124,6 @@ sanitize)
     run_suite start_sanitizers "${2:-}"
     ;;
 sanitize-producer) sanitize_producer "${2:-memcheck}" "${3:-}" ;;
-bench) exec python3 -B "$bundle/bench/run.py" --build "$bundle" "${@:2}" ;;
+bench) exec python3 -B "$bundle/tests/bench/run.py" --build "$bundle" "${@:2}" ;;
 *) usage ;;
 esac

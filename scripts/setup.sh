@@ -1,5 +1,5 @@
 # Part of ./dev: installing what is missing, and configuring a build folder.
-# shellcheck shell=bash disable=SC2154 # ./dev sets root and build
+# shellcheck shell=bash disable=SC2154,SC2034 # ./dev sets root and build, and uses test_python
 
 say() {
     printf '==> %s\n' "$*"
@@ -36,16 +36,34 @@ install_packages() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# usage: install_python_tools NAME [VENV_OPTION...]
-# Leaves the packages of scripts/requirements-NAME.txt in $build/venv-NAME.
+# usage: install_python_tools NAME [REMARK]
+# Leaves the packages of scripts/requirements-NAME*.txt in $build/venv-NAME.
 install_python_tools() {
-    local venv=$build/venv-$1 wanted=$root/scripts/requirements-$1.txt
-    cmp -s "$wanted" "$venv/installed.txt" && return 0
+    local venv=$build/venv-$1 lists=$root/scripts/requirements-$1 wanted
+    local pip=("$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile)
+    wanted=$(cat "$lists"*.txt)
+    [[ -f $venv/installed.txt && $wanted == "$(<"$venv/installed.txt")" ]] && return 0
     python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv ca-certificates
-    say "Installing into $venv: $(xargs <"$wanted")"
-    python3 -m venv "${@:2}" "$venv"
-    "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "$wanted"
-    cp "$wanted" "$venv/installed.txt"
+    say "Installing into $venv${2:+ ($2)}: $(grep -o '^[^#;]*' <<<"$wanted" | xargs)"
+    python3 -m venv --clear "$venv"
+    "${pip[@]}" -r "$lists.txt"
+    [[ ! -f $lists-alone.txt ]] || "${pip[@]}" --no-deps -r "$lists-alone.txt"
+    echo "$wanted" >"$venv/installed.txt"
+}
+
+# For the Python package's extension, which is left out of a build without them.
+install_python_headers() {
+    local folder
+    install_packages python3:python3
+    folder=$(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))')
+    [[ -f $folder/Python.h ]] || install_packages python3-dev
+}
+
+# Sets test_python to an interpreter that has pytest, the frameworks and the peers.
+install_frameworks() {
+    test_python=${SLOTFEED_TEST_PYTHON:-$build/venv-test/bin/python}
+    [[ ${SLOTFEED_TEST_PYTHON:-} ]] ||
+        install_python_tools test "about 7 GB; SLOTFEED_TEST_PYTHON names a Python to use instead"
 }
 
 # usage: configure FOLDER [CMAKE_OPTION...]
@@ -58,4 +76,9 @@ configure() {
     fi
     CMAKE_GENERATOR=Ninja cmake -S "$root" -B "$1" --log-level=NOTICE --no-warn-unused-cli \
         "$architectures" -DSLOTFEED_WERROR="${SLOTFEED_WERROR:-OFF}" "${@:2}" >/dev/null
+}
+
+configure_with_python() {
+    install_python_headers
+    configure "$build" -DSLOTFEED_PYTHON=ON
 }
