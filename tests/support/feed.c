@@ -121,5 +121,11 @@ const char *feed_settings(const struct feed *feed)
         buffer_printf(&ini, "chunk_size = %u\n", feed->chunk_size);
     if (feed->shuffle_window)
         buffer_printf(&ini, "shuffle_window = %u\n", feed->shuffle_window);
+    if (feed->split_to)
+        buffer_printf(&ini, "split = %u.%09u:%u.%09u\n", feed->split_from / FEED_WHOLE,
+                      feed->split_from % FEED_WHOLE, feed->split_to / FEED_WHOLE,
+                      feed->split_to % FEED_WHOLE);
+    if (feed->splits_at_random)
+        buffer_printf(&ini, "split_by = random\nsplit_seed = %" PRIu64 "\n", feed->split_seed);
     return ini.bytes;
 }

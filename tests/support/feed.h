@@ -4,7 +4,7 @@
 
 #include "tests/support/buffer.h"
 
-enum { FEED_MAX_SLOTS = 5000, FEED_MAX_FILES = 64 };
+enum { FEED_MAX_SLOTS = 5000, FEED_MAX_FILES = 64, FEED_WHOLE = 1000000000 };
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
@@ -38,6 +38,10 @@ struct feed {
     uint64_t seed;
     uint32_t chunk_size;     /* 0: the default */
     uint32_t shuffle_window; /* 0: the default */
+    uint32_t split_from;     /* in parts of FEED_WHOLE */
+    uint32_t split_to;       /* 0: no split */
+    bool splits_at_random;
+    uint64_t split_seed;
 };
 
 /* No slots or files yet; tab-separated, in file order, 64 rows a batch. */

@@ -216,13 +216,18 @@ struct feed *generate_feed(struct random *random, const char *name)
         rows += count;
     }
 
+    generate_settings(random, feed, rows);
+    return feed;
+}
+
+void generate_settings(struct random *random, struct feed *feed, size_t rows)
+{
     feed->batch_size = generate_batch_size(random, rows);
     feed->shuffle = random_one_in(random, 2);
     feed->drop_last = random_one_in(random, 5);
     feed->seed = random_size(random, UINT64_MAX) - 1;
     feed->chunk_size = generate_chunk_size(random, feed);
     feed->shuffle_window = random_one_in(random, 5) ? 0 : (uint32_t)random_size(random, 200);
-    return feed;
 }
 
 uint32_t generate_chunk_size(struct random *random, const struct feed *feed)
@@ -238,18 +243,43 @@ uint32_t generate_batch_size(struct random *random, size_t rows)
     return (uint32_t)(rows / MOST_BATCHES + random_size(random, rows + 2));
 }
 
-struct feed *generate_numbered(const char *name, size_t rows)
+void generate_numbered_file(struct feed *feed, size_t first, size_t rows)
 {
-    struct feed *feed = feed_create(name, MULTISLOT);
-    feed_add_slot(feed, SLOT_INT);
-    feed_add_slot(feed, SLOT_ID);
     struct buffer text = { 0 };
-    for (size_t row = 0; row < rows; row++) {
+    for (size_t row = first; row < first + rows; row++) {
         buffer_printf(&text, "1 %zu %zu", row, row % 8);
         for (size_t i = 0; i < row % 8; i++)
             buffer_printf(&text, " %zu", row + i);
         buffer_add_char(&text, '\n');
     }
     feed_add_file(feed, &text);
+}
+
+struct feed *generate_numbered(const char *name, size_t rows)
+{
+    struct feed *feed = feed_create(name, MULTISLOT);
+    feed_add_slot(feed, SLOT_INT);
+    feed_add_slot(feed, SLOT_ID);
+    generate_numbered_file(feed, 0, rows);
     return feed;
+}
+
+uint64_t numbered_record(const struct table *table, size_t row)
+{
+    return table_cell(table, row, 0)->values[0];
+}
+
+size_t numbered_in_common(const struct table *one, const struct table *other)
+{
+    uint64_t highest = 0;
+    for (size_t row = 0; row < other->rows; row++)
+        if (numbered_record(other, row) > highest)
+            highest = numbered_record(other, row);
+    bool *is_in_other = scratch_allocate(highest + 1);
+    for (size_t row = 0; row < other->rows; row++)
+        is_in_other[numbered_record(other, row)] = true;
+    size_t count = 0;
+    for (size_t row = 0; row < one->rows; row++)
+        count += numbered_record(one, row) <= highest && is_in_other[numbered_record(one, row)];
+    return count;
 }

@@ -317,3 +317,13 @@ struct table oracle_read(const struct feed *feed)
     check(!verdict.bad_count, "%sthe test wrote a bad record", verdict.first_bad.place);
     return verdict.table;
 }
+
+struct table oracle_read_part(const struct feed *feed)
+{
+    assert_false(feed->splits_at_random);
+    struct table whole = oracle_read(feed), part = { 0 };
+    size_t first = whole.rows * feed->split_from / FEED_WHOLE;
+    size_t end = feed->split_to ? whole.rows * feed->split_to / FEED_WHOLE : whole.rows;
+    table_add_rows(&part, &whole, first, end - first);
+    return part;
+}

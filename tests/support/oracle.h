@@ -23,4 +23,7 @@ struct verdict oracle_judge(const struct feed *feed);
 /* For files that are meant to be good. */
 struct table oracle_read(const struct feed *feed);
 
+/* The same, but only the part that the feed's split in order takes. */
+struct table oracle_read_part(const struct feed *feed);
+
 #endif

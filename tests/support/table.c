@@ -40,6 +40,20 @@ static size_t row_size(const struct table *table, size_t row)
     return (size_t)(row_start(table, row + 1) - row_start(table, row));
 }
 
+void table_add_rows(struct table *table, const struct table *from, size_t first, size_t count)
+{
+    check(first + count <= from->rows, "no row %zu among %zu", first + count - 1, from->rows);
+    for (size_t row = first; row < first + count; row++) {
+        buffer_add(&table->cells, row_start(from, row), row_size(from, row));
+        table_end_row(table);
+    }
+}
+
+void table_add_all(struct table *table, const struct table *from)
+{
+    table_add_rows(table, from, 0, from->rows);
+}
+
 static const struct cell *first_cell(const struct table *table, size_t row)
 {
     return (const void *)row_start(table, row);
@@ -138,6 +152,23 @@ void check_same_rows(const struct table *found, const struct table *expected)
 {
     check_run_of(found, expected, 0);
     check_same_length(found, expected);
+}
+
+static bool rows_equal(const struct table *one, size_t row, const struct table *other,
+                       size_t other_row)
+{
+    size_t size = row_size(one, row);
+    return size == row_size(other, other_row) &&
+           memcmp(row_start(one, row), row_start(other, other_row), size) == 0;
+}
+
+void check_in_order_of(const struct table *found, const struct table *expected)
+{
+    for (size_t row = 0, next = 0; row < found->rows; row++, next++) {
+        while (next < expected->rows && !rows_equal(found, row, expected, next))
+            next++;
+        check(next < expected->rows, "row %zu is out of order, or not in the files", row);
+    }
 }
 
 static int compare_digests(const void *one, const void *other)

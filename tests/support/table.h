@@ -21,6 +21,8 @@ struct cell {
 void table_begin_cell(struct table *table, size_t count, bool is_float);
 void table_add_value(struct table *table, uint64_t value);
 void table_end_row(struct table *table);
+void table_add_rows(struct table *table, const struct table *from, size_t first, size_t count);
+void table_add_all(struct table *table, const struct table *from);
 
 const struct cell *table_cell(const struct table *table, size_t row, size_t slot);
 float cell_float(const struct cell *cell, size_t index);
@@ -34,6 +36,9 @@ bool table_equals(const struct table *one, const struct table *other);
 /* `found` is the run of `expected` that starts at `first_row`. */
 void check_run_of(const struct table *found, const struct table *expected, size_t first_row);
 void check_same_rows(const struct table *found, const struct table *expected);
+
+/* `found` is `expected` with some rows left out. */
+void check_in_order_of(const struct table *found, const struct table *expected);
 
 /* `found` has only rows of `expected`, in any order, and none more often. */
 void check_drawn_from(const struct table *found, const struct table *expected);
