@@ -8,8 +8,8 @@
 extern "C" {
 #endif
 
-/* On a GPU, a warp finds the marks of a tile, or parses a run of tokens. */
-enum { SF_TILE_BYTES = 32 * SF_SPAN_BYTES, SF_TOKEN_RUN = 512 };
+/* On a GPU, a warp works on a tile. */
+enum { SF_TILE_BYTES = 32 * SF_SPAN_BYTES };
 
 /* A span's marks, as measuring on a GPU leaves them for filling. */
 struct __attribute__((aligned(16))) sf_span_note {
@@ -21,7 +21,7 @@ struct __attribute__((aligned(16))) sf_span_note {
 enum sf_start {
     SF_START_TILE,
     SF_START_SPAN,
-    SF_START_RUN,
+
     SF_START_RECORD,
     SF_START_SCRATCH, /* in 4-byte words */
     SF_START_KINDS
@@ -52,7 +52,7 @@ SF_SHARED struct sf_scratch_layout sf_lay_out_scratch(const struct sf_chunk *chu
     struct sf_counts counts = chunk->counts;
     struct sf_scratch_layout at;
     at.group_firsts_at = at.cell_firsts_at = at.hints_at = counts.tokens;
-    at.words = counts.tokens + (sf_tokens_are_cells(chunk) ? 0 : counts.groups + 1);
+    at.words = sf_tokens_are_cells(chunk) ? 0 : counts.tokens + counts.groups + 1;
     if (chunk->dialect.format == SF_FORMAT_MULTISLOT) {
         at.cell_firsts_at = at.words;
         at.hints_at = (at.cell_firsts_at + counts.groups * chunk->dialect.column_count + 4) & ~3U;

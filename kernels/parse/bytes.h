@@ -21,11 +21,10 @@ enum { SF_TEXT_PADDING = 128 };
 SF_SHARED uint64_t sf_load8(const uint8_t *at)
 {
 #ifdef __CUDA_ARCH__
-    const uint32_t *words = (const uint32_t *)((uintptr_t)at & ~(uintptr_t)3);
-    uint32_t shift = (uint32_t)(uintptr_t)at * 8; /* taken modulo 32 */
-    uint32_t middle = __ldg(words + 1);
-    uint32_t low = __funnelshift_r(__ldg(words), middle, shift);
-    uint32_t high = __funnelshift_r(middle, __ldg(words + 2), shift);
+    uint32_t misalignment = (uint32_t)(uintptr_t)at & 3;
+    const uint32_t *words = (const uint32_t *)(at - misalignment);
+    uint32_t low = __funnelshift_r(words[0], words[1], misalignment * 8);
+    uint32_t high = __funnelshift_r(words[1], words[2], misalignment * 8);
     return (uint64_t)high << 32 | low;
 #else
     uint64_t word;

@@ -2,30 +2,9 @@
 #ifndef SF_KERNELS_PARSE_INDEX_CUH
 #define SF_KERNELS_PARSE_INDEX_CUH
 
-#include "kernels/parse/work.cuh"
+#include "kernels/parse/tile.cuh"
 
 constexpr uint8_t NO_HINT = 255;
-
-static __host__ __device__ uint32_t spans_of(const sf_chunk &chunk)
-{
-    return (chunk.end + SF_SPAN_BYTES - 1) / SF_SPAN_BYTES - chunk.begin / SF_SPAN_BYTES;
-}
-
-static __host__ __device__ uint32_t tiles_of(const sf_chunk &chunk)
-{
-    return (spans_of(chunk) + WARP - 1) / WARP;
-}
-
-static __device__ uint32_t span_base(const sf_chunk &chunk, uint32_t span)
-{
-    return (chunk.begin / SF_SPAN_BYTES + span) * SF_SPAN_BYTES;
-}
-
-/* Both counts of the lanes up to this one, the groups' in the upper half. */
-static __device__ uint32_t count_up_to_lane(sf_span_note marks)
-{
-    return sum_up_to_lane(sf_count_bits(marks.tokens) | sf_count_bits(marks.groups) << 16);
-}
 
 static __global__ void __launch_bounds__(BLOCK_THREADS) count_tiles(parse_work work, uint32_t tiles)
 {
@@ -71,74 +50,53 @@ static __global__ void sum_tiles(parse_work work, uint32_t chunks)
 
 /* The value of the one or two digits between a blank and text[end], which spares the walk the text.
  */
-static __device__ uint8_t count_hint(const uint8_t *text, uint32_t begin, uint32_t end)
+static __device__ uint8_t count_hint(const uint8_t *text, uint32_t end, uint32_t bytes_before)
 {
-    const uint8_t *after = text + end;
-    uint32_t units = __ldg(after - 1) - '0';
-    uint32_t second = end - begin > 1 ? __ldg(after - 2) : ' ';
-    uint32_t third = end - begin > 2 ? __ldg(after - 3) : ' ';
+    uint32_t units = text[end - 1] - '0';
+    uint32_t second = bytes_before > 1 ? text[end - 2] : ' ';
+    uint32_t third = bytes_before > 2 ? text[end - 3] : ' ';
     bool has_tens = second - '0' < 10;
     bool is_count = (units < 10) & sf_is_white((uint8_t)(has_tens ? third : second));
     return (uint8_t)(is_count ? units + (has_tens ? 10 * (second - '0') : 0) : NO_HINT);
 }
 
-/* Lists where each token ends, and which token each group starts with. */
+/* Where cells may have several tokens: lists each token's end, and each group's first token. */
 template <sf_format FORMAT>
 static __global__ void __launch_bounds__(BLOCK_THREADS) index_tiles(parse_work work, uint32_t tiles)
 {
-    /* Through shared memory, so that the warp's stores are contiguous. */
-    __shared__ uint16_t staging[BLOCK_WARPS][SF_TILE_BYTES];
-    uint16_t *ends = staging[threadIdx.x / WARP];
-
+    __shared__ tile_storage storages[BLOCK_WARPS];
+    tile_storage &storage = storages[threadIdx.x / WARP];
     if (warp_index() >= tiles)
         return;
     uint32_t tile;
     uint32_t index = work.chunk_of_warp(SF_START_TILE, &tile);
     const sf_chunk chunk = work.chunks[index];
-    if (!chunk.block)
+    if (!chunk.block || sf_tokens_are_cells(&chunk))
         return;
-    const sf_counts before = work.tile_sums[warp_index()];
-    uint32_t span = tile * WARP + lane_index();
-    const sf_span_note marks = span < spans_of(chunk)
-                                   ? work.spans[work.starts(SF_START_SPAN)[index] + span]
-                                   : sf_span_note{ 0, 0 };
-    uint32_t both = count_up_to_lane(marks);
-
-    uint32_t first_token = both & 0xffff;
-    for (int half = 1; half >= 0; half--) {
-        uint32_t position = lane_index() * SF_SPAN_BYTES + 32 * half;
-        for (uint32_t rest = (uint32_t)(marks.tokens >> 32 * half); rest;) {
-            uint32_t highest = 31 - __clz(rest);
-            ends[--first_token] = (uint16_t)(position + highest);
-            rest ^= 1U << highest;
-        }
-    }
+    const staged_tile staged =
+        stage_tile(work, chunk, index, tile, FORMAT == SF_FORMAT_MULTISLOT, storage);
 
     uint32_t *scratch = work.scratch_of(index);
     const sf_scratch_layout at = sf_lay_out_scratch(&chunk);
-    if (!sf_tokens_are_cells(&chunk)) {
-        uint32_t *firsts = scratch + at.group_firsts_at;
-        if (span == 0)
-            firsts[0] = 0;
-        firsts += before.groups + (both >> 16) - sf_count_bits(marks.groups);
-        for (uint64_t rest = marks.groups; rest; rest &= rest - 1)
-            *++firsts =
-                before.tokens + first_token + sf_count_bits(marks.tokens & (rest ^ (rest - 1)));
-    }
-    __syncwarp();
+    uint32_t *firsts = scratch + at.group_firsts_at;
+    if (tile == 0 && lane_index() == 0)
+        firsts[0] = 0;
+    firsts += staged.before.groups + staged.before_lane.groups;
+    for (uint64_t rest = staged.lane_marks.groups; rest; rest &= rest - 1)
+        *++firsts = staged.before.tokens + staged.before_lane.tokens +
+                    sf_count_bits(staged.lane_marks.tokens & (rest ^ (rest - 1)));
 
-    uint32_t tokens = __shfl_sync(ALL_LANES, both, WARP - 1) & 0xffff;
-    uint32_t base = span_base(chunk, tile * WARP);
-    uint32_t *all_ends = settled(scratch + before.tokens);
-    uint8_t *hints = settled((uint8_t *)(scratch + at.hints_at) + before.tokens);
-    if (FORMAT == SF_FORMAT_MULTISLOT && span < sizeof(uint4))
-        hints[chunk.counts.tokens + span] = NO_HINT;
+    uint32_t *ends = settled(scratch + staged.before.tokens);
+    uint8_t *hints = settled((uint8_t *)(scratch + at.hints_at) + staged.before.tokens);
+    if (FORMAT == SF_FORMAT_MULTISLOT && tile == 0 && lane_index() < sizeof(uint4))
+        hints[chunk.counts.tokens + lane_index()] = NO_HINT;
 #pragma unroll 2
-    for (uint32_t token = lane_index(); token < tokens; token += WARP) {
-        uint32_t end = base + ends[token];
-        all_ends[token] = end;
+    for (uint32_t token = lane_index(); token < staged.tokens; token += WARP) {
+        uint32_t end = storage.ends[token];
+        ends[token] = staged.origin + end;
         if (FORMAT == SF_FORMAT_MULTISLOT)
-            hints[token] = count_hint(work.text, chunk.begin, end);
+            hints[token] =
+                count_hint((const uint8_t *)storage.text, end, staged.origin + end - chunk.begin);
     }
 }
 

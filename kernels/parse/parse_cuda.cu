@@ -66,20 +66,18 @@ int sf_parse_fill_cuda(sf_device *device, sf_stream *queue, const sf_parse_job *
     cudaStream_t stream = (cudaStream_t)queue;
     bool has_plain = false;
     bool has_lists = false;
-    uint32_t runs = lay_out(job, SF_START_RUN, [&](sf_chunk &chunk) {
-        chunk.malformed = 0;
-        if (!chunk.block || !chunk.counts.tokens)
-            return 0U;
-        (sf_tokens_are_cells(&chunk) ? has_plain : has_lists) = true;
-        return blocks_for(chunk.counts.tokens, SF_TOKEN_RUN);
-    });
+    for (sf_chunk *chunk = job->chunks; chunk < job->chunks + job->chunk_count; chunk++) {
+        chunk->malformed = 0;
+        if (chunk->block && chunk->counts.tokens)
+            (sf_tokens_are_cells(chunk) ? has_plain : has_lists) = true;
+    }
     uint32_t records = lay_out(job, SF_START_RECORD, [](const sf_chunk &chunk) {
         return chunk.block && chunk.dialect.format == SF_FORMAT_MULTISLOT ? chunk.counts.groups : 0;
     });
     lay_out(job, SF_START_SCRATCH, [](const sf_chunk &chunk) {
         return chunk.block ? sf_lay_out_scratch(&chunk).words : 0;
     });
-    if (runs == 0)
+    if (!has_plain && !has_lists)
         return 0;
 
     uint32_t tiles;
@@ -87,14 +85,13 @@ int sf_parse_fill_cuda(sf_device *device, sf_stream *queue, const sf_parse_job *
     if (records) {
         launch_warps(index_tiles<SF_FORMAT_MULTISLOT>, stream, work, tiles);
         walk_records<<<blocks_for(records, WARP), WARP, 0, stream>>>(work, records);
-        launch_warps(parse_tokens<SF_FORMAT_MULTISLOT, false>, stream, work, runs);
-    } else {
+        launch_warps(parse_tiles<SF_FORMAT_MULTISLOT, false>, stream, work, tiles);
+    } else if (has_lists) {
         launch_warps(index_tiles<SF_FORMAT_DELIMITED>, stream, work, tiles);
-        if (has_plain)
-            launch_warps(parse_tokens<SF_FORMAT_DELIMITED, true>, stream, work, runs);
-        if (has_lists)
-            launch_warps(parse_tokens<SF_FORMAT_DELIMITED, false>, stream, work, runs);
+        launch_warps(parse_tiles<SF_FORMAT_DELIMITED, false>, stream, work, tiles);
     }
+    if (has_plain)
+        launch_warps(parse_tiles<SF_FORMAT_DELIMITED, true>, stream, work, tiles);
     if (job->sieve.to)
         launch_warps(sift_chunks<true>, stream, work, job->chunk_count);
     return sf_cuda_check(cudaGetLastError(), "start parsing on the GPU", err);

@@ -6,13 +6,7 @@
 #ifndef SF_KERNELS_PARSE_VALUES_CUH
 #define SF_KERNELS_PARSE_VALUES_CUH
 
-#include "kernels/parse/work.cuh"
-
-#ifndef MIN_BLOCKS
-#define MIN_BLOCKS 8
-#endif
-
-static_assert(SF_TOKEN_RUN <= 32 * WARP, "a lane notes the tokens that it leaves in 32 bits");
+#include "kernels/parse/tile.cuh"
 
 /* The cell that a token lies in. */
 struct cell_extent {
@@ -28,6 +22,7 @@ struct token_role {
     sf_cell cell;
     uint32_t item;  /* its index in the cell; a MultiSlot count is 0 */
     bool is_needed; /* not skipped, nor an early part of a text that is no list */
+    bool is_joined; /* the last part of such a text */
     bool is_misplaced;
 };
 
@@ -41,7 +36,7 @@ static __device__ __forceinline__ sf_column load_column(const sf_column *from)
 
 /* One chunk, as the threads that parse its tokens see it. */
 template <sf_format FORMAT, bool TOKENS_ARE_CELLS> struct chunk_parser {
-    const uint8_t *text;
+    const uint8_t *text; /* staged in the first pass, and the job's in the second */
     sf_row_layout layout;
     const sf_column *columns;
     uint32_t begin;
@@ -54,8 +49,9 @@ template <sf_format FORMAT, bool TOKENS_ARE_CELLS> struct chunk_parser {
     uint64_t *lists;
     bool lists_by_token;
 
-    __device__ __forceinline__ chunk_parser(const parse_work &work, uint32_t index)
-        : text(work.text), layout(work.layout)
+    __device__ __forceinline__ chunk_parser(const parse_work &work, uint32_t index,
+                                            const uint8_t *own_text)
+        : text(own_text), layout(work.layout)
     {
         const sf_chunk chunk = work.chunks[index];
         sf_block_size size;
@@ -65,7 +61,7 @@ template <sf_format FORMAT, bool TOKENS_ARE_CELLS> struct chunk_parser {
         column_count = chunk.dialect.column_count;
         reciprocal = UINT32_MAX / column_count;
         cells = size.rows * column_count;
-        ends = settled(work.scratch_of(index));
+        ends = work.scratch_of(index);
         firsts = settled(ends + sf_lay_out_scratch(&chunk).cell_firsts_at);
         block = settled(chunk.block);
         lists = settled((uint64_t *)(block + size.bytes) - size.list_words);
@@ -93,7 +89,8 @@ template <sf_format FORMAT, bool TOKENS_ARE_CELLS> struct chunk_parser {
         return own;
     }
 
-    __device__ __forceinline__ token_role role_of(uint32_t number, cell_extent extent) const
+    __device__ __forceinline__ token_role role_of(uint32_t number, sf_token token,
+                                                  cell_extent extent) const
     {
         uint32_t row = __umulhi(extent.number, reciprocal);
         uint32_t column_number = extent.number - row * column_count;
@@ -102,7 +99,7 @@ template <sf_format FORMAT, bool TOKENS_ARE_CELLS> struct chunk_parser {
             row++;
         }
         uint32_t extras = extent.first - extent.number; /* earlier tokens that start no cell */
-        token_role role = { token_at(begin, ends, number),
+        token_role role = { token,
                             load_column(columns + column_number),
                             { block + (size_t)row * layout.bytes, lists + extras, extent.count },
                             number - extent.first };
@@ -113,18 +110,15 @@ template <sf_format FORMAT, bool TOKENS_ARE_CELLS> struct chunk_parser {
         }
 
         bool is_last = role.item == extent.count - 1;
-        bool ends_line = __ldg(text + role.token.end) == '\n';
+        bool ends_line = text[role.token.end] == '\n';
         role.is_misplaced = is_last && ends_line != (column_number == column_count - 1);
         /* Or under CRLF every line would leave a token for the second pass. */
         role.token.end -= ends_line && role.token.begin < role.token.end &&
-                          role.column.type != SF_SLOT_TEXT &&
-                          __ldg(text + role.token.end - 1) == '\r';
+                          role.column.type != SF_SLOT_TEXT && text[role.token.end - 1] == '\r';
         role.cell.list = lists + (lists_by_token ? extent.first : 2 * extras);
         if (!TOKENS_ARE_CELLS && !(role.column.flags & SF_COLUMN_LIST)) {
             role.is_needed &= is_last;
-            role.token.begin = token_at(begin, ends, extent.first).begin;
-            role.cell.length = 1;
-            role.item = 0;
+            role.is_joined = extent.count > 1;
         }
         return role;
     }
@@ -148,9 +142,16 @@ template <sf_format FORMAT, bool TOKENS_ARE_CELLS> struct chunk_parser {
     }
 
     /* Returns false when the token shows the chunk to be malformed. */
-    __device__ __forceinline__ bool parse_any(token_role role) const
+    __device__ __forceinline__ bool parse_any(token_role role, cell_extent extent) const
     {
         sf_cell &cell = role.cell;
+        if (!role.is_needed)
+            return !role.is_misplaced;
+        if (role.is_joined) {
+            role.token.begin = token_at(begin, ends, extent.first).begin;
+            cell.length = 1;
+            role.item = 0;
+        }
         if (FORMAT == SF_FORMAT_MULTISLOT)
             return !(role.item == 0 ? sf_open_cell(cell, role.column, layout)
                                     : sf_parse_value(text, sf_trim_front(text, role.token), cell,
@@ -162,21 +163,33 @@ template <sf_format FORMAT, bool TOKENS_ARE_CELLS> struct chunk_parser {
     }
 };
 
-/* Bit i of `left` stands for this lane's token in step i of the run that starts at `first`. */
+/* A tile's tokens. `first_begin` and `origin` are offsets in the job's text. */
+struct tile_tokens {
+    const uint16_t *ends;
+    uint32_t origin;
+    uint32_t first_begin;
+    uint32_t first_number;
+    uint32_t first_cell;
+};
+
+/* Bit i of `left` stands for this lane's token in step i of the first pass. */
 template <sf_format FORMAT, bool TOKENS_ARE_CELLS>
 static __device__ __noinline__ void parse_left_tokens(const parse_work &work, uint32_t index,
-                                                      uint32_t first, uint32_t first_cell,
-                                                      uint32_t left)
+                                                      tile_tokens tile, uint64_t left)
 {
-    const chunk_parser<FORMAT, TOKENS_ARE_CELLS> parser(work, index);
-    uint32_t cells = min(parser.cells - first_cell, SF_TOKEN_RUN);
+    const chunk_parser<FORMAT, TOKENS_ARE_CELLS> parser(work, index, work.text);
+    uint32_t cells = min(parser.cells - tile.first_cell, SF_TILE_BYTES);
     bool valid = true;
     for (; left && valid; left &= left - 1) {
-        uint32_t number = first + (__ffs(left) - 1) * WARP + lane_index();
-        uint32_t cell = TOKENS_ARE_CELLS
-                            ? number
-                            : first_cell + sf_find_run(parser.firsts + first_cell, cells, number);
-        valid = parser.parse_any(parser.role_of(number, parser.extent_of(cell)));
+        uint32_t own = sf_lowest_bit(left) * WARP + lane_index();
+        uint32_t number = tile.first_number + own;
+        sf_token token = { own ? tile.origin + tile.ends[own - 1] + 1 : tile.first_begin,
+                           tile.origin + tile.ends[own] };
+        cell_extent extent = parser.extent_of(
+            TOKENS_ARE_CELLS
+                ? number
+                : tile.first_cell + sf_find_run(parser.firsts + tile.first_cell, cells, number));
+        valid = parser.parse_any(parser.role_of(number, token, extent), extent);
     }
     if (!valid)
         work.reject(index);
@@ -185,34 +198,46 @@ static __device__ __noinline__ void parse_left_tokens(const parse_work &work, ui
 /* A job has one format, but only some of its chunks may hold lists: each kind takes its own kernel.
  */
 template <sf_format FORMAT, bool TOKENS_ARE_CELLS>
-static __global__ void __launch_bounds__(BLOCK_THREADS, MIN_BLOCKS)
-    parse_tokens(const __grid_constant__ parse_work work, uint32_t runs)
+static __global__ void __launch_bounds__(BLOCK_THREADS, 8)
+    parse_tiles(const __grid_constant__ parse_work work, uint32_t tiles)
 {
-    if (warp_index() >= runs)
+    __shared__ tile_storage storages[BLOCK_WARPS];
+    tile_storage &storage = storages[threadIdx.x / WARP];
+    if (warp_index() >= tiles)
         return;
-    uint32_t run;
-    uint32_t index = work.chunk_of_warp(SF_START_RUN, &run);
-    const sf_chunk *chunk = work.chunks + index;
+    uint32_t number;
+    uint32_t index = work.chunk_of_warp(SF_START_TILE, &number);
+    const sf_chunk chunk = work.chunks[index];
     /* After a rejected walk, the cells' starts are no table to search. */
-    if (__any_sync(ALL_LANES, chunk->malformed) || sf_tokens_are_cells(chunk) != TOKENS_ARE_CELLS)
+    if (!chunk.block || __any_sync(ALL_LANES, chunk.malformed) ||
+        sf_tokens_are_cells(&chunk) != TOKENS_ARE_CELLS)
+        return;
+    const staged_tile staged = stage_tile(work, chunk, index, number, true, storage);
+    if (staged.tokens == 0)
         return;
 
-    const chunk_parser<FORMAT, TOKENS_ARE_CELLS> parser(work, index);
-    const uint32_t first = run * SF_TOKEN_RUN;
-    const uint32_t end = min(first + SF_TOKEN_RUN, chunk->counts.tokens);
-    const uint32_t first_cell =
-        TOKENS_ARE_CELLS ? first : warp_find_run(parser.firsts, parser.cells, first);
-    uint32_t current_cell = first_cell;
-    uint32_t left = 0;
+    const chunk_parser<FORMAT, TOKENS_ARE_CELLS> parser(work, index, (const uint8_t *)storage.text);
+    uint32_t first = staged.before.tokens;
+    const tile_tokens tile = {
+        storage.ends, staged.origin, first_token_begin(work, chunk, index, number), first,
+        TOKENS_ARE_CELLS ? first : warp_find_run(parser.firsts, parser.cells, first)
+    };
+    uint32_t current_cell = tile.first_cell;
+    uint64_t left = 0;
 #pragma unroll 1
-    for (uint32_t base = first, step_bit = 1; base < end; base += WARP, step_bit *= 2) {
-        uint32_t cell = parser.follow_cells(base, &current_cell);
-        uint32_t number = base + lane_index();
-        if (number < end && !parser.parse_usual(parser.role_of(number, parser.extent_of(cell))))
-            left |= step_bit;
+    for (uint32_t own = lane_index(); own - lane_index() < staged.tokens; own += WARP) {
+        uint32_t cell = parser.follow_cells(first + own - lane_index(), &current_cell);
+        if (own >= staged.tokens)
+            continue;
+        sf_token token = { own ? storage.ends[own - 1] + 1U : tile.first_begin - tile.origin,
+                           storage.ends[own] };
+        bool is_staged = token.begin <= token.end;
+        if (!is_staged ||
+            !parser.parse_usual(parser.role_of(first + own, token, parser.extent_of(cell))))
+            left |= 1ULL << own / WARP;
     }
     if (left)
-        parse_left_tokens<FORMAT, TOKENS_ARE_CELLS>(work, index, first, first_cell, left);
+        parse_left_tokens<FORMAT, TOKENS_ARE_CELLS>(work, index, tile, left);
 }
 
 #endif

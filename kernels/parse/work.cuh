@@ -27,7 +27,7 @@ struct parse_work {
         return sf_starts(chunks, chunk_count, kind);
     }
 
-    /* The chunk that this warp works on, and which of its tiles or runs. */
+    /* The chunk that this warp works on, and which of its tiles. */
     __device__ uint32_t chunk_of_warp(sf_start kind, uint32_t *item) const
     {
         uint32_t index = warp_find_run(starts(kind), chunk_count, warp_index());
