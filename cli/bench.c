@@ -30,6 +30,7 @@ struct trainer {
 struct bench {
     struct slotfeed_options options;
     uint64_t trainer_count;
+    bool varies_seeds;
     struct trainer *trainers;
     double start;
     atomic_bool has_failed;
@@ -69,10 +70,15 @@ static void *train(void *argument)
     struct bench *bench = trainer->bench;
     struct tally tally = { 0 }; /* not in place: neighbours would share its cache line */
     struct slotfeed_error err;
-    int rc = slotfeed_reader_open(&bench->options, &trainer->reader, &err);
+    struct slotfeed_options options = bench->options;
+    if (bench->varies_seeds) {
+        options.has_seed = true;
+        options.seed += (uint64_t)(trainer - bench->trainers);
+    }
+    int rc = slotfeed_reader_open(&options, &trainer->reader, &err);
     for (uint64_t epoch = 0; rc == 0 && epoch < bench->options.epochs; epoch++) {
         rc = take_epoch(trainer, &tally, &err);
-        tally.bytes += slotfeed_reader_info(trainer->reader)->input_bytes;
+        tally.bytes += slotfeed_reader_info(trainer->reader)->input_bytes / options.world;
     }
     if (rc < 0)
         fail_bench(bench, rc, err.message);
@@ -183,6 +189,8 @@ static int run_bench(int argc, char **argv)
           .number = &bench.trainer_count, .least = 1, .most = MAX_TRAINERS },
         { "epochs", "N", "epochs for each trainer to read (default 1)",
           .number = &bench.options.epochs, .least = 1 },
+        { "vary-seeds", NULL, "give trainer i the seed --seed + i, as in a sweep",
+          .is_given = &bench.varies_seeds },
         { "json", NULL, "print one JSON object", .is_given = &as_json },
         { 0 },
     };

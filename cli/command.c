@@ -77,9 +77,9 @@ static _Noreturn void exit_with_help(const struct sf_command *command,
         char form[64];
         snprintf(form, sizeof form, "--%s %s", option->name,
                  option->placeholder ? option->placeholder : "");
-        printf("  %-17s %s\n", form, option->help);
+        printf("  %-20s %s\n", form, option->help);
     }
-    printf("  %-17s %s\n", "-h, --help", "print this help");
+    printf("  %-20s %s\n", "-h, --help", "print this help");
     exit(sf_finish(0, NULL));
 }
 

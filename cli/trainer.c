@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/log.h"
 #include "shm/limits.h"
+#include "shm/position.h"
 
 static bool parse_device(const char *text, struct slotfeed_options *options)
 {
@@ -29,6 +31,11 @@ static const char *own_executable(void)
     return realpath("/proc/self/exe", path);
 }
 
+static void print_notice(void *context, const char *message)
+{
+    sf_log(SF_LOG_WARNING, "%s", message);
+}
+
 void sf_parse_trainer_arguments(const struct sf_command *command,
                                 const struct sf_option *own_options, int argc, char **argv,
                                 struct slotfeed_options *options)
@@ -37,6 +44,11 @@ void sf_parse_trainer_arguments(const struct sf_command *command,
     uint64_t batch_size = 0;
     bool shuffle = false;
     bool no_shuffle = false;
+    bool drop_last = false;
+    uint64_t rank = 0;
+    uint64_t world = 1;
+    uint64_t reconnect_seconds = 0;
+    bool limits_reconnecting = false;
     const struct sf_option shared_options[] = {
         { "device", "DEVICE", "auto (the default), cpu, cuda or cuda:N", .text = &device },
         { "batch-size", "N", "rows in a batch, instead of the pipeline's", .number = &batch_size,
@@ -45,6 +57,15 @@ void sf_parse_trainer_arguments(const struct sf_command *command,
         { "no-shuffle", NULL, "keep the files' order", .is_given = &no_shuffle },
         { "seed", "N", "the shuffle's seed, instead of the pipeline's",
           .is_given = &options->has_seed, .number = &options->seed },
+        { "drop-last", NULL, "leave out the rows that do not fill a batch",
+          .is_given = &drop_last },
+        { "rank", "R", "read this rank's share (default 0)", .number = &rank,
+          .most = SF_MAX_WORLD - 1 },
+        { "world", "W", "how many ranks share each epoch (default 1)", .number = &world, .least = 1,
+          .most = SF_MAX_WORLD },
+        { "reconnect", "SECONDS",
+          "how long to wait for a lost producer (default 30; 0: fail at once)",
+          .is_given = &limits_reconnecting, .number = &reconnect_seconds, .most = INT_MAX / 1000 },
         { 0 },
     };
     struct sf_syntax syntax = { command, own_options, shared_options, .most_operands = 2 };
@@ -57,6 +78,15 @@ void sf_parse_trainer_arguments(const struct sf_command *command,
         sf_exit_with_usage(command, "--shuffle and --no-shuffle exclude each other");
     if (shuffle || no_shuffle)
         options->shuffle = shuffle ? SLOTFEED_SHUFFLE_ON : SLOTFEED_SHUFFLE_OFF;
+    if (rank >= world)
+        sf_exit_with_usage(command, "--rank must be below --world, which is %u", (unsigned)world);
+    if (drop_last)
+        options->drop_last = SLOTFEED_DROP_LAST_ON;
+    if (limits_reconnecting)
+        options->reconnect_ms = reconnect_seconds ? (int)reconnect_seconds * 1000 : -1;
+    options->rank = (uint32_t)rank;
+    options->world = (uint32_t)world;
+    options->notice = print_notice;
     options->batch_size = (uint32_t)batch_size;
     options->target = operands[0];
     options->pipeline = operands[1];

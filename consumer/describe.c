@@ -53,7 +53,7 @@ int slotfeed_describe(const struct slotfeed_options *options, bool count,
     if (rc == 0)
         rc = sf_caller_await(&caller, options, &answer, &failure);
     if (rc > 0) {
-        rc = read_description(&answer, options->skip, out, &failure);
+        rc = read_description(&answer, caller.greeting.hello.skip, out, &failure);
         sf_message_close_fds(&answer.message, answer.fds);
         sf_connection_close(&answer.connection);
     }

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/sizes.h"
+
 static int check_size(const struct slotfeed_options *options, struct sf_error *err)
 {
     if (options->size < sizeof *options)
@@ -43,6 +45,20 @@ static int check_values(const struct slotfeed_options *options, struct sf_error 
     return 0;
 }
 
+/* One that was saved before a lone rank's first batch, with `skip`, has no window and row. */
+static int read_position(const char *text, struct sf_hello *hello, struct sf_error *err)
+{
+    struct sf_position *position = &hello->position;
+    struct sf_progress *progress = &position->progress;
+    int rc = sf_position_from_text(text, position, err);
+    bool stays_alone = hello->world <= 1 && position->world == 1 && position->stretch_count == 0;
+    if (rc == 0 && stays_alone && progress->window == 0 && progress->row == 0) {
+        hello->skip += sf_min(progress->batch, UINT64_MAX - hello->skip);
+        progress->batch = 0;
+    }
+    return rc;
+}
+
 int sf_compose_hello(const struct slotfeed_options *options, struct sf_hello *hello,
                      struct sf_error *err)
 {
@@ -66,7 +82,7 @@ int sf_compose_hello(const struct slotfeed_options *options, struct sf_hello *he
     hello->epochs = options->epochs;
     hello->rank = options->rank;
     hello->world = options->world;
-    return options->position ? sf_position_from_text(options->position, &hello->position, err) : 0;
+    return options->position ? read_position(options->position, hello, err) : 0;
 }
 
 int sf_choose_device(const struct slotfeed_options *options, struct sf_hello *hello,

@@ -93,7 +93,7 @@ static int attach(struct slotfeed_reader *reader, const struct slotfeed_options 
     reader->copies_when_short = options->copy_when_short;
     reader->start = welcome->start;
     reader->progress = welcome->start.progress;
-    reader->skip = options->skip;
+    reader->skip = reader->caller.greeting.hello.skip;
     reader->epochs_left = options->epochs;
     reader->info = (struct slotfeed_reader_info){
         .device =

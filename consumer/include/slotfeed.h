@@ -48,7 +48,11 @@ struct slotfeed_position {
     char text[1024];
 };
 
-/* For a stream: every stream that this process has on the reader's GPU. */
+/*
+ * For a stream: every stream that this process has on the reader's GPU. The release only queues the
+ * batch. A later call that takes, stops or closes records one event for many batches, so make none
+ * of those while a CUDA graph is being captured.
+ */
 #define SLOTFEED_ALL_STREAMS ((void *)-1)
 
 /* Start from SLOTFEED_OPTIONS_INIT. Zero always means "as configured". */
@@ -79,9 +83,10 @@ struct slotfeed_options {
     int reconnect_ms; /* how long to look for a producer that has gone; 0: 30 s; negative: never */
     bool copy_when_short; /* rather than -ENOBUFS, hand out copies once many batches are held */
     bool copy_always;     /* hand out only copies, so that no batch keeps the arena in use */
-    /* Called about every 100 ms while attaching, which may build an index. False gives -EINTR. */
+    /* Called about every 100 ms while opening or describing, which may build an index. False
+     * gives -EINTR. */
     bool (*keep_waiting)(void *context);
-    /* Told when the producer has gone, and when it is back. */
+    /* Told when the producer has gone, and when it is back. Must not use the reader. */
     void (*notice)(void *context, const char *message);
     void *context;
 };
@@ -131,7 +136,7 @@ struct slotfeed_batch_info {
 
 /*
  * Attach to a pipeline. Readers of one process that name no socket share a private producer, which
- * ends with the last of them.
+ * ends with the last of them. The options' strings need not outlive the call.
  */
 SLOTFEED_API int slotfeed_reader_open(const struct slotfeed_options *options,
                                       struct slotfeed_reader **out, struct slotfeed_error *err);
@@ -159,7 +164,7 @@ SLOTFEED_API void slotfeed_reader_position(const struct slotfeed_reader *reader,
 SLOTFEED_API void slotfeed_batch_position(const struct slotfeed_batch *batch,
                                           struct slotfeed_position *out);
 
-/* The epoch of a position's text, and the index of its next batch. */
+/* The epoch of a position's text, and the index of its next batch. Either may be NULL. */
 SLOTFEED_API int slotfeed_position_read(const char *position, uint64_t *epoch, uint64_t *batch,
                                         struct slotfeed_error *err);
 /* For ranks to compare theirs: 0 if they agree, or -EINVAL naming what differs. */
@@ -168,7 +173,8 @@ SLOTFEED_API int slotfeed_position_compare(const char *ours, const char *theirs,
 
 /*
  * Takes no more batches, and frees all of the producer's memory that held batches do not need.
- * They stay valid, and are released as usual.
+ * They stay valid, and are released as usual. Once none lies in an arena, this call or that last
+ * release waits for the streams given to releases, and detaches. The reader must still be closed.
  */
 SLOTFEED_API void slotfeed_reader_stop(struct slotfeed_reader *reader);
 
@@ -191,8 +197,10 @@ SLOTFEED_API int slotfeed_reader_find_slot(const struct slotfeed_reader *reader,
  *   -ENOBUFS    the caller holds every batch that fits its arena; release one and call again
  *   -EPIPE      the producer is gone, and did not come back within reconnect_ms
  *   -EBADMSG    a malformed record: the message gives file, line, slot and text
+ *   -ECANCELED  the reader has been stopped
+ *   -ECHILD     the reader belongs to the process that this one was forked from
  *   another     the producer could not go on, and the message says why
- * The last three are final: every later call returns the same. Held batches stay readable.
+ * The last five are final: every later call returns the same. Held batches stay readable.
  */
 SLOTFEED_API int slotfeed_reader_next(struct slotfeed_reader *reader, int timeout_ms,
                                       struct slotfeed_batch **out, struct slotfeed_error *err);

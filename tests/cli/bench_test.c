@@ -48,6 +48,9 @@ static void adds_up_trainers_and_epochs(void **state)
     check_report(run_slotfeed("bench", service->socket, feed->name, "--trainers", "3", "--epochs",
                               "2", "--json"),
                  6);
+    check_report(run_slotfeed("bench", service->socket, feed->name, "--trainers", "2", "--shuffle",
+                              "--vary-seeds", "--json"),
+                 2);
 }
 
 static void reports_in_words_without_json(void **state)

@@ -125,6 +125,22 @@ static void options_override_the_pipeline(void **state)
         "\"batch\":1,\"rows\":3,\"data\":{\"s0\":[[3],[4],[5]]");
 }
 
+static void ranks_share_the_epoch(void **state)
+{
+    const char *ini = write_ini("batch_size = 2\n" CSV_OF("n:int"), "1\n2\n3\n4\n5\n");
+    size_t rows = 0;
+    for (int rank = 0; rank < 2; rank++) {
+        const char *name = scratch_format("%d", rank);
+        const char *out = output_of(run_slotfeed("dump", ini, "--rank", name, "--world", "2"));
+        assert_string_equal(after_lines(out, 2), "");
+        for (const char *key = "\"rows\":"; (out = strstr(out, key)); out++)
+            rows += strtoul(out + strlen(key), NULL, 10);
+        out = output_of(run_slotfeed("dump", ini, "--rank", name, "--world", "2", "--drop-last"));
+        assert_string_equal(after_lines(out, 1), "");
+    }
+    assert_int_equal(rows, 5);
+}
+
 static void a_bad_record_comes_after_the_batches_before_it(void **state)
 {
     struct outcome dump =
@@ -143,6 +159,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(skip_and_batches_choose_lines_of_the_epoch),
         cmocka_unit_test(the_epoch_changes_only_a_shuffled_order),
         cmocka_unit_test(options_override_the_pipeline),
+        cmocka_unit_test(ranks_share_the_epoch),
         cmocka_unit_test(a_bad_record_comes_after_the_batches_before_it),
     };
     /* Each dump starts two processes on the GPU, and only the download differs there. */

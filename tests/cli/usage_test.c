@@ -41,6 +41,9 @@ static void numbers_are_never_guessed(void **state)
     check_refused(run_slotfeed("dump", *state, "--epoch", "1x"), "--epoch");
     check_refused(run_slotfeed("dump", *state, "--skip", "-1"), "--skip");
     check_refused(run_slotfeed("dump", *state, "--batches", "18446744073709551616"), "--batches");
+    check_refused(run_slotfeed("dump", *state, "--rank", "2", "--world", "2"), "--rank");
+    check_refused(run_slotfeed("dump", *state, "--world", "0"), "--world");
+    check_refused(run_slotfeed("dump", *state, "--reconnect", "0.5"), "--reconnect");
     check_refused(run_slotfeed("bench", *state, "--trainers", "0"), "--trainers");
 }
 

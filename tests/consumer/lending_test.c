@@ -1,6 +1,7 @@
 /* A borrowed batch stays untouched until it is given back and the work on it is done. */
 #include <errno.h>
 #include <stdatomic.h>
+#include <string.h>
 
 #if SF_WITH_CUDA
 #include <cuda_runtime_api.h>
@@ -18,12 +19,13 @@ enum {
     MOST_HELD = 3,
 };
 
+static struct feed *feed;
 static struct table records;
 
 static int start_service(void **state)
 {
     struct service *service = *state = service_create("threads = 2\nmemory = 256MiB");
-    struct feed *feed = generate_numbered("numbered", BATCHES * BATCH_SIZE);
+    feed = generate_numbered("numbered", BATCHES * BATCH_SIZE);
     feed->batch_size = BATCH_SIZE;
     records = oracle_read(feed);
     service_add_feed(service, feed);
@@ -31,10 +33,23 @@ static int start_service(void **state)
     return 0;
 }
 
-static void pass_over(struct slotfeed_reader *reader, size_t batches)
+static void pass_over_on(struct slotfeed_reader *reader, size_t batches, void *stream)
 {
     while (batches--)
-        trainer_release(trainer_take(reader));
+        assert_int_equal(slotfeed_batch_release(trainer_take(reader), stream, NULL), 0);
+}
+
+static void pass_over(struct slotfeed_reader *reader, size_t batches)
+{
+    pass_over_on(reader, batches, NULL);
+}
+
+static void releasing_on_all_streams_keeps_the_feed_going(void **state)
+{
+    struct slotfeed_reader *reader = trainer_open(trainer_options(*state, NULL));
+    pass_over_on(reader, BATCHES - 10, SLOTFEED_ALL_STREAMS);
+    trainer_check_rest(reader, BATCHES - 10, &records);
+    slotfeed_reader_close(reader);
 }
 
 static void a_batch_can_be_held_for_a_whole_epoch(void **state)
@@ -87,6 +102,67 @@ static void holding_everything_is_an_error_that_one_release_mends(void **state)
     }
     trainer_check_next(reader, 10, &records);
     slotfeed_reader_close(reader);
+}
+
+static void hoarding_gives_copies_if_asked(void **state)
+{
+    struct slotfeed_options options = trainer_options(*state, NULL);
+    options.copy_when_short = true;
+    struct slotfeed_reader *reader = trainer_open(options);
+    struct slotfeed_batch *held[BATCHES];
+    for (size_t i = 0; i < BATCHES; i++)
+        held[i] = trainer_take(reader);
+    trainer_check_rest(reader, BATCHES, &records);
+    pass_over(reader, BATCHES);
+    slotfeed_reader_stop(reader);
+    for (size_t i = 0; i < BATCHES; i++) {
+        check_batch(reader, held[i], &records);
+        assert_int_equal(slotfeed_batch_release(held[i], SLOTFEED_ALL_STREAMS, NULL), 0);
+    }
+    slotfeed_reader_close(reader);
+}
+
+static size_t count_departures(const struct service *service)
+{
+    size_t count = 0;
+    for (const char *log = scratch_read(service->log_path, NULL); (log = strstr(log, " left\n"));
+         log++)
+        count++;
+    return count;
+}
+
+/* On a service of its own, whose log tells when the reader has let go. */
+static void check_stopping(bool copies)
+{
+    struct service *service = service_create("threads = 2\nmemory = 256MiB");
+    service_add_feed(service, feed);
+    service_start(service);
+    struct slotfeed_options options = trainer_options(service, NULL);
+    options.copy_always = copies;
+    struct slotfeed_reader *reader = trainer_open(options);
+    struct slotfeed_batch *held = trainer_take(reader), *none;
+    pass_over(reader, 10);
+    slotfeed_reader_stop(reader);
+    assert_int_equal(slotfeed_reader_next(reader, 0, &none, NULL), -ECANCELED);
+    if (copies)
+        wait_until(count_departures(service) == 1);
+    trainer_read(trainer_options(service, NULL));
+    wait_until(count_departures(service) == (copies ? 2 : 1));
+    check_batch(reader, held, &records);
+    assert_int_equal(slotfeed_batch_release(held, SLOTFEED_ALL_STREAMS, NULL), 0);
+    wait_until(count_departures(service) == 2);
+    slotfeed_reader_close(reader);
+    service_stop(service);
+}
+
+static void a_stopped_reader_leaves_with_its_last_batch(void **state)
+{
+    check_stopping(false);
+}
+
+static void a_stopped_reader_with_only_copies_leaves_at_once(void **state)
+{
+    check_stopping(true);
 }
 
 #if SF_WITH_CUDA
@@ -153,6 +229,46 @@ static void a_release_waits_for_the_other_streams_named(void **state)
 {
     check_slow_stream_is_awaited(*state, true);
 }
+
+static void check_unnamed_stream_is_awaited(const struct service *service, bool copies)
+{
+    struct slotfeed_options options = trainer_options(service, NULL);
+    options.copy_always = copies;
+    struct slotfeed_reader *reader = trainer_open(options);
+    struct slotfeed_batch *batch = trainer_take(reader);
+    struct slow_read *read = start_slow_read(batch);
+    assert_int_equal(slotfeed_batch_release(batch, SLOTFEED_ALL_STREAMS, NULL), 0);
+    /* These come back at once, so the first batch's memory would soon be used again. */
+    pass_over(reader, BATCHES - 1);
+    check_read_of_first_batch(read);
+    slotfeed_reader_close(reader);
+}
+
+static void a_release_waits_for_all_streams_if_asked(void **state)
+{
+    check_unnamed_stream_is_awaited(*state, false);
+}
+
+static void a_release_waits_for_all_streams_before_freeing_a_copy(void **state)
+{
+    check_unnamed_stream_is_awaited(*state, true);
+}
+
+static void a_release_waits_for_no_graph_capture(void **state)
+{
+    struct slotfeed_reader *reader = trainer_open(trainer_options(*state, NULL));
+    struct slotfeed_batch *batch = trainer_take(reader);
+    cudaStream_t stream;
+    cudaGraph_t graph;
+    assert_int_equal(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), cudaSuccess);
+    assert_int_equal(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal), cudaSuccess);
+    assert_int_equal(slotfeed_batch_release(batch, SLOTFEED_ALL_STREAMS, NULL), 0);
+    assert_int_equal(cudaStreamEndCapture(stream, &graph), cudaSuccess);
+    assert_int_equal(cudaGraphDestroy(graph), cudaSuccess);
+    assert_int_equal(cudaStreamDestroy(stream), cudaSuccess);
+    trainer_check_rest(reader, 1, &records);
+    slotfeed_reader_close(reader);
+}
 #endif
 
 int main(int argc, char **argv)
@@ -161,9 +277,16 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_batch_can_be_held_for_a_whole_epoch),
         cmocka_unit_test(batches_come_back_in_any_order),
+        cmocka_unit_test(releasing_on_all_streams_keeps_the_feed_going),
+        cmocka_unit_test(hoarding_gives_copies_if_asked),
+        cmocka_unit_test(a_stopped_reader_leaves_with_its_last_batch),
+        cmocka_unit_test(a_stopped_reader_with_only_copies_leaves_at_once),
         cmocka_unit_test(holding_everything_is_an_error_that_one_release_mends),
 #if SF_WITH_CUDA
         cmocka_unit_test(a_release_waits_for_the_work_on_its_stream),
+        cmocka_unit_test(a_release_waits_for_all_streams_if_asked),
+        cmocka_unit_test(a_release_waits_for_all_streams_before_freeing_a_copy),
+        cmocka_unit_test(a_release_waits_for_no_graph_capture),
         cmocka_unit_test(a_release_waits_for_the_other_streams_named),
 #endif
         cmocka_unit_test(service_ends_cleanly),

@@ -1,8 +1,9 @@
 /* A target that is an INI file starts a producer, which lives just as long as it is needed. */
-#include <glob.h>
-#include <stdio.h>
-#include <string.h>
+#include <errno.h>
+#include <signal.h>
+#include <sys/stat.h>
 
+#include "tests/consumer/private_producers.h"
 #include "tests/support/generate.h"
 #include "tests/support/oracle.h"
 #include "tests/support/scratch.h"
@@ -23,42 +24,12 @@ static int write_configuration(void **state)
     return 0;
 }
 
-static struct slotfeed_options private_options(const struct service *service)
-{
-    struct slotfeed_options options = trainer_options(service, NULL);
-    options.target = service->ini_path;
-    options.producer = slotfeed_command();
-    return options;
-}
-
-static bool command_line_has(const char *path, const char *argument)
-{
-    char line[8192];
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return false;
-    size_t size = fread(line, 1, sizeof(line), file);
-    fclose(file);
-    return memmem(line, size, argument, strlen(argument)) != NULL;
-}
-
-static size_t processes_using(const struct service *service)
-{
-    glob_t paths;
-    assert_int_equal(glob("/proc/[0-9]*/cmdline", 0, NULL, &paths), 0);
-    size_t count = 0;
-    for (size_t i = 0; i < paths.gl_pathc; i++)
-        count += command_line_has(paths.gl_pathv[i], service->ini_path);
-    globfree(&paths);
-    return count;
-}
-
 static void readers_share_a_producer_that_ends_with_the_last(void **state)
 {
     const struct service *service = *state;
     struct slotfeed_reader *first = trainer_open(private_options(service));
     struct slotfeed_reader *second = trainer_open(private_options(service));
-    assert_int_equal(processes_using(service), 1);
+    assert_true(private_producer_of(getpid()) > 0);
     check(access(service->socket, F_OK) != 0, "a private producer took the service's socket");
     trainer_check_rest(first, 0, &records);
     slotfeed_reader_close(first);
@@ -66,7 +37,7 @@ static void readers_share_a_producer_that_ends_with_the_last(void **state)
     trainer_check_rest(second, 0, &records);
     trainer_check_rest(second, 0, &records);
     slotfeed_reader_close(second);
-    wait_until(processes_using(service) == 0);
+    wait_until(private_producer_of(getpid()) == 0);
 }
 
 static void a_later_reader_gets_a_new_producer(void **state)
@@ -74,7 +45,7 @@ static void a_later_reader_gets_a_new_producer(void **state)
     for (int turn = 0; turn < 2; turn++) {
         struct table found = trainer_read(private_options(*state));
         check_same_rows(&found, &records);
-        wait_until(processes_using(*state) == 0);
+        wait_until(private_producer_of(getpid()) == 0);
     }
 }
 
@@ -82,9 +53,141 @@ static void the_producer_ends_when_its_trainer_is_killed(void **state)
 {
     const struct service *service = *state;
     pid_t trainer = start_stuck_trainer(service->ini_path, NULL);
-    assert_int_equal(processes_using(service), 2);
+    pid_t producer = private_producer_of(trainer);
+    assert_true(producer > 0);
     process_kill(trainer);
-    wait_until(processes_using(service) == 0);
+    wait_until(!is_private_producer(producer));
+}
+
+static void one_producer_serves_other_files_and_bare_settings(void **state)
+{
+    scratch_write("elsewhere/three", "1\n2\n3\n");
+    const char *const settings[] = { "files=three", "format=delimited", "separator=comma",
+                                     "header=no", "slots=n:int" };
+    struct slotfeed_reader *first = trainer_open(private_options(*state));
+    pid_t producer = private_producer_of(getpid());
+    struct slotfeed_options options = private_options(*state);
+    options.target = NULL;
+    options.settings = settings;
+    options.setting_count = COUNT_OF(settings);
+    options.folder = scratch_path("elsewhere");
+    struct slotfeed_reader *second = trainer_open(options);
+    assert_int_equal(private_producer_of(getpid()), producer);
+    struct epoch epoch = trainer_finish_epoch(second, 0, 0);
+    check_describes_as(&epoch.table, "[1]; [2]; [3]");
+    trainer_check_rest(first, 0, &records);
+    slotfeed_reader_close(first);
+    slotfeed_reader_close(second);
+}
+
+static void retaining_keeps_the_producer_between_readers(void **state)
+{
+    slotfeed_producer_retain();
+    trainer_read(private_options(*state));
+    pid_t producer = private_producer_of(getpid());
+    assert_true(producer > 0);
+    trainer_read(private_options(*state));
+    assert_int_equal(private_producer_of(getpid()), producer);
+    slotfeed_producer_release();
+    assert_int_equal(private_producer_of(getpid()), 0);
+}
+
+static void paths_are_resolved_once(void **state)
+{
+    const struct service *service = *state;
+    struct slotfeed_options options = private_options(service);
+    options.target = basename(service->ini_path);
+    options.batch_size = 4;
+    assert_return_code(chdir(scratch_folder()), errno);
+    struct slotfeed_reader *reader = trainer_open(options);
+    assert_return_code(chdir("/"), errno);
+    assert_return_code(kill(private_producer_of(getpid()), SIGKILL), errno);
+    trainer_check_rest(reader, 0, &records);
+    slotfeed_reader_close(reader);
+}
+
+/* In a child, so it reports and does not check. */
+static bool child_behaves(struct slotfeed_options options, struct slotfeed_reader *inherited,
+                          struct slotfeed_batch *held)
+{
+    struct slotfeed_batch *batch;
+    struct slotfeed_error err;
+    bool is_refused =
+        slotfeed_reader_next(inherited, 0, &batch, &err) == -ECHILD && strstr(err.message, "fork");
+    slotfeed_batch_release(held, NULL, NULL);
+    slotfeed_reader_stop(inherited);
+    slotfeed_reader_close(inherited);
+    slotfeed_producer_release();
+
+    struct slotfeed_reader *own;
+    bool has_own = slotfeed_reader_open(&options, &own, NULL) == 0 &&
+                   slotfeed_reader_next(own, PATIENCE_MILLISECONDS, &batch, NULL) == 0 &&
+                   private_producer_of(getpid()) > 0;
+    slotfeed_reader_close(own);
+    return is_refused && has_own;
+}
+
+static void a_forked_child_disturbs_nothing_and_has_its_own_producer(void **state)
+{
+    struct slotfeed_options options = private_options(*state);
+    options.batch_size = 4;
+    options.reconnect_ms = -1;
+    struct slotfeed_reader *reader = trainer_open(options);
+    struct slotfeed_batch *held = trainer_take(reader);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(!child_behaves(options, reader, held));
+    assert_int_equal(process_wait(child, NULL), 0);
+    trainer_check_rest(reader, 1, &records);
+    check_batch(reader, held, &records);
+    slotfeed_reader_close(reader);
+}
+
+static void a_forked_child_keeps_no_producer_alive(void **state)
+{
+    enum { SECONDS_BEFORE_IT_IS_KILLED = 10 };
+    struct slotfeed_reader *reader = trainer_open(private_options(*state));
+    pid_t child = fork();
+    if (child == 0)
+        _exit((int)sleep(PATIENCE_SECONDS));
+    double start = sf_now();
+    slotfeed_reader_close(reader);
+    assert_true(sf_now() - start < SECONDS_BEFORE_IT_IS_KILLED);
+    assert_int_equal(private_producer_of(getpid()), 0);
+    process_kill(child);
+}
+
+static const char *write_script(const char *name, const char *line)
+{
+    const char *path = scratch_write(name, "#!/bin/sh\n%s\n", line);
+    assert_return_code(chmod(path, S_IRWXU), errno);
+    return path;
+}
+
+static void a_producer_that_always_dies_is_given_up(void **state)
+{
+    struct slotfeed_options options = private_options(*state);
+    options.producer = write_script("dies", "exit 1");
+    struct slotfeed_error err = trainer_first_failure(options);
+    check_ended_with(&err, -EPIPE);
+    check_contains(err.message, "5 times");
+}
+
+static bool count_down(void *calls_left)
+{
+    return --*(int *)calls_left > 0;
+}
+
+static void a_long_attach_can_be_interrupted(void **state)
+{
+    int calls_left = 3;
+    struct slotfeed_options options = private_options(*state);
+    options.keep_waiting = count_down;
+    options.context = &calls_left;
+    options.producer = write_script("silent", "exec sleep 2");
+    struct slotfeed_error err = trainer_first_failure(options);
+    check_ended_with(&err, -EINTR);
+    assert_int_equal(calls_left, 0);
 }
 
 static void a_refused_reader_leaves_no_producer(void **state)
@@ -93,7 +196,7 @@ static void a_refused_reader_leaves_no_producer(void **state)
     options.pipeline = "unheard_of";
     struct slotfeed_error err = trainer_first_failure(options);
     check_contains(err.message, options.pipeline);
-    wait_until(processes_using(*state) == 0);
+    wait_until(private_producer_of(getpid()) == 0);
 }
 
 static void a_fault_in_the_configuration_reaches_the_trainer(void **state)
@@ -119,6 +222,13 @@ int main(void)
         cmocka_unit_test(readers_share_a_producer_that_ends_with_the_last),
         cmocka_unit_test(a_later_reader_gets_a_new_producer),
         cmocka_unit_test(the_producer_ends_when_its_trainer_is_killed),
+        cmocka_unit_test(one_producer_serves_other_files_and_bare_settings),
+        cmocka_unit_test(retaining_keeps_the_producer_between_readers),
+        cmocka_unit_test(paths_are_resolved_once),
+        cmocka_unit_test(a_forked_child_disturbs_nothing_and_has_its_own_producer),
+        cmocka_unit_test(a_forked_child_keeps_no_producer_alive),
+        cmocka_unit_test(a_producer_that_always_dies_is_given_up),
+        cmocka_unit_test(a_long_attach_can_be_interrupted),
         cmocka_unit_test(a_refused_reader_leaves_no_producer),
         cmocka_unit_test(a_fault_in_the_configuration_reaches_the_trainer),
         cmocka_unit_test(a_producer_that_cannot_be_run_is_named),

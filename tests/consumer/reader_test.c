@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdlib.h>
 
 #include "tests/support/example.h"
 #include "tests/support/generate.h"
@@ -184,6 +185,118 @@ static void an_absurd_batch_size_is_refused(void **state)
     check_contains(err.message, "batch");
 }
 
+static void a_rank_outside_its_world_is_refused(void **state)
+{
+    struct slotfeed_options options = trainer_options(*state, "small");
+    options.rank = options.world = 2;
+    struct slotfeed_error err = trainer_first_failure(options);
+    check_ended_with(&err, -EINVAL);
+    check_contains(err.message, "rank");
+}
+
+static void a_service_takes_no_settings(void **state)
+{
+    struct slotfeed_options options = trainer_options(*state, "small");
+    options.settings = (const char *const[]){ "seed=1" };
+    options.setting_count = 1;
+    struct slotfeed_error err = trainer_first_failure(options);
+    check_ended_with(&err, -EINVAL);
+    check_contains(err.message, "seed=1");
+}
+
+static struct slotfeed_position start_of(struct slotfeed_options options)
+{
+    struct slotfeed_description description;
+    struct slotfeed_error err;
+    check(slotfeed_describe(&options, false, &description, &err) == 0, "%s", err.message);
+    free(description.slots);
+    return description.start;
+}
+
+static void a_description_has_slots_counts_and_the_start(void **state)
+{
+    struct slotfeed_options options = trainer_options(*state, "small");
+    options.batch_size = 1;
+    struct slotfeed_description description;
+    assert_int_equal(slotfeed_describe(&options, true, &description, NULL), 0);
+    assert_int_equal(description.rows, 2);
+    assert_int_equal(description.batches, 2);
+    assert_int_equal(description.slot_count, 6);
+    assert_string_equal(description.slots[5].name, "user");
+    free(description.slots);
+
+    struct slotfeed_reader *reader = trainer_open(options);
+    struct slotfeed_position position;
+    slotfeed_reader_position(reader, &position);
+    assert_string_equal(position.text, description.start.text);
+    slotfeed_reader_close(reader);
+}
+
+static void check_stands_at(const struct slotfeed_position *position, uint64_t epoch,
+                            uint64_t batch)
+{
+    uint64_t found_epoch, found_batch;
+    assert_int_equal(slotfeed_position_read(position->text, &found_epoch, &found_batch, NULL), 0);
+    assert_int_equal(found_epoch, epoch);
+    assert_int_equal(found_batch, batch);
+}
+
+static void each_batch_keeps_its_own_position(void **state)
+{
+    struct slotfeed_options options = trainer_options(*state, "small");
+    options.batch_size = 1;
+    options.epoch = 3;
+    struct slotfeed_reader *reader = trainer_open(options);
+    struct slotfeed_batch *first = trainer_take(reader);
+    trainer_finish_epoch(reader, 3, 1);
+    struct slotfeed_position position;
+    slotfeed_batch_position(first, &position);
+    check_stands_at(&position, 3, 1);
+    slotfeed_reader_position(reader, &position);
+    check_stands_at(&position, 4, 0);
+    slotfeed_reader_close(reader);
+}
+
+static void a_position_counts_the_batches_still_to_be_skipped(void **state)
+{
+    struct slotfeed_options options = trainer_options(*state, "numbered");
+    options.skip = 7;
+    struct slotfeed_position position = start_of(options);
+    check_stands_at(&position, 0, 7);
+    struct table expected = trainer_read(options);
+
+    options.skip = 0;
+    options.position = position.text;
+    assert_string_equal(start_of(options).text, position.text);
+    struct slotfeed_reader *reader = trainer_open(options);
+    struct epoch found = trainer_finish_epoch(reader, 0, 7);
+    check_same_rows(&found.table, &expected);
+    slotfeed_reader_close(reader);
+}
+
+static void comparing_positions_names_what_differs(void **state)
+{
+    static const char *const names[] = { "`files`", "`world`", "`batch_size`", "`epoch`",
+                                         "`batch`" };
+    struct slotfeed_options ours = trainer_options(*state, "numbered");
+    ours.world = 2;
+    struct slotfeed_options theirs[] = { ours, ours, ours, ours, ours, ours };
+    theirs[0].pipeline = "small";
+    theirs[1].world = 3;
+    theirs[2].batch_size = 5;
+    theirs[3].epoch = 1;
+    theirs[4].skip = 1;
+    theirs[5].rank = 1;
+    struct slotfeed_position position = start_of(ours);
+    for (size_t i = 0; i < COUNT_OF(theirs); i++) {
+        struct slotfeed_error err;
+        int code = slotfeed_position_compare(position.text, start_of(theirs[i]).text, &err);
+        assert_int_equal(code, i < COUNT_OF(names) ? -EINVAL : 0);
+        if (i < COUNT_OF(names))
+            check_contains(err.message, names[i]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -196,6 +309,12 @@ int main(void)
         cmocka_unit_test(each_thread_may_have_its_own_reader),
         cmocka_unit_test(a_target_that_is_not_there_is_named),
         cmocka_unit_test(an_absurd_batch_size_is_refused),
+        cmocka_unit_test(a_rank_outside_its_world_is_refused),
+        cmocka_unit_test(a_service_takes_no_settings),
+        cmocka_unit_test(a_description_has_slots_counts_and_the_start),
+        cmocka_unit_test(each_batch_keeps_its_own_position),
+        cmocka_unit_test(a_position_counts_the_batches_still_to_be_skipped),
+        cmocka_unit_test(comparing_positions_names_what_differs),
         cmocka_unit_test(service_ends_cleanly),
     };
     return cmocka_run_group_tests(tests, start_service, NULL);

@@ -102,7 +102,9 @@ static void a_second_service_does_not_take_over_the_socket(void **state)
 
 static void check_trainer_outlives(struct service *service, void (*end)(struct service *))
 {
-    struct slotfeed_reader *reader = trainer_open(trainer_options(service, plain->name));
+    struct slotfeed_options options = trainer_options(service, plain->name);
+    options.reconnect_ms = -1;
+    struct slotfeed_reader *reader = trainer_open(options);
     struct slotfeed_batch *held = trainer_take(reader), *batch;
     end(service);
 
