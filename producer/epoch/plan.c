@@ -57,9 +57,10 @@ int sf_plan_resume(struct sf_plan *plan, const struct sf_position *saved, struct
     return 0;
 }
 
-bool sf_plan_needs_index(const struct sf_plan *plan)
+bool sf_plan_needs_index(const struct sf_plan *plan, uint64_t epoch)
 {
-    return plan->start.world > 1 || plan->start.stretch_count > 0;
+    const struct sf_position *start = &plan->start;
+    return start->world > 1 || (start->stretch_count > 0 && epoch == start->progress.epoch);
 }
 
 static int check_deal(const struct sf_deal *deal, bool is_rest, struct sf_error *err)

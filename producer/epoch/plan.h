@@ -28,7 +28,8 @@ struct sf_plan {
  */
 int sf_plan_resume(struct sf_plan *plan, const struct sf_position *saved, struct sf_error *err);
 
-bool sf_plan_needs_index(const struct sf_plan *plan);
+/* Whether starting somewhere in that epoch does. */
+bool sf_plan_needs_index(const struct sf_plan *plan, uint64_t epoch);
 /* `chunk_rows` must outlive the plan. Refuses a world that the records cannot be dealt to. */
 int sf_plan_use_index(struct sf_plan *plan, const uint32_t *chunk_rows, struct sf_error *err);
 void sf_plan_free(struct sf_plan *plan);

@@ -76,8 +76,9 @@ int sf_hello_plan(const struct sf_hello *hello, const struct sf_pipeline_config 
                        "too many chunks to shuffle; raise chunk_size or shuffle_window");
 
     int rc = hello->flags & SF_HELLO_HAS_POSITION ? sf_plan_resume(plan, &hello->position, err) : 0;
-    bool needs_index = hello->flags & SF_HELLO_DESCRIBE ? hello->flags & SF_HELLO_COUNT
-                                                        : sf_plan_needs_index(plan);
+    bool needs_index = hello->flags & SF_HELLO_DESCRIBE
+                           ? hello->flags & SF_HELLO_COUNT
+                           : sf_plan_needs_index(plan, plan->start.progress.epoch);
     if (rc == 0 && needs_index && (rc = sf_index_ensure(source, means, err)) == 0)
         rc = sf_plan_use_index(plan, source->chunk_rows, err);
     return rc;

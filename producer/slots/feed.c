@@ -299,11 +299,12 @@ struct leg_walk {
 };
 
 /* A position names its batch's last row, which does not depend on how much was ready. */
-static void note_position(struct leg_walk *walk, uint64_t rows, struct sf_entry *entry)
+static void note_position(const struct sf_plan *plan, struct leg_walk *walk, uint64_t rows,
+                          struct sf_entry *entry)
 {
     while (walk->rows_before + walk->leg->rows < rows)
         walk->rows_before += walk->leg++->rows;
-    bool is_needed = walk->leg->leg.window_rows == SF_UNKNOWN_ROWS;
+    bool is_needed = !sf_plan_needs_index(plan, walk->leg->leg.epoch);
     entry->batch.window = is_needed ? walk->leg->leg.window : 0;
     entry->batch.row = is_needed ? walk->leg->leg.first + rows - walk->rows_before : 0;
 }
@@ -326,7 +327,7 @@ int sf_feed_finish(struct sf_feed *feed, struct sf_error *err)
         entry->batch.index = feed->batch_index++;
         sf_schema_describe_batch(&feed->source->schema, job, batch, place_at, entry);
         rows += sf_batch_rows(job, batch);
-        note_position(&walk, rows, entry);
+        note_position(feed->plan, &walk, rows, entry);
     }
     sf_outlet_publish(feed->outlet);
     sf_cursor_take(&feed->cursor, &feed->survey, rows);
