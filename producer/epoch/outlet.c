@@ -82,6 +82,12 @@ static void free_arena(struct sf_outlet *outlet, struct arena **link)
     free(arena);
 }
 
+void sf_outlet_abandon_arenas(struct sf_outlet *outlet)
+{
+    for (struct arena *arena = outlet->arena; arena; arena = arena->older)
+        arena->share.base = NULL;
+}
+
 void sf_outlet_destroy(struct sf_outlet *outlet)
 {
     if (!outlet)

@@ -18,6 +18,9 @@ int sf_outlet_create(struct sf_workspace *workspace, int socket,
                      struct sf_error *err);
 /* Only once the trainer has let go of its arenas, or is gone. */
 void sf_outlet_destroy(struct sf_outlet *outlet);
+/* For a producer about to exit: a trainer that still maps them can read on, unless they are freed.
+ */
+void sf_outlet_abandon_arenas(struct sf_outlet *outlet);
 
 /*
  * Starts a new arena with places of `place_bytes`; a trainer can use no more than `useful_places`.

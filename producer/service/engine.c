@@ -218,13 +218,14 @@ static void see_trainers_off(struct sf_engine *engine)
         free_trainer(trainer);
     }
     for (struct trainer *trainer = engine->trainers; trainer; trainer = trainer->next)
-        if (trainer->feed)
-            end_feed(trainer, &reason);
+        end_feed(trainer, &reason);
     for (double deadline = sf_now() + SF_STOP_GRACE_SECONDS;
          engine->trainers && sf_now() < deadline;)
         listen_to_trainers(engine, 100);
-    while (engine->trainers)
+    while (engine->trainers) {
+        sf_outlet_abandon_arenas(engine->trainers->outlet);
         remove_trainer(engine, &engine->trainers);
+    }
 }
 
 static void *run_engine(void *argument)
