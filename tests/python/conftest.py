@@ -30,6 +30,7 @@ def device(request):
 def environment(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("GLOO_SOCKET_IFNAME", "lo")
         for name in "CACHE_DIRECTORY", "RANK", "WORLD_SIZE", "LOCAL_RANK":
             patch.delenv(name, raising=False)
         # The frameworks' millions of objects would make each collection slow.

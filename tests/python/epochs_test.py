@@ -59,9 +59,18 @@ def test_a_finished_iterator_stays_finished(make_loader):
 def test_an_old_pass_does_not_undo_set_epoch(make_loader):
     loader = make_loader()
     batches = iter(loader)
+    next(batches)
     loader.set_epoch(7)
-    list(batches)
+    assert {batch.epoch for batch in batches} == {0}
     assert loader.state_dict()["epoch"] == 7
+
+
+def test_set_epoch_counts_until_the_first_batch(make_loader):
+    loader = make_loader()
+    batches = iter(loader)
+    loader.set_epoch(7)
+    assert {batch.epoch for batch in batches} == {7}
+    assert loader.epoch == 8
 
 
 @pytest.mark.parametrize("taken", [0, 1, 9, 16])

@@ -110,3 +110,7 @@ def test_a_data_loader_forks_workers_beside_us(make_loader, device):
 def test_in_a_process_of_its_own(data, device, scene):
     output, errors = finish_program(start_program("scenes.py", scene, data, device))
     assert (output, errors) == ("done\n", "")
+
+
+def test_a_forked_child_has_its_own_cpu_tensors(data):
+    finish_program(start_program("scenes.py", "inheritance", data, "cpu"))

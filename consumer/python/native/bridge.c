@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "consumer/python/native/gil.h"
+
 /* A message may quote any bytes of a file. */
 static PyObject *decode(const char *text)
 {
@@ -30,6 +32,8 @@ PyObject *sf_raise(int code, const char *message)
 
 static void log_notice(void *context, const char *message)
 {
+    if (sf_python_stage() != SF_PYTHON_RUNS)
+        return;
     PyGILState_STATE gil = PyGILState_Ensure();
     call_reporter("log_notice", 0, message);
     PyGILState_Release(gil);
@@ -37,6 +41,8 @@ static void log_notice(void *context, const char *message)
 
 static bool is_uninterrupted(void *context)
 {
+    if (sf_python_stage() != SF_PYTHON_RUNS)
+        return sf_python_stage() != SF_PYTHON_IS_GONE;
     PyGILState_STATE gil = PyGILState_Ensure();
     bool goes_on = !PyErr_Occurred() && PyErr_CheckSignals() == 0;
     PyGILState_Release(gil);

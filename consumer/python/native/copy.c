@@ -4,6 +4,7 @@
 
 #include "base/sizes.h"
 #include "consumer/python/native/bridge.h"
+#include "consumer/python/native/gil.h"
 #include "consumer/tensor_extent.h"
 #include "kernels/device/device.h"
 
@@ -42,9 +43,9 @@ static bool end_copy(struct sf_lease *lease)
     if (lease->gpu == SF_NO_GPU) {
         free(copy->memory);
     } else if (copy->memory) {
-        PyThreadState *thread = PyEval_SaveThread();
+        PyThreadState *thread = sf_release_gil();
         sf_device_free(&copy->device, copy->memory, copy->bytes);
-        PyEval_RestoreThread(thread);
+        sf_take_gil(thread);
     }
     free(copy);
     return true;
@@ -98,9 +99,9 @@ static PyObject *make_copy(const struct sf_view *view, int gpu, bool as_differen
     copy->bytes = sf_extent_bytes(&tensor);
 
     struct sf_error err;
-    PyThreadState *thread = PyEval_SaveThread();
+    PyThreadState *thread = sf_release_gil();
     int rc = copy->bytes > 0 ? fill(copy, view, as_differences, &err) : 0;
-    PyEval_RestoreThread(thread);
+    sf_take_gil(thread);
 
     tensor.data = copy->memory;
     PyObject *result = rc < 0 ? sf_raise(rc, err.message)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "consumer/python/native/bridge.h"
+#include "consumer/python/native/gil.h"
 
 /* Between slices of a wait, signal handlers run and other threads' dead batches are released. */
 enum { SLICE_MS = 10 };
@@ -15,22 +16,40 @@ size_t sf_feeds_pinned(void)
     return pinned_feeds;
 }
 
+static PyThreadState *begin_waiting(struct sf_feed *feed)
+{
+    feed->is_waiting = true;
+    return sf_release_gil();
+}
+
+static void end_waiting(struct sf_feed *feed, PyThreadState *thread)
+{
+    sf_take_gil(thread);
+    feed->is_waiting = false;
+    if (feed->was_passed_over)
+        sf_leases_request_sweep();
+    feed->was_passed_over = false;
+}
+
 static void close_if_unused(struct sf_feed *feed)
 {
     if (!feed->is_stopped || feed->loans > 0)
         return;
     pinned_feeds -= !feed->lends_copies;
-    PyThreadState *thread = PyEval_SaveThread();
+    PyThreadState *thread = sf_release_gil();
     slotfeed_reader_close(feed->reader);
-    PyEval_RestoreThread(thread);
+    sf_take_gil(thread);
     free(feed);
 }
 
 static bool end_reading(struct sf_lease *lease)
 {
     struct sf_feed *feed = (struct sf_feed *)lease;
-    if (feed->loans > 0)
+    if (feed->loans > 0) {
+        PyThreadState *thread = begin_waiting(feed);
         slotfeed_reader_stop(feed->reader);
+        end_waiting(feed, thread);
+    }
     feed->is_stopped = true;
     pinned_feeds += !feed->lends_copies;
     close_if_unused(feed);
@@ -41,8 +60,18 @@ static bool end_loan(struct sf_lease *lease)
 {
     struct sf_loan *loan = (struct sf_loan *)lease;
     struct sf_feed *feed = loan->feed;
+    if (feed->is_waiting) {
+        feed->was_passed_over = true;
+        return false;
+    }
+    sf_snapshot_cancel(&loan->snapshot);
+    /* Only a stopped reader's release may wait for the GPU. */
+    PyThreadState *thread = feed->is_stopped ? begin_waiting(feed) : NULL;
     /* No framework tells us which streams have used a tensor. */
-    if (feed->is_waiting || slotfeed_batch_release(loan->batch, SLOTFEED_ALL_STREAMS, NULL) < 0)
+    int rc = slotfeed_batch_release(loan->batch, SLOTFEED_ALL_STREAMS, NULL);
+    if (thread)
+        end_waiting(feed, thread);
+    if (rc < 0)
         return false;
     free(loan);
     feed->loans--;
@@ -58,9 +87,9 @@ struct sf_feed *sf_feed_open(const struct slotfeed_options *options)
         return NULL;
     }
     struct slotfeed_error err;
-    PyThreadState *thread = PyEval_SaveThread();
+    PyThreadState *thread = sf_release_gil();
     int rc = slotfeed_reader_open(options, &feed->reader, &err);
-    PyEval_RestoreThread(thread);
+    sf_take_gil(thread);
     if (rc < 0 || PyErr_Occurred()) {
         slotfeed_reader_close(feed->reader);
         free(feed);
@@ -75,17 +104,6 @@ struct sf_feed *sf_feed_open(const struct slotfeed_options *options)
     return feed;
 }
 
-static int wait_one_slice(struct sf_feed *feed, struct slotfeed_batch **out,
-                          struct slotfeed_error *err)
-{
-    feed->is_waiting = true;
-    PyThreadState *thread = PyEval_SaveThread();
-    int rc = slotfeed_reader_next(feed->reader, SLICE_MS, out, err);
-    PyEval_RestoreThread(thread);
-    feed->is_waiting = false;
-    return rc;
-}
-
 static int wait_for_batch(struct sf_feed *feed, struct slotfeed_batch **out)
 {
     struct slotfeed_error err;
@@ -97,7 +115,9 @@ static int wait_for_batch(struct sf_feed *feed, struct slotfeed_batch **out)
             PyErr_SetString(PyExc_RuntimeError, "the iterator is already waiting for a batch");
             return -1;
         }
-        rc = wait_one_slice(feed, out, &err);
+        PyThreadState *thread = begin_waiting(feed);
+        rc = slotfeed_reader_next(feed->reader, SLICE_MS, out, &err);
+        end_waiting(feed, thread);
         if (PyErr_Occurred())
             return -1;
     }
@@ -121,6 +141,8 @@ int sf_feed_next(struct sf_feed *feed, struct sf_loan **out)
         sf_lease_init(&loan->lease, feed->reading.gpu, end_loan);
         loan->feed = feed;
         feed->loans++;
+        if (loan->lease.gpu == SF_NO_GPU)
+            sf_snapshot_plan(&loan->snapshot, loan->batch);
         if (rc < 0)
             sf_lease_drop(&loan->lease);
         else

@@ -6,6 +6,7 @@
 #define SF_PYTHON_FEED_H
 
 #include "consumer/python/native/lease.h"
+#include "consumer/python/native/snapshot.h"
 #include "slotfeed.h"
 
 struct sf_feed {
@@ -14,6 +15,7 @@ struct sf_feed {
     size_t loans;
     bool lends_copies;
     bool is_waiting;
+    bool was_passed_over; /* by another thread's sweep, during this wait */
     bool is_stopped;
 };
 
@@ -21,6 +23,7 @@ struct sf_loan {
     struct sf_lease lease; /* its end releases the batch */
     struct sf_feed *feed;
     struct slotfeed_batch *batch;
+    struct sf_snapshot snapshot;
 };
 
 /* NULL with an exception set. Otherwise the caller is the one user of `reading`. */

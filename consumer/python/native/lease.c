@@ -2,11 +2,12 @@
 
 #include <pthread.h>
 
-/* Guards the next three. It is held for moments only, and never while waiting for the GIL. */
+#include "consumer/python/native/gil.h"
+
+/* Guards the next two. It is held for moments only, and never while waiting for the GIL. */
 static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sf_lease *queued;
 static bool sweep_is_requested;
-static bool python_is_exiting;
 
 static unsigned generation;
 static PyObject *capture_check;
@@ -37,7 +38,7 @@ void sf_leases_start(void)
 void sf_leases_expect_exit(void)
 {
     lock_queue();
-    python_is_exiting = true;
+    sf_python_expect_exit();
     unlock_queue();
 }
 
@@ -68,25 +69,32 @@ static int sweep_on_request(void *unused)
 {
     lock_queue();
     sweep_is_requested = false;
-    bool is_too_late = python_is_exiting;
     unlock_queue();
-    return is_too_late ? 0 : sf_leases_sweep();
+    return sf_python_stage() == SF_PYTHON_RUNS ? sf_leases_sweep() : 0;
 }
 
-static void enqueue(struct sf_lease *lease, bool request_sweep)
+void sf_leases_request_sweep(void)
+{
+    lock_queue();
+    if (queued && !sweep_is_requested && sf_python_stage() == SF_PYTHON_RUNS)
+        sweep_is_requested = Py_AddPendingCall(sweep_on_request, NULL) == 0;
+    unlock_queue();
+}
+
+static void enqueue(struct sf_lease *lease)
 {
     lock_queue();
     lease->next = queued;
     queued = lease;
-    if (request_sweep && !sweep_is_requested && !python_is_exiting)
-        sweep_is_requested = Py_AddPendingCall(sweep_on_request, NULL) == 0;
     unlock_queue();
 }
 
 void sf_lease_drop(struct sf_lease *lease)
 {
-    if (atomic_fetch_sub(&lease->users, 1) == 1 && !sf_lease_is_inherited(lease))
-        enqueue(lease, true);
+    if (atomic_fetch_sub(&lease->users, 1) > 1 || sf_lease_is_inherited(lease))
+        return;
+    enqueue(lease);
+    sf_leases_request_sweep();
 }
 
 /* 1 or 0, or -1 with an exception set. */
@@ -114,7 +122,7 @@ int sf_leases_sweep(void)
         struct sf_lease *lease = leases;
         leases = lease->next;
         if (must_wait || !lease->end(lease))
-            enqueue(lease, false);
+            enqueue(lease);
     }
     return must_wait < 0 ? -1 : 0;
 }

@@ -25,8 +25,11 @@ struct sf_lease {
 void sf_lease_init(struct sf_lease *lease, int gpu, bool (*end)(struct sf_lease *));
 struct sf_lease *sf_lease_share(struct sf_lease *lease);
 
-/* Callable from anywhere. Asks Python's main thread for a sweep, in case nobody else makes one. */
+/* Callable from anywhere. The last user queues the lease, and requests a sweep. */
 void sf_lease_drop(struct sf_lease *lease);
+
+/* Python's main thread will sweep between two bytecodes, in case nobody else does. */
+void sf_leases_request_sweep(void);
 
 /* Whether it came through a fork. Such a lease is the parent's, and never ends here. */
 bool sf_lease_is_inherited(const struct sf_lease *lease);
@@ -39,7 +42,7 @@ void sf_leases_set_capture_check(PyObject *check);
 
 void sf_leases_start(void);
 
-/* From now on sf_lease_drop() leaves Python alone. */
+/* sf_python_expect_exit(), once no thread is in the middle of requesting a sweep. */
 void sf_leases_expect_exit(void);
 
 #endif

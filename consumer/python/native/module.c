@@ -3,6 +3,7 @@
 
 #include "consumer/python/native/batch.h"
 #include "consumer/python/native/bridge.h"
+#include "consumer/python/native/gil.h"
 #include "consumer/python/native/reader.h"
 #include "consumer/python/native/view.h"
 
@@ -16,9 +17,9 @@ static PyObject *describe(PyObject *module, PyObject *arguments)
         return NULL;
     struct slotfeed_description found;
     struct slotfeed_error err;
-    PyThreadState *thread = PyEval_SaveThread();
+    PyThreadState *thread = sf_release_gil();
     int rc = slotfeed_describe(&options, count, &found, &err);
-    PyEval_RestoreThread(thread);
+    sf_take_gil(thread);
     free((void *)options.settings);
     if (rc < 0)
         return sf_raise(rc, err.message);
@@ -61,9 +62,9 @@ static PyObject *retain_producer(PyObject *module, PyObject *unused)
 
 static PyObject *release_producer(PyObject *module, PyObject *unused)
 {
-    PyThreadState *thread = PyEval_SaveThread();
+    PyThreadState *thread = sf_release_gil();
     slotfeed_producer_release();
-    PyEval_RestoreThread(thread);
+    sf_take_gil(thread);
     Py_RETURN_NONE;
 }
 
@@ -115,6 +116,8 @@ PyMODINIT_FUNC PyInit__native(void)
         Py_DECREF(module);
         return NULL;
     }
+    sf_gil_start();
     sf_leases_start();
+    sf_snapshots_start();
     return module;
 }

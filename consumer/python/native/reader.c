@@ -63,12 +63,18 @@ static PyObject *slots(PyObject *self, PyObject *unused)
     return sf_slots_to_python(info->slots, info->slot_count);
 }
 
+static PyObject *loans(PyObject *self, PyObject *unused)
+{
+    return PyLong_FromSize_t(feed_of(self)->loans);
+}
+
 int sf_reader_add_type(PyObject *module)
 {
     static PyMethodDef methods[] = {
         { "next", next, METH_NOARGS, NULL },
         { "position", position, METH_NOARGS, NULL },
         { "slots", slots, METH_NOARGS, NULL },
+        { "loans", loans, METH_NOARGS, NULL },
         { 0 },
     };
     PyType_Slot type_slots[] = { { Py_tp_dealloc, destroy }, { Py_tp_methods, methods }, { 0 } };

@@ -17,6 +17,10 @@ from slotfeed._state import State, position_in, state_at
 B = TypeVar("B")
 L = TypeVar("L", bound="BaseLoader[Any]")
 
+# The batches of list(loader) are mostly copies. A reader that waits for its next pass would keep
+# their GPU memory after they die; one that has stopped closes with the last of them.
+_MOST_LOANS_OF_KEPT_READER = 8
+
 
 class _Holdings:
     """What a loader has open in one process."""
@@ -82,10 +86,7 @@ class BaseLoader(Generic[B]):
         self._holdings: _Holdings | None = None
 
     def __iter__(self) -> Iterator[B]:
-        self._advance_if_all_taken()
-        course = self._course
-        course.latest = None
-        return _Batches(self, course, self._begin(self._options(course)))
+        return _Batches(self, *self._begin_next_pass())
 
     def __len__(self) -> int:
         """This rank's batches in a whole epoch. Builds the index, unless that is cached."""
@@ -121,7 +122,7 @@ class BaseLoader(Generic[B]):
         epoch = checked_number("epoch", epoch, 0, 63)
         self._advance_if_all_taken()
         if epoch != self._course.epoch:
-            self._course = Course(epoch)
+            self._overrule(Course(epoch))
 
     def state_dict(self) -> State:
         """The place after the last batch taken; between passes, where the next one starts."""
@@ -135,7 +136,7 @@ class BaseLoader(Generic[B]):
         position = position_in(state)
         course = Course(state_at(position)["epoch"], position)
         self._start_of(course)
-        self._course = course
+        self._overrule(course)
 
     def close(self) -> None:
         """Ends its iterators and lets go of the producer. Tensors stay valid."""
@@ -218,6 +219,16 @@ class BaseLoader(Generic[B]):
             self._start_of(Course(0))
         return self._layout
 
+    def _overrule(self, course: Course) -> None:
+        self._course.was_overruled = True
+        self._course = course
+
+    def _begin_next_pass(self) -> tuple[Course, Pass]:
+        self._advance_if_all_taken()
+        course = self._course
+        course.latest = None
+        return course, self._begin(self._options(course))
+
     def _begin(self, options: Options) -> Pass:
         holdings = self._hold()
         begun = Pass.begin(options, holdings.waiting)
@@ -225,8 +236,10 @@ class BaseLoader(Generic[B]):
         return begun
 
     def _finish(self, course: Course, finished: Pass, reader: _native.Reader) -> None:
-        if course is self._course:
-            self._course = Course(course.epoch + 1)
+        if course is not self._course:
+            return
+        self._course = Course(course.epoch + 1)
+        if reader.loans() <= _MOST_LOANS_OF_KEPT_READER:
             options = finished.options._replace(epoch=self.epoch, position=None)
             self._hold().waiting[:] = [Pass(reader, options)]
 
@@ -251,6 +264,8 @@ class _Batches(Iterator[B]):
         self._has_ended = False
 
     def __next__(self) -> B:
+        if self._course.was_overruled:
+            self._follow_loader_if_unused()
         current, course = self._pass, self._course
         with current.lock:
             reader = current.reader
@@ -266,6 +281,12 @@ class _Batches(Iterator[B]):
             course.latest = current
             course.loaded_position = None
         return self._loader._batch(loan, current.layout)
+
+    def _follow_loader_if_unused(self) -> None:
+        """A DataLoader heeds set_epoch() between iter() and next(); Lightning resumes that way."""
+        if self._pass.reader and self._pass.next_index == 0:
+            self._pass.stop()
+            self._course, self._pass = self._loader._begin_next_pass()
 
     def __del__(self) -> None:
         self._pass.stop()

@@ -52,3 +52,4 @@ class Course:
         self.epoch = epoch
         self.loaded_position = loaded_position  # until a batch is taken from there
         self.latest: Pass | None = None  # the pass that gave the last batch
+        self.was_overruled = False  # by set_epoch() or load_state_dict()

@@ -1,6 +1,7 @@
 """Checks that need a process of their own: scenes.py SCENE DATA DEVICE."""
 
 import ctypes
+import itertools
 import os
 import sys
 import threading
@@ -96,6 +97,28 @@ def scene_fork():
         os._exit(0)
     assert os.waitpid(child, 0)[1] == 0
     assert [row for batch in (first, *batches) for row in values_of(batch["row"])] == [*range(ROWS)]
+
+
+def scene_inheritance():
+    import numpy
+
+    warnings.simplefilter("ignore", DeprecationWarning)
+    loader = make_loader("cpu")
+    dropped, kept = (numpy.from_dlpack(batch["row"]) for batch in itertools.islice(loader, 2))
+    batch = next(iter(loader))
+    gate, opener = os.pipe()
+    child = os.fork()
+    if child == 0:
+        os.read(gate, 1)
+        kept[:] = -1
+        is_intact = dropped.ravel().tolist() == values_of(batch["row"]) == list(range(64))
+        os._exit(0 if is_intact else 1)
+    dropped[:] = -1
+    numpy.from_dlpack(batch["row"])[:] = -1
+    del dropped, batch
+    os.write(opener, b"!")
+    assert os.waitpid(child, 0)[1] == 0
+    assert kept.ravel().tolist() == list(range(64, 128))
 
 
 globals()[f"scene_{sys.argv[1]}"]()

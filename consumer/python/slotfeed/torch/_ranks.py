@@ -47,7 +47,7 @@ def current_gpu() -> int:
 
 def _gather(report: object) -> list[Any]:
     reports: list[Any] = [None] * dist.get_world_size()
-    uses_gpu = "nccl" in dist.get_backend()
+    uses_gpu = torch.cuda.is_available() and dist.get_backend() != "gloo"
     with torch.cuda.device(current_gpu() if uses_gpu else -1):
         dist.all_gather_object(reports, report)
     return reports
