@@ -46,7 +46,7 @@ int slotfeed_describe(const struct slotfeed_options *options, bool count,
 {
     struct sf_error failure;
     struct sf_caller caller;
-    struct sf_answer answer;
+    struct sf_answer answer = { 0 };
     *out = (struct slotfeed_description){ 0 };
     int rc = sf_caller_open(&caller, options, &failure);
     caller.greeting.hello.flags |= SF_HELLO_DESCRIBE | (count ? SF_HELLO_COUNT : 0);

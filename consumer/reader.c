@@ -79,7 +79,7 @@ static void pin_choices(struct sf_hello *hello, const struct sf_welcome *welcome
 static int attach(struct slotfeed_reader *reader, const struct slotfeed_options *options,
                   struct sf_error *err)
 {
-    struct sf_answer answer;
+    struct sf_answer answer = { 0 };
     const struct sf_welcome *welcome = &answer.message.welcome;
     int rc = greet(reader, options, &answer, err);
     if (rc > 0)
