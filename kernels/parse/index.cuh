@@ -106,7 +106,7 @@ static __global__ void __launch_bounds__(BLOCK_THREADS) index_tiles(parse_work w
  */
 static __global__ void __launch_bounds__(WARP) walk_records(parse_work work, uint32_t records)
 {
-    constexpr uint32_t FETCHES = 8;
+    constexpr uint32_t FETCHES = 24;
     constexpr uint32_t FETCH_HINTS = sizeof(uint4);
     __shared__ uint4 windows[WARP][FETCHES + 1]; /* one more, against bank conflicts */
 
