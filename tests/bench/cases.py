@@ -1,43 +1,21 @@
-"""The benchmarks. Each case yields rows of the table as it measures them."""
+"""The benchmarks of reading and parsing. Each case yields rows of the table as it measures them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from statistics import median
 
 from gpu_memory import GpuMemory
-from harness import Answer, Bench, Dataset, NotRunError, Service, ask
+from harness import GB, MIB, ORDERS, Bench, Dataset, NotRunError, ask, middle
 from report import Peer, Row
 
-GB = 1e9
-MIB = 1 << 20
 HOST_ALLOWANCE_BYTES = 1 << 30
 PEER_FILES = 8  # about 1 GB: the peers take long, and their rate does not depend on the size
 UNTUNED_SHAPES = ["tiny", "wide", "long", "floats", "text"]
 UNTUNED_SHARE = 1 / 8
-ORDERS = {"in order": False, "shuffled": True}
-
-
-def middle(runs: list[Answer], key: str) -> float:
-    return median(float(run[key]) for run in runs)
-
-
-def gpu_goal(bench: Bench, goal: float) -> float | None:
-    return goal if bench.device == "cuda" else None
-
-
-def with_fresh_services(
-    bench: Bench, data: Dataset, shuffle: bool, measure: Callable[[Service], Answer]
-) -> list[Answer]:
-    runs = []
-    for _ in range(bench.repeats):
-        with bench.service(data, shuffle) as service:
-            runs.append(measure(service))
-    return runs
 
 
 def first_epoch(bench: Bench, name: str, data: Dataset, shuffle: bool = False) -> Row:
-    runs = with_fresh_services(bench, data, shuffle, bench.read_epoch)
+    runs = bench.with_fresh_services(data, shuffle, bench.read_epoch)
     seconds = middle(runs, "seconds")
     note = f"{middle(runs, 'rows') / seconds / 1e6:.3g} M rows/s"
     return Row(name, middle(runs, "bytes") / seconds / GB, "GB/s", note=note, runs=runs)
@@ -70,7 +48,7 @@ def criteo(bench: Bench) -> Iterator[Row]:
     pyarrow, _ = csv_peers(bench, "pyarrow", data)
     for order, shuffle in ORDERS.items():
         row = first_epoch(bench, f"criteo, {order}", data, shuffle)
-        yield replace(row, goal=gpu_goal(bench, 25), peer=pyarrow)
+        yield replace(row, goal=bench.gpu_goal(25), peer=pyarrow)
 
 
 def multislot(bench: Bench) -> Iterator[Row]:
@@ -78,12 +56,12 @@ def multislot(bench: Bench) -> Iterator[Row]:
     copy = Peer("copy to the device" if bench.device == "cuda" else "memcpy", copy_rate / GB)
     for shape in ["multislot", "short-ids"]:
         row = first_epoch(bench, shape, bench.dataset(shape))
-        yield replace(row, goal=gpu_goal(bench, 25), peer=copy)
+        yield replace(row, goal=bench.gpu_goal(25), peer=copy)
 
 
 def parse(bench: Bench) -> Iterator[Row]:
     for shape in ["criteo", "multislot", "short-ids"]:
-        yield replace(parsing_alone(bench, bench.dataset(shape)), goal=gpu_goal(bench, 200))
+        yield replace(parsing_alone(bench, bench.dataset(shape)), goal=bench.gpu_goal(200))
 
 
 def handoff(bench: Bench) -> Iterator[Row]:
@@ -101,10 +79,10 @@ def handoff(bench: Bench) -> Iterator[Row]:
 def first_batch(bench: Bench) -> Iterator[Row]:
     measure = partial(bench.ask_trainer, "first_batch_bench")
     for order, shuffle in ORDERS.items():
-        runs = with_fresh_services(bench, bench.dataset("criteo"), shuffle, measure)
+        runs = bench.with_fresh_services(bench.dataset("criteo"), shuffle, measure)
         milliseconds = middle(runs, "seconds") * 1e3
         note = f"attaching took {middle(runs, 'attach_seconds') * 1e3:.1f} ms"
-        goal = gpu_goal(bench, 50)
+        goal = bench.gpu_goal(50)
         yield Row(f"first batch, {order}", milliseconds, "ms", goal, note=note, runs=runs)
 
 
@@ -159,7 +137,4 @@ def cpu(bench: Bench) -> Iterator[Row]:
         yield Row("  beside", row.value, row.unit, peer=peer)
 
 
-CASES: dict[str, Callable[[Bench], Iterator[Row]]] = {
-    case.__name__.replace("_", "-"): case
-    for case in [criteo, multislot, parse, handoff, first_batch, busy, memory, untuned, cpu]
-}
+CASES = [criteo, multislot, parse, handoff, first_batch, busy, memory, untuned, cpu]

@@ -3,21 +3,27 @@
 import configparser
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 Answer = dict[str, Any]
 
+GB = 1e9
+MIB = 1 << 20
+ORDERS = {"in order": False, "shuffled": True}
 SKIPPED_STATUS = 77
 PROGRAM_TIMEOUT_SECONDS = 90
+PYTHON_TIMEOUT_SECONDS = 300
 SERVICE_TIMEOUT_SECONDS = 30
 
 
@@ -42,9 +48,13 @@ def run(*command: object, timeout: float | None = PROGRAM_TIMEOUT_SECONDS) -> st
     return result.stdout
 
 
-def ask(*command: object) -> Answer:
-    answer: Answer = json.loads(run(*command).splitlines()[-1])
+def ask(*command: object, timeout: float = PROGRAM_TIMEOUT_SECONDS) -> Answer:
+    answer: Answer = json.loads(run(*command, timeout=timeout).splitlines()[-1])
     return answer
+
+
+def middle(runs: list[Answer], key: str) -> float:
+    return median(float(run[key]) for run in runs)
 
 
 def read_through(path: Path) -> None:
@@ -70,6 +80,10 @@ class Dataset:
     def files(self) -> list[Path]:
         return sorted(self.folder.glob("*.txt"))
 
+    @property
+    def size(self) -> int:
+        return sum(path.stat().st_size for path in self.files)
+
 
 @dataclass(frozen=True)
 class Service:
@@ -85,11 +99,19 @@ class Service:
             time.sleep(0.005)
         raise FailedError("the service did not start")
 
+    def kernel_counter(self, file: str, name: str) -> int:
+        path = Path(f"/proc/{self.process.pid}/{file}")
+        words = path.read_text().split() if path.exists() else []
+        if f"{name}:" not in words:
+            raise NotRunError(f"this kernel does not report {name}")
+        return int(words[words.index(f"{name}:") + 1])
+
     def peak_resident_bytes(self) -> int:
-        status = Path(f"/proc/{self.process.pid}/status").read_text().split()
-        if "VmHWM:" not in status:
-            raise NotRunError("this kernel does not report peak memory")
-        return int(status[status.index("VmHWM:") + 1]) * 1024
+        return self.kernel_counter("status", "VmHWM") * 1024
+
+    def bytes_read(self) -> int:
+        """Needs io = pread, because the kernel does not count io_uring's reads."""
+        return self.kernel_counter("io", "rchar")
 
     def stop(self) -> None:
         self.process.terminate()
@@ -99,6 +121,22 @@ class Service:
             self.process.kill()
             self.process.wait()
             raise FailedError("the service ignored SIGTERM") from error
+
+
+@contextmanager
+def serving(slotfeed: Path, settings: Path) -> Iterator[Service]:
+    """A new process, so that its pool is empty. Its socket and log lie beside its settings."""
+    log = settings.with_name("service.log")
+    with log.open("wb") as output:
+        process = subprocess.Popen([slotfeed, "serve", settings], stdout=output, stderr=output)
+    service = Service(settings.with_name("socket"), process)
+    try:
+        service.wait_until_ready()
+        yield service
+    except FailedError as error:
+        raise FailedError(f"{error}\nthe service's log:\n{log.read_text()}") from error
+    finally:
+        service.stop()
 
 
 @dataclass
@@ -115,14 +153,33 @@ class Bench:
     pipeline_settings: dict[str, str]
     cached: set[Dataset] = field(default_factory=set)
 
-    def dataset(self, shape: str, share: float = 1) -> Dataset:
+    @property
+    def slotfeed(self) -> Path:
+        return self.build / "bin/slotfeed"
+
+    def gpu_goal(self, goal: float) -> float | None:
+        return goal if self.device == "cuda" else None
+
+    def with_service_settings(self, **settings: str) -> "Bench":
+        return replace(self, service_settings=self.service_settings | settings)
+
+    def dataset(self, shape: str, share: float = 1, seed: int = 0) -> Dataset:
         """Generated unless an earlier run left it, and in the page cache on return."""
         megabytes = max(1, round(self.megabytes * share))
-        data = Dataset(shape, self.data_folder / f"{shape}-{megabytes}MB")
+        name = f"{shape}-{megabytes}MB" + (f"-seed{seed}" if seed else "")
+        data = Dataset(shape, self.data_folder / name)
         if not data.settings.exists():
-            self.data_folder.mkdir(parents=True, exist_ok=True)
             generator = self.build / "bin/slotfeed-generate"
-            run(generator, shape, data.folder, "--megabytes", megabytes, timeout=None)
+            run(
+                generator,
+                shape,
+                data.folder,
+                "--megabytes",
+                megabytes,
+                "--seed",
+                seed,
+                timeout=None,
+            )
         if data not in self.cached:
             with ThreadPoolExecutor(self.threads) as pool:
                 list(pool.map(read_through, data.files))
@@ -137,6 +194,7 @@ class Bench:
             "device": self.device,
             "memory": f"{self.memory_bytes >> 20}MiB",
             "threads": str(self.threads),
+            "cache": str(self.scratch / "cache"),
             **self.service_settings,
         }
         pipeline = settings[f"pipeline.{data.shape}"]
@@ -152,27 +210,39 @@ class Bench:
         return path
 
     @contextmanager
-    def service(self, data: Dataset, shuffle: bool = False) -> Iterator[Service]:
-        """A new process, so that its pool is empty."""
-        command = [f"{self.build}/bin/slotfeed", "serve", str(self.write_settings(data, shuffle))]
-        log = self.scratch / "service.log"
-        with log.open("wb") as output:
-            process = subprocess.Popen(command, stdout=output, stderr=output)
-        service = Service(self.scratch / "socket", process)
-        try:
-            service.wait_until_ready()
+    def service(
+        self, data: Dataset, shuffle: bool = False, keep_index: bool = False
+    ) -> Iterator[Service]:
+        if not keep_index:
+            shutil.rmtree(self.scratch / "cache", ignore_errors=True)
+        with serving(self.slotfeed, self.write_settings(data, shuffle)) as service:
             yield service
-        except FailedError as error:
-            raise FailedError(f"{error}\nthe service's log:\n{log.read_text()}") from error
-        finally:
-            service.stop()
 
-    def read_epoch(self, service: Service) -> Answer:
-        slotfeed = self.build / "bin/slotfeed"
-        return ask(slotfeed, "bench", service.socket, "--device", self.device, "--json")
+    def with_fresh_services(
+        self, data: Dataset, shuffle: bool, measure: Callable[[Service], Answer]
+    ) -> list[Answer]:
+        runs = []
+        for _ in range(self.repeats):
+            with self.service(data, shuffle) as service:
+                runs.append(measure(service))
+        return runs
 
-    def ask_trainer(self, program: str, service: Service) -> Answer:
-        return ask(self.build / "bench" / program, self.device, service.socket)
+    def read_epoch(self, service: Service, *options: object) -> Answer:
+        command = [self.slotfeed, "bench", service.socket, "--device", self.device, "--json"]
+        return ask(*command, *options)
+
+    def ask_trainer(self, program: str, service: Service, **options: object) -> Answer:
+        pairs = [word for pair in options.items() for word in pair]
+        return ask(self.build / "bench" / program, self.device, service.socket, *pairs)
+
+    def ask_python(self, module: str, *arguments: object) -> Answer:
+        """Runs a module of this folder, where it can import the package and the examples."""
+        here = Path(__file__).resolve().parent
+        folders = [self.build / "python", here.parents[1] / "consumer/examples"]
+        path = os.pathsep.join(map(str, filter(None, [*folders, os.environ.get("PYTHONPATH")])))
+        variables = [f"PYTHONPATH={path}", f"XDG_CACHE_HOME={self.scratch / 'cache'}"]
+        command = ["env", *variables, sys.executable, here / "launch.py", module]
+        return ask(*command, *arguments, timeout=PYTHON_TIMEOUT_SECONDS)
 
     def ask_peer(self, *arguments: object) -> Answer:
-        return ask(sys.executable, Path(__file__).with_name("peers.py"), *arguments)
+        return self.ask_python("peers", *arguments)

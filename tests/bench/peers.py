@@ -1,12 +1,11 @@
-"""The tools that slotfeed is compared with. Each runs in a process of its own and prints JSON.
+"""The tools that slotfeed is compared with.
 
-peers.py pyarrow|polars THREADS REPEATS FILE...    Criteo-shaped text
-peers.py torch-queue cpu|cuda
+launch.py peers pyarrow|polars THREADS REPEATS FILE...    Criteo-shaped text
+launch.py peers torch-queue cpu|cuda
+launch.py peers index-select cpu|cuda ROWS BATCH_ROWS EPOCHS
 """
 
-import json
 import os
-import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +13,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from harness import SKIPPED_STATUS, Answer
+from harness import Answer
 
 NUMBER_COLUMNS = ["label"] + [f"I{number}" for number in range(1, 14)]
 HEX_COLUMNS = [f"C{number}" for number in range(1, 27)]
@@ -26,19 +25,26 @@ Reader = Callable[[Path], Any]
 Decoder = Callable[[Any], object]
 
 
-def pyarrow_csv(threads: int) -> tuple[Reader, Decoder]:
+def pyarrow_options(**read_options: object) -> Answer:
     import pyarrow as pa
-    from pyarrow import compute, csv
+    from pyarrow import csv
 
-    pa.set_cpu_count(threads)
     types = dict.fromkeys(NUMBER_COLUMNS, pa.float32()) | dict.fromkeys(HEX_COLUMNS, pa.string())
-    options = {
-        "read_options": csv.ReadOptions(column_names=list(types)),
+    return {
+        "read_options": csv.ReadOptions(column_names=list(types), **read_options),
         "parse_options": csv.ParseOptions(delimiter="\t", quote_char=False),
         "convert_options": csv.ConvertOptions(
             column_types=types, null_values=[""], strings_can_be_null=True
         ),
     }
+
+
+def pyarrow_csv(threads: int) -> tuple[Reader, Decoder]:
+    import pyarrow as pa
+    from pyarrow import compute, csv
+
+    pa.set_cpu_count(threads)
+    options = pyarrow_options()
     pool = ThreadPoolExecutor(threads)
 
     def decode_column(column: Any) -> object:
@@ -115,17 +121,31 @@ def time_torch_queue(device: str) -> Answer:
     return {"seconds_per_batch": median(rounds[1:])}
 
 
+def time_index_select(device: str, rows: int, batch_rows: int, epochs: int) -> Answer:
+    """Its rows have one id a slot and no offsets, which is less work than ragged ones."""
+    import torch
+
+    labels = torch.rand(rows, 1, device=device)
+    dense = torch.rand(rows, len(NUMBER_COLUMNS) - 1, device=device)
+    ids = torch.randint(1 << 32, (rows, len(HEX_COLUMNS)), device=device)
+
+    def read(epoch_count: int) -> float:
+        start = time.perf_counter()
+        for _ in range(epoch_count):
+            for chosen in torch.randperm(rows, device=device).split(batch_rows):
+                batch = [tensor.index_select(0, chosen) for tensor in (labels, dense, ids)]
+        batch[0][0].item()  # waits for the device
+        return time.perf_counter() - start
+
+    read(1)
+    return {"rows_per_second": rows * epochs / read(epochs)}
+
+
 def measure(peer: str, *arguments: str) -> Answer:
+    if peer == "index-select":
+        return time_index_select(arguments[0], *map(int, arguments[1:]))
     if peer == "torch-queue":
         return time_torch_queue(*arguments)
     threads, repeats, *files = arguments
     read, decode = {"pyarrow": pyarrow_csv, "polars": polars_csv}[peer](int(threads))
     return time_csv(read, decode, int(repeats), [Path(file) for file in files])
-
-
-if __name__ == "__main__":
-    try:
-        print(json.dumps(measure(*sys.argv[1:])))
-    except ModuleNotFoundError as error:
-        print(f"no {error.name}", file=sys.stderr)
-        sys.exit(SKIPPED_STATUS)

@@ -23,13 +23,14 @@ class Row:
     peer: Peer | None = None
     note: str = ""
     runs: list[Answer] = field(default_factory=list)
+    decimals: int = 2
 
     @property
     def higher_is_better(self) -> bool:
         return self.unit.endswith("/s")
 
     def quantity(self, value: float) -> str:
-        return f"{value:.{0 if value >= 100 else 2}f} {self.unit}"
+        return f"{value:.{0 if value >= 100 else self.decimals}f} {self.unit}".rstrip()
 
     def goal_text(self) -> str:
         if self.goal is None:

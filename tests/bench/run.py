@@ -10,11 +10,13 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
-from cases import CASES
+import cases
+import trainer_cases
 from gpu_memory import GpuMemory
 from harness import Answer, Bench, FailedError, NotRunError, ask
 from report import HEADING
 
+CASES = {case.__name__.replace("_", "-"): case for case in cases.CASES + trainer_cases.CASES}
 DEFAULT_MEGABYTES = {"cuda": 8000, "cpu": 500}
 
 

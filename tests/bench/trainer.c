@@ -17,14 +17,30 @@ void trainer_check(const struct trainer *trainer, int rc)
         trainer_fail(trainer->err.message);
 }
 
+static void set_option(struct slotfeed_options *options, const char *name, const char *value)
+{
+    if (strcmp(name, "world") == 0)
+        options->world = strtoul(value, NULL, 10);
+    else if (strcmp(name, "rank") == 0)
+        options->rank = strtoul(value, NULL, 10);
+    else if (strcmp(name, "skip") == 0)
+        options->skip = strtoull(value, NULL, 10);
+    else if (strcmp(name, "position") == 0)
+        options->position = value;
+    else
+        trainer_fail("the options are world, rank, skip and position");
+}
+
 void trainer_start(struct trainer *trainer, int argc, char **argv)
 {
     bool on_gpu = argc > 1 && strcmp(argv[1], "cuda") == 0;
-    if (argc < 2 || argc > 3 || (!on_gpu && strcmp(argv[1], "cpu") != 0))
-        trainer_fail("expected the arguments cpu|cuda [SOCKET_OR_INI]");
+    if (argc < 2 || (argc > 2 && argc % 2 == 0) || (!on_gpu && strcmp(argv[1], "cpu") != 0))
+        trainer_fail("expected the arguments cpu|cuda [SOCKET_OR_INI [OPTION VALUE]...]");
     *trainer = (struct trainer){ .options = SLOTFEED_OPTIONS_INIT };
     trainer->options.target = argv[2];
     trainer->options.device = on_gpu ? SLOTFEED_DEVICE_CUDA : SLOTFEED_DEVICE_CPU;
+    for (int i = 3; i < argc; i += 2)
+        set_option(&trainer->options, argv[i], argv[i + 1]);
 
     struct sf_device_id id = { 0 };
     if (on_gpu)

@@ -13,7 +13,7 @@ struct trainer {
     struct sf_error err; /* for calls passed to trainer_check */
 };
 
-/* Makes the device's context and a stream, for the arguments `cpu|cuda [TARGET]`. */
+/* Makes the device's context and a stream, given `cpu|cuda [TARGET [OPTION VALUE]...]`. */
 void trainer_start(struct trainer *trainer, int argc, char **argv);
 void trainer_stop(struct trainer *trainer);
 
