@@ -17,7 +17,6 @@ extern "C" {
 enum sf_column_flags {
     SF_COLUMN_LIST = 1,     /* a delimited cell is split at the list separator */
     SF_COLUMN_REQUIRED = 2, /* a record without a value is malformed */
-    SF_COLUMN_TRIMS = 4,    /* blanks around a text value are not part of it */
 };
 
 /* What to do with one column of a delimited file, or one group of a MultiSlot record. */

@@ -38,15 +38,6 @@ SF_SHARED struct sf_token sf_trim_back(const uint8_t *text, struct sf_token toke
     return token;
 }
 
-/* A line's first token also covers the blank lines above it. */
-SF_SHARED uint32_t sf_skip_blank_lines(const uint8_t *text, struct sf_token token)
-{
-    uint32_t line = token.begin;
-    for (uint32_t at = token.begin; at < token.end && sf_is_white(text[at]); at++)
-        line = text[at] == '\n' ? at + 1 : line;
-    return line;
-}
-
 SF_SHARED bool sf_convert(uint32_t type, const uint8_t *text, struct sf_token token, uint64_t *word)
 {
     const uint8_t *at = text + token.begin;
@@ -144,18 +135,11 @@ SF_SHARED enum sf_fault_kind sf_enter_delimited(const uint8_t *text, struct sf_t
                                                 struct sf_row_layout layout, uint32_t index)
 {
     bool is_text = column.type == SF_SLOT_TEXT;
-    uint8_t first = text[token->begin];
-    if (is_text && !(column.flags & SF_COLUMN_TRIMS)) {
-        token->begin = sf_skip_blank_lines(text, *token);
-        if (text[token->end] == '\n')
-            *token = sf_trim_back(text, *token);
-    } else if (token->begin < token->end && (first <= ' ' || text[token->end - 1] <= ' ')) {
-        *token = sf_trim_back(text, sf_trim_front(text, *token));
-    }
+    *token = sf_trim_back(text, sf_trim_front(text, *token));
     if (index > 0)
         return SF_FAULT_NONE;
 
-    first = token->begin < token->end ? text[token->begin] : 0;
+    uint8_t first = token->begin < token->end ? text[token->begin] : 0;
     if (first == '"')
         return SF_FAULT_QUOTED;
     bool missing = !is_text && (first | 0x20) == 'n' && sf_spells_missing(text, *token);

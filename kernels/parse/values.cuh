@@ -113,8 +113,8 @@ template <sf_format FORMAT, bool TOKENS_ARE_CELLS> struct chunk_parser {
         bool ends_line = text[role.token.end] == '\n';
         role.is_misplaced = is_last && ends_line != (column_number == column_count - 1);
         /* Or under CRLF every line would leave a token for the second pass. */
-        role.token.end -= ends_line && role.token.begin < role.token.end &&
-                          role.column.type != SF_SLOT_TEXT && text[role.token.end - 1] == '\r';
+        role.token.end -=
+            ends_line && role.token.begin < role.token.end && text[role.token.end - 1] == '\r';
         role.cell.list = lists + (lists_by_token ? extent.first : 2 * extras);
         if (!TOKENS_ARE_CELLS && !(role.column.flags & SF_COLUMN_LIST)) {
             role.is_needed &= is_last;

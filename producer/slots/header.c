@@ -243,9 +243,6 @@ static int describe_columns(const struct sf_slot_names *names, const struct sf_s
         rc = map_by_name(names, schema, line, header, err);
     else
         memcpy(header->columns, schema->columns, pipeline->slot_count * sizeof *header->columns);
-    for (uint32_t i = 0; sf_is_blank(dialect->list_separator) && i < dialect->column_count; i++)
-        if (header->columns[i].flags & SF_COLUMN_LIST)
-            header->columns[i].flags |= SF_COLUMN_TRIMS;
     return rc;
 }
 

@@ -49,7 +49,7 @@ static const struct example examples[] = {
       "[] [] [0] [0 0] [] [{NA}]; [] [] [0] [0 0] [] []" },
 
     /* Text and lists. */
-    { CSV_OF("a:text b:text"), " x|y , a \"b\" \t\r\n", "[{ x|y }] [{ a \"b\"}]" },
+    { CSV_OF("a:text b:text"), " x|y , a \"b\" \t\r\n", "[{x|y}] [{a \"b\"}]" },
     { CSV_OF("a:text b:text") "lists = a", "x||y |,x|y\n,z\n",
       "[{x} {} {y } {}] [{x|y}]; [] [{z}]" },
     { CSV_OF("a:id b:float[2]") "list_separator = semicolon", "1;2,3;4\n", "[1 2] [3 4]" },

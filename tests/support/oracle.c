@@ -189,8 +189,7 @@ static void parse_cell(struct parser *parser, const struct slot *slot, struct sp
     split_at(cell, separator, &parts);
     values.count = 0;
     for (size_t i = 0; i < parts.count; i++) {
-        struct span value =
-            is_text && !is_wordy ? parts.items[i] : trim(parser->feed, parts.items[i]);
+        struct span value = trim(parser->feed, parts.items[i]);
         if (value.size || (!is_wordy && parts.count > 1))
             values.items[values.count++] = value;
     }
