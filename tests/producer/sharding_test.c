@@ -66,6 +66,7 @@ static void a_single_chunk_is_shared_or_refused_at_every_small_size(void **state
 static void a_rank_with_too_few_records_shortens_a_batch_to_fill_the_next(void **state)
 {
     struct job job = check_tiny(*state, (struct sharing){ 9, 2, 4, false }, false);
+    check(job.ranks, "the job was refused");
     const struct pass *poorer = &job.ranks[job.ranks[0].table.rows == 4 ? 0 : 1];
     assert_int_equal(poorer->step_count, 2);
     assert_int_equal(poorer->steps[0].rows, 3);
