@@ -7,6 +7,12 @@
 #include "consumer/python/native/reader.h"
 #include "consumer/python/native/view.h"
 
+/* With 3.12's headers Py_RETURN_NONE counts no reference, which older Pythons need. */
+static PyObject *none(void)
+{
+    return Py_NewRef(Py_None);
+}
+
 static PyObject *describe(PyObject *module, PyObject *arguments)
 {
     PyObject *fields;
@@ -51,13 +57,13 @@ static PyObject *compare_positions(PyObject *module, PyObject *arguments)
         return NULL;
     struct slotfeed_error err;
     int rc = slotfeed_position_compare(ours, theirs, &err);
-    return rc < 0 ? sf_raise(rc, err.message) : Py_NewRef(Py_None);
+    return rc < 0 ? sf_raise(rc, err.message) : none();
 }
 
 static PyObject *retain_producer(PyObject *module, PyObject *unused)
 {
     slotfeed_producer_retain();
-    Py_RETURN_NONE;
+    return none();
 }
 
 static PyObject *release_producer(PyObject *module, PyObject *unused)
@@ -65,12 +71,12 @@ static PyObject *release_producer(PyObject *module, PyObject *unused)
     PyThreadState *thread = sf_release_gil();
     slotfeed_producer_release();
     sf_take_gil(thread);
-    Py_RETURN_NONE;
+    return none();
 }
 
 static PyObject *sweep(PyObject *module, PyObject *unused)
 {
-    return sf_leases_sweep() < 0 ? NULL : Py_NewRef(Py_None);
+    return sf_leases_sweep() < 0 ? NULL : none();
 }
 
 static PyObject *pinned_readers(PyObject *module, PyObject *unused)
@@ -81,13 +87,13 @@ static PyObject *pinned_readers(PyObject *module, PyObject *unused)
 static PyObject *set_capture_check(PyObject *module, PyObject *check)
 {
     sf_leases_set_capture_check(check);
-    Py_RETURN_NONE;
+    return none();
 }
 
 static PyObject *expect_exit(PyObject *module, PyObject *unused)
 {
     sf_leases_expect_exit();
-    Py_RETURN_NONE;
+    return none();
 }
 
 PyMODINIT_FUNC PyInit__native(void)
