@@ -49,6 +49,7 @@ def train(data, tmp_path):
             "XDG_CACHE_HOME": str(tmp_path),
             "GLOO_SOCKET_IFNAME": "lo",
             "NCCL_SOCKET_IFNAME": "lo",
+            "OMP_NUM_THREADS": "1",  # on busy cores, more of them only spin
         }
         if device == "cpu":
             environment["CUDA_VISIBLE_DEVICES"] = ""
