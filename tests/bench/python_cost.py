@@ -1,5 +1,6 @@
 """What taking a batch that is already waiting, as four torch tensors, costs a Python trainer."""
 
+import os
 import time
 from collections.abc import Callable
 from statistics import mean, median
@@ -10,7 +11,7 @@ from harness import Answer
 
 BATCHES_PER_ROUND = 8
 WARM_UP_ROUNDS = 2
-OUR_ROUNDS, PEER_ROUNDS = 100, 20
+OUR_ROUNDS, PEER_ROUNDS = 100, 10
 PEER_WORKERS = 4
 REFILL_SECONDS = {"cuda": 0.01, "cpu": 0.1}
 PEER_REFILL_SECONDS = 0.05
@@ -20,7 +21,10 @@ def time_rounds(take: Callable[[], object], rounds: int, refill_seconds: float) 
     """Seconds for each batch, dropping it included."""
     times = []
     for _ in range(WARM_UP_ROUNDS + rounds):
-        time.sleep(refill_seconds)
+        # Spins, because a training loop does not let its core fall asleep either.
+        refilled = time.perf_counter() + refill_seconds
+        while time.perf_counter() < refilled:
+            os.sched_yield()  # which lets go of the GIL, for a DataLoader's pinning thread
         for _ in range(BATCHES_PER_ROUND):
             start = time.perf_counter()
             take()

@@ -43,12 +43,13 @@ def dlrm(bench: Bench) -> Iterator[Row]:
     data = bench.dataset("criteo")
     settings = bench.write_settings(data, shuffle=True)
     rates = bench.ask_python("dlrm_rates", bench.device, bench.slotfeed, settings, *data.files)
-    fed, resident = median(rates["fed"]) / 1e6, median(rates["resident"]) / 1e6
-    turns = "; ".join(
-        f"{feed} " + " ".join(f"{rate / 1e6:.3f}" for rate in rates[feed])
-        for feed in ["fed", "resident"]
+    resident = median(rates["resident"]) / 1e6
+    shares = sorted(ours / theirs for ours, theirs in zip(rates["fed"], rates["resident"], strict=True))
+    fed = resident * median(shares)
+    note = (
+        f"{median(shares):.1%} of its speed: the median of {len(shares)} pairs of turns of "
+        f"{rates['steps']} steps, from {shares[0]:.1%} to {shares[-1]:.1%}"
     )
-    note = f"{fed / resident:.1%} of its speed; turns of {rates['steps']} steps: {turns}"
     peer = Peer("the same batches, already on the device", resident)
     goal = bench.gpu_goal(0.97 * resident)
     yield Row("DLRM fed from text", fed, "M rows/s", goal, peer, note, [rates], decimals=3)
