@@ -16,7 +16,13 @@ struct sf_tensor_name {
     char name[SF_NAME_BYTES];
 };
 
-enum sf_field_flags { SF_FIELD_RAGGED = 1, SF_FIELD_LABEL = 2, SF_FIELD_EXTRA = 4 };
+enum sf_field_flags {
+    SF_FIELD_RAGGED = 1,
+    SF_FIELD_LABEL = 2,
+    SF_FIELD_EXTRA = 4,
+    SF_FIELD_WEIGHTED = 8,
+    SF_FIELD_STRING = 16, /* ragged int64 whose bytes are each row's text, padded with NULs */
+};
 
 /*
  * A dense field is columns [first, first + width) of the matrix `tensor`.
@@ -31,6 +37,10 @@ struct sf_field {
     uint32_t first;
     uint32_t width;
     uint32_t offsets_tensor;
+    uint32_t
+        weights_tensor; /* a weighted field's weights are range number `weights_range` of this */
+    uint32_t weights_range;
+    uint64_t cardinality; /* all its ids are below this; 0: not known */
 };
 
 struct sf_catalogue {

@@ -50,6 +50,7 @@ struct sf_entry {
             uint64_t rows;
             uint64_t window; /* with the epoch and index + 1, the progress after this batch */
             uint64_t row;
+            uint64_t skipped; /* bad records met so far in the epoch */
         } batch;
         struct {
             uint32_t id; /* counts from 1 */

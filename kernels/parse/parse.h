@@ -15,15 +15,17 @@ extern "C" {
 #endif
 
 enum sf_column_flags {
-    SF_COLUMN_LIST = 1,     /* a delimited cell is split at the list separator */
+    SF_COLUMN_LIST = 1, /* a delimited cell is split at the list separator */
+    SF_COLUMN_WEIGHTED = 4,
     SF_COLUMN_REQUIRED = 2, /* a record without a value is malformed */
 };
 
 /* What to do with one column of a delimited file, or one group of a MultiSlot record. */
 struct __attribute__((aligned(16))) sf_column {
     uint16_t type;
-    uint16_t flags;
-    uint32_t width; /* of a dense slot */
+    uint8_t flags;
+    uint8_t string_rank; /* how many string columns come before it in a line */
+    uint32_t width; /* dense: its values; weighted: its weights' cell; logkey: its ints' offset */
     uint32_t at;    /* ragged: its cell; dense: its byte offset in a row */
     uint32_t slot;  /* the caller's, for messages */
 };

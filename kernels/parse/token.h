@@ -21,7 +21,7 @@ struct sf_cell {
 
 SF_SHARED bool sf_is_dense(struct sf_column column)
 {
-    return column.type >= SF_SLOT_FLOAT;
+    return column.type == SF_SLOT_FLOAT || column.type == SF_SLOT_INT;
 }
 
 SF_SHARED struct sf_token sf_trim_front(const uint8_t *text, struct sf_token token)

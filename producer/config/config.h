@@ -23,6 +23,10 @@ struct sf_slot_config {
     uint32_t width; /* n of float[n] and int[n]; else 1 */
     enum sf_slot_role role;
     bool is_text_list; /* named in `lists` */
+    bool has_weights;  /* an id slot of libsvm or libffm */
+    bool is_derived;  /* search_id, rank and cmatch, which follow a logkey and have no text of their
+                         own */
+    uint32_t leading; /* in a keyed format: its place among the bare values, from 1; else 0 */
 };
 
 struct sf_pipeline_config {
@@ -47,6 +51,12 @@ struct sf_pipeline_config {
     uint32_t split_to;
     bool splits_at_random;
     uint64_t split_seed;
+    bool has_quotes;        /* delimited cells may be quoted */
+    uint32_t sample_rate;   /* both in parts of SF_SPLIT_WHOLE, and above 0 */
+    uint32_t negative_rate; /* below the whole, there is one label: of width 1, or an id slot */
+    uint64_t sample_seed;
+    bool skips_bad_records;
+    uint64_t max_bad_records; /* in one trainer's epoch */
 };
 
 struct sf_config {

@@ -1,7 +1,10 @@
 #include "producer/epoch/cursor.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/log.h"
 
 enum {
     /* A burst is read, measured and filled in successive turns, while earlier ones are consumed. */
@@ -73,6 +76,7 @@ static int queue_leg(struct sf_cursor *cursor, struct sf_error *err)
         !sf_plan_next_leg(cursor->plan, &cursor->queue_end, &queued.leg))
         return sf_fail_memory(err);
 
+    queued.owns_skips = queued.leg.first == 0;
     if (queued.leg.window_rows)
         queued.blocks.count =
             sf_order_chunks(order, queued.leg.epoch, queued.leg.window, cursor->chunks);
@@ -99,6 +103,7 @@ static void tally_leg(struct sf_cursor *cursor, struct sf_queued_leg *queued, si
         const struct sf_block *block = cursor->blocks[first_block + i];
         tally.ready += block->state == SF_BLOCK_READY;
         tally.sized += block->has_size;
+        tally.skipped += queued->owns_skips ? block->skipped : 0;
         tally.rows += block->has_size ? block->rows : 0;
         tally.bytes += block->has_size ? block->bytes : 0;
         tally.faulty = !tally.faulty && block->fault ? block : tally.faulty;
@@ -213,6 +218,11 @@ struct sf_survey sf_cursor_survey(struct sf_cursor *cursor, uint64_t enough_rows
         source_rows += queued->blocks.rows;
         if (!is_ready(cursor, queued) || source_rows > INT32_MAX)
             break;
+        queued->skipped =
+            (survey.legs ? queued[-1].skipped : cursor->skipped) + queued->blocks.skipped;
+        survey.too_many_skipped = queued->skipped > cursor->plan->max_bad_records;
+        if (survey.too_many_skipped)
+            break;
         survey.faulty = queued->blocks.faulty;
         bool is_cut_short = queued->blocks.count == 1 && cursor->blocks[block]->fault;
         survey.contradicts_plan =
@@ -230,6 +240,16 @@ struct sf_survey sf_cursor_survey(struct sf_cursor *cursor, uint64_t enough_rows
     return survey;
 }
 
+int sf_cursor_refuse_skips(const struct sf_cursor *cursor, const struct sf_survey *survey,
+                           struct sf_error *err)
+{
+    return sf_fail(err, -EBADMSG,
+                   "%" PRIu64
+                   " bad records so far in this epoch, more than `max_bad_records = %" PRIu64
+                   "`; the producer's log names the first. Correct the files, or raise that limit",
+                   cursor->legs[survey->legs].skipped, cursor->plan->max_bad_records);
+}
+
 static void drop_front(struct sf_cursor *cursor, size_t legs)
 {
     size_t blocks = 0;
@@ -240,6 +260,7 @@ static void drop_front(struct sf_cursor *cursor, size_t legs)
     cursor->leg_count -= legs;
     cursor->block_count -= blocks;
     if (legs > 0) {
+        cursor->skipped = cursor->legs[legs - 1].skipped;
         memmove(cursor->legs, cursor->legs + legs, cursor->leg_count * sizeof *cursor->legs);
         memmove(cursor->blocks, cursor->blocks + blocks,
                 cursor->block_count * sizeof(struct sf_block *));
@@ -272,5 +293,9 @@ void sf_cursor_take(struct sf_cursor *cursor, const struct sf_survey *survey, ui
 bool sf_cursor_end_epoch(struct sf_cursor *cursor, const struct sf_survey *survey)
 {
     drop_front(cursor, survey->legs);
+    if (cursor->skipped > 0)
+        sf_log(SF_LOG_WARNING, "skipped %" PRIu64 " bad records in epoch %" PRIu64, cursor->skipped,
+               cursor->epoch);
+    cursor->skipped = 0;
     return sf_plan_covers(cursor->plan, ++cursor->epoch);
 }

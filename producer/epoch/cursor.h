@@ -15,6 +15,7 @@ struct sf_block_tally {
     uint64_t sized;
     uint64_t rows; /* of the sized ones, as are the bytes */
     uint64_t bytes;
+    uint64_t skipped;
     const struct sf_block *faulty; /* the first */
 };
 
@@ -25,6 +26,8 @@ struct sf_queued_leg {
     struct sf_block_tally blocks;
     uint64_t losses; /* the pool's, when they were tallied */
     uint64_t rows;   /* that are left to take */
+    bool owns_skips; /* it starts its window, whose bad records are then counted once among ranks */
+    uint64_t skipped; /* in the epoch up to and including this leg, as of the last survey */
 };
 
 /* Guesses, for sizing the queue. */
@@ -40,6 +43,7 @@ struct sf_cursor {
     struct sf_cursor_sizes sizes;
     struct sf_claim claim;
     uint64_t epoch;
+    uint64_t skipped; /* in the legs of this epoch that have left the queue */
     struct sf_waypoint queue_end;
     uint64_t reach; /* chunks to queue beyond the next batch's */
     uint64_t ready_before;
@@ -74,10 +78,15 @@ struct sf_survey {
     /* These stop the epoch after those rows. */
     const struct sf_block *faulty;
     bool contradicts_plan;
+    bool too_many_skipped;
 };
 
 /* Stops early once it has found `enough_rows`, and whether the epoch goes on after them. */
 struct sf_survey sf_cursor_survey(struct sf_cursor *cursor, uint64_t enough_rows);
+
+/* The failure for a survey that found too many bad records. */
+int sf_cursor_refuse_skips(const struct sf_cursor *cursor, const struct sf_survey *survey,
+                           struct sf_error *err);
 
 /* Moves past some of the rows that the last survey found. */
 void sf_cursor_take(struct sf_cursor *cursor, const struct sf_survey *survey, uint64_t rows);

@@ -13,6 +13,7 @@ struct sf_plan {
     uint32_t rank;
     uint64_t epochs; /* 0: no end */
     uint64_t skip;
+    uint64_t max_bad_records;
 
     /* A lone rank reads whatever comes, and needs none of the rest. */
     const uint32_t *chunk_rows;

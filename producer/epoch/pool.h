@@ -30,6 +30,7 @@ struct sf_block {
     bool has_size;   /* rows and bytes hold, even if it has been lost since */
     uint32_t wants;
     uint32_t rows;
+    uint32_t skipped; /* bad records that were left out */
     uint64_t bytes;
     uint64_t text_begin;
     uint64_t text_end;

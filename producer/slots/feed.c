@@ -153,6 +153,8 @@ int sf_feed_advance(struct sf_feed *feed, struct sf_error *err)
         }
         if (rows == 0 && feed->survey.faulty)
             return stop_at_fault(feed, feed->survey.faulty, err);
+        if (rows == 0 && feed->survey.too_many_skipped)
+            return sf_cursor_refuse_skips(&feed->cursor, &feed->survey, err);
         if (rows == 0 && feed->survey.contradicts_plan)
             return sf_fail(
                 err, -ESTALE,
@@ -304,6 +306,7 @@ static void note_position(const struct sf_plan *plan, struct leg_walk *walk, uin
 {
     while (walk->rows_before + walk->leg->rows < rows)
         walk->rows_before += walk->leg++->rows;
+    entry->batch.skipped = walk->leg->skipped;
     bool is_needed = !sf_plan_needs_index(plan, walk->leg->leg.epoch);
     entry->batch.window = is_needed ? walk->leg->leg.window : 0;
     entry->batch.row = is_needed ? walk->leg->leg.first + rows - walk->rows_before : 0;

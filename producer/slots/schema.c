@@ -4,9 +4,20 @@
 #include <stdlib.h>
 
 /* Every batch has these. One more follows for each dense label or extra slot. */
-enum tensor { DENSE, INTS, VALUES, OFFSETS, ALL_IDS, ALL_FLOATS, CELL_OFFSETS, FIXED_TENSORS };
-static const char *const tensor_names[FIXED_TENSORS] = { "dense", "ints",    "values",  "offsets",
-                                                         ".ids",  ".floats", ".offsets" };
+enum tensor {
+    DENSE,
+    INTS,
+    VALUES,
+    OFFSETS,
+    ALL_IDS,
+    WEIGHTS,
+    ALL_FLOATS,
+    CELL_OFFSETS,
+    FIXED_TENSORS
+};
+static const char *const tensor_names[FIXED_TENSORS] = {
+    "dense", "ints", "values", "offsets", ".ids", "weights", ".floats", ".offsets"
+};
 
 /* The parts of a row, in order. Int slots come before float ones, to stay aligned. */
 enum part {
@@ -32,6 +43,9 @@ static enum part part_of(const struct sf_slot_config *slot)
         return is_feature ? INT_FEATURES : OTHER_INTS;
     case SF_SLOT_FLOAT:
         return is_feature ? FLOAT_FEATURES : OTHER_FLOATS;
+    case SF_SLOT_STRING:
+    case SF_SLOT_LOGKEY:
+        return OTHER_IDS;
     default:
         return is_feature ? SPARSE : OTHER_IDS;
     }
@@ -66,7 +80,9 @@ static void place_slot(struct builder *builder, const struct sf_slot_config *slo
     field->flags = slot->role == SF_ROLE_LABEL   ? SF_FIELD_LABEL
                    : slot->role == SF_ROLE_EXTRA ? SF_FIELD_EXTRA
                                                  : 0;
-    if (slot->type != SF_SLOT_TEXT || slot->is_text_list)
+    bool is_string = slot->type == SF_SLOT_STRING || slot->type == SF_SLOT_LOGKEY;
+    field->flags |= is_string ? SF_FIELD_STRING : 0;
+    if (!is_string && (slot->type != SF_SLOT_TEXT || slot->is_text_list))
         column->flags |= SF_COLUMN_LIST;
 
     if (part < INT_FEATURES) {
@@ -93,6 +109,28 @@ static void place_slot(struct builder *builder, const struct sf_slot_config *slo
     column->flags |= slot->role == SF_ROLE_LABEL ? SF_COLUMN_REQUIRED : 0;
     matrix->width += slot->width;
     builder->row_bytes += slot->width * value_bytes(field->dtype);
+}
+
+/* Weights are a ragged float cell beside their ids'. Those of the sparse slots come first, in
+ * order. */
+static void place_weights(struct builder *builder, const struct sf_pipeline_config *pipeline,
+                          struct sf_field *fields)
+{
+    struct sf_schema *schema = builder->schema;
+    for (enum part part = SPARSE; part <= OTHER_IDS; part++) {
+        struct sf_field *field = fields;
+        for (uint32_t i = 0; i < pipeline->slot_count;
+             field += part_of(&pipeline->slots[i++]) != SKIPPED) {
+            if (part_of(&pipeline->slots[i]) != part || !pipeline->slots[i].has_weights)
+                continue;
+            schema->columns[i].flags |= SF_COLUMN_WEIGHTED;
+            schema->columns[i].width = field->weights_range = schema->layout.cells++;
+            schema->sparse_weight_cells += part == SPARSE;
+            field->flags |= SF_FIELD_WEIGHTED;
+            field->weights_tensor = ALL_FLOATS;
+            builder->row_bytes += 8;
+        }
+    }
 }
 
 int sf_schema_init(struct sf_schema *schema, const struct sf_pipeline_config *pipeline,
@@ -125,6 +163,8 @@ int sf_schema_init(struct sf_schema *schema, const struct sf_pipeline_config *pi
     }
 
     for (enum part part = SPARSE; part < SKIPPED; part++) {
+        if (part == RAGGED_FLOATS)
+            place_weights(&builder, pipeline, fields);
         if (part == INT_FEATURES)
             start_matrix(&builder, INTS, SF_INT64);
         if (part == FLOAT_FEATURES)
@@ -138,6 +178,9 @@ int sf_schema_init(struct sf_schema *schema, const struct sf_pipeline_config *pi
         }
         schema->catalogue.field_count = field;
     }
+    for (uint32_t i = 0; i < count; i++)
+        if (pipeline->slots[i].type == SF_SLOT_LOGKEY)
+            schema->columns[i].width = schema->columns[i + 1].at;
     schema->catalogue.range_count = schema->layout.cells;
     schema->layout.lengths_at = builder.row_bytes;
     schema->layout.bytes = (uint32_t)sf_round_up(builder.row_bytes + schema->layout.cells, 8);
@@ -210,6 +253,9 @@ void sf_schema_describe_batch(const struct sf_schema *schema, const struct sf_ga
     tensors[OFFSETS] =
         vector_entry(SF_INT32, place_at + place.offsets_at, schema->sparse_cells * rows + 1);
     tensors[ALL_IDS] = vector_entry(SF_INT64, place_at + place.ids_at, ids);
+    bool all_have_weights = schema->sparse_weight_cells == schema->sparse_cells;
+    tensors[WEIGHTS] = vector_entry(SF_FLOAT32, place_at + sf_floats_at(place, ids),
+                                    all_have_weights ? starts[schema->sparse_cells] : 0);
     tensors[ALL_FLOATS] =
         vector_entry(SF_FLOAT32, place_at + sf_floats_at(place, ids), starts[cells] - ids);
     tensors[CELL_OFFSETS] = (struct sf_tensor_entry){

@@ -20,6 +20,7 @@ struct sf_schema {
     struct sf_row_layout layout;
     uint32_t sparse_cells; /* as in a gather job */
     uint32_t id_cells;
+    uint32_t sparse_weight_cells; /* the first after those */
     uint32_t slot_count;
     struct sf_column *columns; /* one per declared slot, as are the names */
     struct sf_tensor_name *slot_names;
