@@ -12,6 +12,7 @@ struct slot {
     char *quoted_name;
     struct slotfeed_tensor values;
     struct slotfeed_tensor offsets;
+    struct slotfeed_tensor weights; /* zeroed if it has none */
 };
 
 struct dump {
@@ -71,7 +72,9 @@ static int download(struct dump *dump, const struct slotfeed_batch *batch, struc
     for (size_t i = 0; i < dump->slot_count; i++) {
         struct slot *slot = &dump->slots[i];
         slotfeed_batch_slot(batch, i, &slot->values, &slot->offsets);
+        slotfeed_batch_weights(batch, i, &slot->weights);
         cover(&span, &slot->values);
+        cover(&span, &slot->weights);
         cover(&span, &slot->offsets);
     }
     size_t bytes = (uintptr_t)span.end - (uintptr_t)span.start;
@@ -139,7 +142,45 @@ static void print_ragged(const struct dump *dump, const struct slot *slot)
     print_list(dump, &slot->values, 0, slot->values.shape[0]);
     fputs_unlocked(",\"offsets\":", stdout);
     print_list(dump, &slot->offsets, 0, slot->offsets.shape[0]);
+    if (slot->weights.ndim > 0) {
+        fputs_unlocked(",\"weights\":", stdout);
+        print_list(dump, &slot->weights, 0, slot->weights.shape[0]);
+    }
     putchar_unlocked('}');
+}
+
+/* JSON is UTF-8. In other text, each byte above 127 is written as Python's os.fsdecode() has it. */
+static void print_string(const char *text)
+{
+    json_t *if_utf8 = json_string(text);
+    putchar_unlocked('"');
+    for (const unsigned char *byte = (const unsigned char *)text; *byte; byte++) {
+        if (*byte == '"' || *byte == '\\')
+            printf("\\%c", *byte);
+        else if (*byte < ' ' || (*byte > 127 && !if_utf8))
+            printf("\\u%s%02x", *byte < ' ' ? "00" : "dc", *byte);
+        else
+            putchar_unlocked(*byte);
+    }
+    putchar_unlocked('"');
+    json_decref(if_utf8);
+}
+
+static int print_strings(const struct slotfeed_batch *batch, size_t slot, struct sf_error *err)
+{
+    char **strings;
+    struct slotfeed_error failure;
+    if (slotfeed_batch_strings(batch, slot, &strings, &failure) < 0)
+        return fail_as(&failure, err);
+    putchar_unlocked('[');
+    for (uint64_t row = 0; row < slotfeed_batch_info(batch)->rows; row++) {
+        if (row > 0)
+            putchar_unlocked(',');
+        print_string(strings[row]);
+    }
+    putchar_unlocked(']');
+    free((void *)strings);
+    return 0;
 }
 
 static int print_batch(struct dump *dump, const struct slotfeed_batch *batch, struct sf_error *err)
@@ -148,16 +189,23 @@ static int print_batch(struct dump *dump, const struct slotfeed_batch *batch, st
     if (rc < 0)
         return rc;
     const struct slotfeed_batch_info *info = slotfeed_batch_info(batch);
-    printf("{\"epoch\":%" PRIu64 ",\"batch\":%" PRIu64 ",\"rows\":%" PRIu64 ",\"data\":{",
-           info->epoch, info->index, info->rows);
-    for (size_t i = 0; i < dump->slot_count; i++) {
+    printf("{\"epoch\":%" PRIu64 ",\"batch\":%" PRIu64 ",\"rows\":%" PRIu64, info->epoch,
+           info->index, info->rows);
+    if (info->skipped > 0)
+        printf(",\"skipped\":%" PRIu64, info->skipped);
+    fputs_unlocked(",\"data\":{", stdout);
+    for (size_t i = 0; rc == 0 && i < dump->slot_count; i++) {
         const struct slot *slot = &dump->slots[i];
         printf("%s%s:", i > 0 ? "," : "", slot->quoted_name);
-        if (slot->offsets.data)
+        if (slotfeed_reader_info(dump->reader)->slots[i].is_string)
+            rc = print_strings(batch, i, err);
+        else if (slot->offsets.data)
             print_ragged(dump, slot);
         else
             print_dense(dump, &slot->values);
     }
+    if (rc < 0)
+        return rc;
     fputs_unlocked("}}\n", stdout);
     return sf_flush_output(err);
 }
@@ -210,7 +258,7 @@ const struct sf_command sf_dump_command = {
     .name = "dump",
     .operands = SF_TRAINER_OPERANDS,
     .summary = "Print one epoch, a line of JSON per batch",
-    .details = "A dense slot is a list of rows; a ragged one has `values` and "
-               "`offsets`.\n" SF_TRAINER_DETAILS,
+    .details = "A dense slot is a list of rows; a ragged one has `values`, `offsets` and "
+               "perhaps `weights`;\na string slot is a list of strings.\n" SF_TRAINER_DETAILS,
     .run = run_dump,
 };

@@ -19,7 +19,10 @@ struct slotfeed_slot_info *sf_describe_slots(const struct sf_catalogue *catalogu
                                                 .is_ragged = is_ragged,
                                                 .is_label = field->flags & SF_FIELD_LABEL,
                                                 .is_extra = field->flags & SF_FIELD_EXTRA,
-                                                .width = is_ragged ? 0 : field->width };
+                                                .width = is_ragged ? 0 : field->width,
+                                                .has_weights = field->flags & SF_FIELD_WEIGHTED,
+                                                .is_string = field->flags & SF_FIELD_STRING,
+                                                .cardinality = field->cardinality };
     }
     return slots;
 }

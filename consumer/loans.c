@@ -40,7 +40,8 @@ static struct slotfeed_batch *hold_spare(struct sf_loans *loans)
     batch->is_held = true;
     batch->info = (struct slotfeed_batch_info){ .epoch = entry->batch.epoch,
                                                 .index = entry->batch.index,
-                                                .rows = entry->batch.rows };
+                                                .rows = entry->batch.rows,
+                                                .skipped = entry->batch.skipped };
     return batch;
 }
 

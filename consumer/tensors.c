@@ -38,6 +38,14 @@ static struct slotfeed_tensor columns_of(const struct slotfeed_batch *batch, uin
     return locate(view, batch, index, first);
 }
 
+static struct slotfeed_tensor range_of(const struct slotfeed_batch *batch, uint32_t index,
+                                       uint32_t number)
+{
+    struct sf_range range =
+        sf_entry_ranges(batch->entry, batch->reader->catalogue.tensor_count)[number];
+    return elements_of(batch, index, range.start, range.count);
+}
+
 const struct slotfeed_batch_info *slotfeed_batch_info(const struct slotfeed_batch *batch)
 {
     return &batch->info;
@@ -56,13 +64,23 @@ int slotfeed_batch_slot(const struct slotfeed_batch *batch, size_t slot,
             *offsets = (struct slotfeed_tensor){ 0 };
         return 0;
     }
-    struct sf_range range = sf_entry_ranges(batch->entry, catalogue->tensor_count)[field->first];
-    *values = elements_of(batch, field->tensor, range.start, range.count);
+    *values = range_of(batch, field->tensor, field->first);
     if (offsets) {
         uint64_t stride = batch->entry->tensors[field->offsets_tensor].shape[1];
         *offsets =
             elements_of(batch, field->offsets_tensor, field->first * stride, batch->info.rows + 1);
     }
+    return 0;
+}
+
+int slotfeed_batch_weights(const struct slotfeed_batch *batch, size_t slot,
+                           struct slotfeed_tensor *out)
+{
+    const struct sf_catalogue *catalogue = &batch->reader->catalogue;
+    if (slot >= catalogue->field_count || !(catalogue->fields[slot].flags & SF_FIELD_WEIGHTED))
+        return -ENOENT;
+    const struct sf_field *field = &catalogue->fields[slot];
+    *out = range_of(batch, field->weights_tensor, field->weights_range);
     return 0;
 }
 
@@ -138,4 +156,49 @@ int slotfeed_batch_download(const struct slotfeed_batch *batch,
 {
     struct sf_error failure;
     return sf_report(download(batch, tensor, host, &failure), &failure, err);
+}
+
+/* `strings` has room for the pointers, and after them for the words and a terminator a row. */
+static void cut_strings(const char *words, const int32_t *offsets, size_t rows, char **strings)
+{
+    char *text = (char *)(strings + rows);
+    for (size_t row = 0; row < rows; row++) {
+        const char *padded = words + (size_t)offsets[row] * sizeof(int64_t);
+        size_t bytes = strnlen(padded, (size_t)(offsets[row + 1] - offsets[row]) * sizeof(int64_t));
+        strings[row] = memcpy(text, padded, bytes);
+        text[bytes] = '\0';
+        text += bytes + 1;
+    }
+}
+
+static int download_strings(const struct slotfeed_batch *batch, size_t slot, char ***out,
+                            struct sf_error *err)
+{
+    struct slotfeed_tensor words, offsets;
+    if (slotfeed_batch_slot(batch, slot, &words, &offsets) < 0 ||
+        !batch->reader->info.slots[slot].is_string)
+        return sf_fail(err, -ENOENT, "slot number %zu is not a string slot", slot);
+    size_t rows = batch->info.rows;
+    size_t word_bytes = sf_extent_bytes(&words);
+    char *copy = calloc(1, word_bytes + (rows + 1) * sizeof(int32_t));
+    char **strings = malloc(rows * (sizeof *strings + 1) + word_bytes);
+    int rc = copy && strings ? download(batch, &words, copy, err) : sf_fail_memory(err);
+    if (rc == 0)
+        rc = download(batch, &offsets, copy + word_bytes, err);
+    if (rc == 0) {
+        cut_strings(copy, (const int32_t *)(copy + word_bytes), rows, strings);
+        *out = strings;
+    } else {
+        free((void *)strings);
+    }
+    free(copy);
+    return rc;
+}
+
+int slotfeed_batch_strings(const struct slotfeed_batch *batch, size_t slot, char ***out,
+                           struct slotfeed_error *err)
+{
+    struct sf_error failure;
+    *out = NULL;
+    return sf_report(download_strings(batch, slot, out, &failure), &failure, err);
 }

@@ -48,6 +48,11 @@ static bool is_valid_field(const struct sealed_catalogue *sealed, const struct s
     if (!memchr(field->name, '\0', SF_NAME_BYTES) || field->dtype > SF_INT64 ||
         field->tensor >= sealed->tensor_count)
         return false;
+    if ((field->flags & SF_FIELD_WEIGHTED) && (field->weights_tensor >= sealed->tensor_count ||
+                                               field->weights_range >= sealed->range_count))
+        return false;
+    if ((field->flags & SF_FIELD_STRING) && !(field->flags & SF_FIELD_RAGGED))
+        return false;
     return !(field->flags & SF_FIELD_RAGGED) ||
            (field->first < sealed->range_count && field->offsets_tensor < sealed->tensor_count);
 }

@@ -37,8 +37,7 @@ struct sf_field {
     uint32_t first;
     uint32_t width;
     uint32_t offsets_tensor;
-    uint32_t
-        weights_tensor; /* a weighted field's weights are range number `weights_range` of this */
+    uint32_t weights_tensor; /* its weights, if any, are range number `weights_range` of this */
     uint32_t weights_range;
     uint64_t cardinality; /* all its ids are below this; 0: not known */
 };

@@ -9,7 +9,7 @@
 #include "shm/limits.h"
 #include "shm/position.h"
 
-enum { SF_PROTOCOL_VERSION = 1, SF_MESSAGE_MAX_FDS = 3 };
+enum { SF_PROTOCOL_VERSION = 2, SF_MESSAGE_MAX_FDS = 3 };
 
 /* A private producer is `slotfeed serve --private` with its control socket here. */
 enum { SF_PRIVATE_CONTROL_FD = 3 };

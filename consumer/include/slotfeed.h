@@ -113,7 +113,10 @@ struct slotfeed_slot_info {
     bool is_ragged;
     bool is_label;
     bool is_extra;
-    uint32_t width; /* of a dense slot */
+    uint32_t width;       /* of a dense slot */
+    bool has_weights;     /* see slotfeed_batch_weights() */
+    bool is_string;       /* see slotfeed_batch_strings() */
+    uint64_t cardinality; /* all its ids are below this; 0: not known */
 };
 
 /* Lives as long as its reader. */
@@ -132,6 +135,7 @@ struct slotfeed_batch_info {
     uint64_t epoch;
     uint64_t index; /* in its epoch */
     uint64_t rows;
+    uint64_t skipped; /* bad records that this reader has passed over so far in the epoch */
 };
 
 /*
@@ -218,12 +222,25 @@ SLOTFEED_API int slotfeed_batch_slot(const struct slotfeed_batch *batch, size_t 
                                      struct slotfeed_tensor *values,
                                      struct slotfeed_tensor *offsets);
 
+/* float32 [total]: a weight for each of the slot's values. -ENOENT for a slot without weights. */
+SLOTFEED_API int slotfeed_batch_weights(const struct slotfeed_batch *batch, size_t slot,
+                                        struct slotfeed_tensor *out);
+
+/*
+ * Copies a string slot to the host: one C string for each row, empty where it has no value. The
+ * caller frees *out, which also holds the text. -ENOENT for any other slot. On the device, such a
+ * slot is ragged int64 whose bytes are each row's text, padded with NULs.
+ */
+SLOTFEED_API int slotfeed_batch_strings(const struct slotfeed_batch *batch, size_t slot,
+                                        char ***out, struct slotfeed_error *err);
+
 /*
  * A tensor that spans many slots; -ENOENT for an unknown name. Label and extra slots are in none.
  *   "dense"    float32 [rows, D]     the float slots, in declared order
  *   "ints"     int64 [rows, I]       the int slots
  *   "values"   int64 [total]         the S id, hex and text slots, slot after slot
  *   "offsets"  int32 [S * rows + 1]  where each (slot, row) starts in "values"
+ *   "weights"  float32 [total]       beside "values"; empty unless all S slots have weights
  */
 SLOTFEED_API int slotfeed_batch_tensor(const struct slotfeed_batch *batch, const char *name,
                                        struct slotfeed_tensor *out);

@@ -35,12 +35,16 @@ static void a_catalogue_arrives_unchanged(void **state)
 
 static void a_field_that_points_nowhere_is_refused(void **state)
 {
-    struct sf_field fields[] = { ragged, ragged, ragged, ragged, ragged };
+    struct sf_field fields[] = { ragged, ragged, ragged, ragged, ragged, ragged, ragged, ragged };
     fields[0].tensor = 2;
     fields[1].offsets_tensor = 2;
     fields[2].first = 3;
     fields[3].dtype = SF_INT64 + 1;
     memset(fields[4].name, 'x', SF_NAME_BYTES);
+    fields[5].flags = fields[6].flags = SF_FIELD_RAGGED | SF_FIELD_WEIGHTED;
+    fields[5].weights_tensor = 2;
+    fields[6].weights_range = 3;
+    fields[7].flags = SF_FIELD_STRING;
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
         struct sf_catalogue mapped;
         check(seal_and_map(&fields[i], &mapped) == -EPROTO, "field %zu was accepted", i);
