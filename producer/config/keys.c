@@ -82,6 +82,8 @@ static int read_key(const struct sf_key *key, const struct sf_layers *layers, vo
     else if (setting.text && !sf_layers_outranks(layers, condition->key, &setting))
         rc = sf_fail(err, -EINVAL, "%s applies only to %s = %s; remove it", key->name,
                      condition->key, condition->wanted);
+    else if (!applies && key->example)
+        rc = 0;
     else
         rc = read_absent(key, own, target, err);
     if (rc == 0)

@@ -17,7 +17,8 @@ struct sf_key {
     /* Its message leaves out the file, line and key. NULL for a key that is read elsewhere. */
     int (*read)(void *target, const struct sf_setting *setting, struct sf_error *err);
     const char *fallback; /* read when the key is absent; may be NULL */
-    const char *example;  /* makes the key required, and is shown when it is absent */
+    const char
+        *example; /* makes the key required where it applies, and is shown when it is absent */
     bool may_be_empty;
     const struct sf_condition *condition; /* optional */
 };

@@ -3,17 +3,23 @@
 #include <strings.h>
 
 #include "base/sizes.h"
+#include "producer/config/feed_desc.h"
+#include "producer/config/formats.h"
 #include "producer/config/lists.h"
 #include "producer/config/sections.h"
 #include "producer/config/slot_list.h"
 #include "producer/config/text.h"
 #include "producer/config/values.h"
 
+enum { DEFAULT_BATCH_SIZE = 1024 };
+
 struct draft {
     const struct sf_layers *layers;
     struct sf_pipeline_config *pipeline;
     size_t pattern_capacity;
+    struct sf_slot_list declared;
     struct sf_slot_index slots;
+    bool has_leading_key;
     bool wants_no_label;
 };
 
@@ -73,21 +79,63 @@ static int read_files(void *target, const struct sf_setting *setting, struct sf_
 
 static int read_format(void *target, const struct sf_setting *setting, struct sf_error *err)
 {
-    static const struct sf_choice formats[] = {
-        { "delimited", SF_FORMAT_DELIMITED, false },
-        { "multislot", SF_FORMAT_MULTISLOT, false },
-        { 0 },
-    };
     int format = 0;
-    int rc = sf_value_choice(setting->text, formats, &format, err);
+    int rc = sf_value_choice(setting->text, sf_formats, &format, err);
     pipeline_of(target)->format = (enum sf_format)format;
     return rc;
+}
+
+static int read_prefixes(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    return sf_prefixes_read(&((struct draft *)target)->declared, setting, err);
+}
+
+/* Of `slots` and `feed_desc`, the nearer layer's counts. */
+static bool has_own_slots(const void *target)
+{
+    const struct sf_layers *layers = ((const struct draft *)target)->layers;
+    return sf_layers_find(layers, "slots").depth <= sf_layers_find(layers, "feed_desc").depth;
+}
+
+static const char *slots_key(const struct draft *draft)
+{
+    return has_own_slots(draft) ? "slots" : "feed_desc";
+}
+
+static int read_feed_desc(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    struct draft *draft = target;
+    if (sf_layers_find(draft->layers, "slots").depth == setting->depth)
+        return sf_fail(err, -EINVAL, "it takes the place of slots; keep one of them");
+    if (has_own_slots(draft))
+        return 0;
+    const struct sf_setting use = sf_layers_find(draft->layers, "use");
+    return sf_feed_desc_read(&draft->declared, setting, &use, &draft->slots, err);
+}
+
+/* It is read with `feed_desc`. */
+static int check_use(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    const struct draft *draft = target;
+    if (has_own_slots(draft) && !sf_layers_outranks(draft->layers, "slots", setting))
+        return sf_fail(
+            err, -EINVAL,
+            "it applies only to a feed_desc; in slots, give the type skip to those not wanted");
+    return 0;
 }
 
 static int read_slots(void *target, const struct sf_setting *setting, struct sf_error *err)
 {
     struct draft *draft = target;
-    return sf_slot_list_read(setting, draft->pipeline, &draft->slots, err);
+    int rc = sf_slot_list_read(&draft->declared, setting, err);
+    return rc < 0 ? rc : sf_slot_list_finish(&draft->declared, &draft->slots, err);
+}
+
+static int read_leading(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    struct draft *draft = target;
+    draft->has_leading_key = true;
+    return sf_leading_read(&draft->slots, setting, err);
 }
 
 /* A list of slots, and which of the keys that it could contradict were set over it. */
@@ -102,6 +150,13 @@ static int give_role(void *context, struct sf_slot_config *slot, struct sf_error
 {
     const struct slot_list *list = context;
     bool is_label = slot->role == SF_ROLE_LABEL;
+    bool is_always_extra = sf_slot_is_string(slot) || slot->is_derived;
+    if (is_always_extra && list->role == SF_ROLE_LABEL)
+        return sf_fail(err, -EINVAL, "slot \"%s\" is %s, which cannot be a label",
+                       sf_text_shown(slot->name).text,
+                       slot->is_derived ? "part of the logkey" : "a string");
+    if (is_always_extra)
+        return 0;
     if (is_label && list->yields_to_label)
         return 0;
     if (slot->role != SF_ROLE_FEATURE && !(is_label && list->overrides_label))
@@ -134,9 +189,9 @@ static int read_slot_list(const struct draft *draft, const struct sf_setting *se
     size_t label_depth = sf_layers_find(draft->layers, "label").depth;
     struct slot_list list = {
         .role = role,
-        .yields_to_slots = sf_layers_outranks(draft->layers, "slots", setting),
-        .yields_to_label =
-            label_depth<setting->depth, .overrides_label = label_depth> setting->depth,
+        .yields_to_slots = sf_layers_outranks(draft->layers, slots_key(draft), setting),
+        .yields_to_label = (label_depth < setting->depth),
+        .overrides_label = (label_depth > setting->depth),
     };
     const struct sf_slot_visitor visitor = {
         .visit = role == SF_ROLE_FEATURE ? make_text_list : give_role,
@@ -271,25 +326,85 @@ static int read_split_seed(void *target, const struct sf_setting *setting, struc
     return sf_value_number(setting->text, 0, UINT64_MAX, &pipeline_of(target)->split_seed, err);
 }
 
+static int read_quotes(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    return sf_value_flag(setting->text, &pipeline_of(target)->has_quotes, err);
+}
+
+static int read_sample_rate(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    return sf_value_rate(setting->text, SF_SPLIT_WHOLE, &pipeline_of(target)->sample_rate, err);
+}
+
+static int read_negative_rate(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    return sf_value_rate(setting->text, SF_SPLIT_WHOLE, &pipeline_of(target)->negative_rate, err);
+}
+
+static int read_sample_seed(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    return sf_value_number(setting->text, 0, UINT64_MAX, &pipeline_of(target)->sample_seed, err);
+}
+
+static int read_on_bad_record(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    static const struct sf_choice ways[] = { { "error", false, false },
+                                             { "skip", true, false },
+                                             { 0 } };
+    int skips = 0;
+    int rc = sf_value_choice(setting->text, ways, &skips, err);
+    pipeline_of(target)->skips_bad_records = skips;
+    return rc;
+}
+
+static int read_max_bad_records(void *target, const struct sf_setting *setting,
+                                struct sf_error *err)
+{
+    return sf_value_number(setting->text, 0, UINT64_MAX, &pipeline_of(target)->max_bad_records,
+                           err);
+}
+
+static bool is_multislot(const void *target)
+{
+    return pipeline_of(target)->format == SF_FORMAT_MULTISLOT;
+}
+
+static bool is_keyed(const void *target)
+{
+    return sf_format_is_keyed(pipeline_of(target)->format);
+}
+
 static bool is_delimited(const void *target)
 {
     return pipeline_of(target)->format == SF_FORMAT_DELIMITED;
 }
 
 static const struct sf_condition if_delimited = { "format", "delimited", is_delimited };
+static const struct sf_condition if_multislot = { "format", "multislot", is_multislot };
+static const struct sf_condition if_keyed = { "format", "slot:value, value:slot, libsvm or libffm",
+                                              is_keyed };
+static const struct sf_condition unless_described = { "feed_desc", "nothing", has_own_slots };
 
 const struct sf_key sf_pipeline_keys[] = {
     { .name = "kind", .read = read_kind },
     { .name = "files", .read = read_files, .example = "data/*.tsv" },
-    { .name = "format", .read = read_format, .fallback = "delimited" },
-    { .name = "slots", .read = read_slots, .example = "label:float C1..C26:hex" },
+    { .name = "format", .read = read_format },
+    { .name = "prefixes", .read = read_prefixes, .may_be_empty = true, .condition = &if_multislot },
+    { .name = "feed_desc", .read = read_feed_desc },
+    { .name = "use", .read = check_use },
+    { .name = "slots",
+      .read = read_slots,
+      .example = "label:float C1..C26:hex",
+      .condition = &unless_described },
+    { .name = "leading", .read = read_leading, .may_be_empty = true, .condition = &if_keyed },
     { .name = "label", .read = read_label },
     { .name = "extra", .read = read_extra, .may_be_empty = true },
     { .name = "lists", .read = read_lists, .may_be_empty = true, .condition = &if_delimited },
     { .name = "separator", .read = read_separator, .condition = &if_delimited },
     { .name = "list_separator", .read = read_list_separator, .condition = &if_delimited },
     { .name = "header", .read = read_header, .fallback = "auto", .condition = &if_delimited },
-    { .name = "batch_size", .read = read_batch_size, .fallback = "1024" },
+    { .name = "quotes", .read = read_quotes, .fallback = "yes", .condition = &if_delimited },
+    { .name = "batch_size", .read = read_batch_size },
     { .name = "shuffle", .read = read_shuffle, .fallback = "no" },
     { .name = "drop_last", .read = read_drop_last, .fallback = "no" },
     { .name = "seed", .read = read_seed, .fallback = "0" },
@@ -298,17 +413,61 @@ const struct sf_key sf_pipeline_keys[] = {
     { .name = "split", .read = read_split, .fallback = "0:1" },
     { .name = "split_by", .read = read_split_by, .fallback = "order" },
     { .name = "split_seed", .read = read_split_seed, .fallback = "0" },
+    { .name = "sample_rate", .read = read_sample_rate, .fallback = "1" },
+    { .name = "negative_rate", .read = read_negative_rate, .fallback = "1" },
+    { .name = "sample_seed", .read = read_sample_seed, .fallback = "0" },
+    { .name = "on_bad_record", .read = read_on_bad_record, .fallback = "error" },
+    { .name = "max_bad_records", .read = read_max_bad_records, .fallback = "1000" },
     { .name = "extends" },
     { 0 },
 };
 
+static int check_label_for_sampling(const struct sf_pipeline_config *pipeline, struct sf_error *err)
+{
+    uint32_t labels = 0;
+    bool suits = false;
+    for (uint32_t i = 0; i < pipeline->slot_count; i++) {
+        const struct sf_slot_config *slot = &pipeline->slots[i];
+        if (slot->role == SF_ROLE_LABEL) {
+            labels++;
+            suits = slot->type == SF_SLOT_ID || (sf_slot_is_dense(slot) && slot->width == 1);
+        }
+    }
+    if (labels == 1 && suits)
+        return 0;
+    return sf_fail(err, -EINVAL,
+                   "it needs exactly one label, of type float, int or id; name it in label");
+}
+
+static int blame_key(const struct draft *draft, const char *key, struct sf_error *err)
+{
+    const struct sf_setting setting = sf_layers_find(draft->layers, key);
+    sf_error_set(err, err->code, "%s: %s", key, err->message);
+    return sf_text_blame(setting.ini->path, setting.line, err);
+}
+
+/* What depends on several keys. */
+static int settle(const struct draft *draft, struct sf_error *err)
+{
+    struct sf_pipeline_config *pipeline = draft->pipeline;
+    if (sf_format_settle(pipeline, draft->has_leading_key, err) < 0)
+        return blame_key(draft, slots_key(draft), err);
+    if (needs_default_label(draft))
+        choose_default_label(&draft->slots);
+    if (pipeline->negative_rate < SF_SPLIT_WHOLE && check_label_for_sampling(pipeline, err) < 0)
+        return blame_key(draft, "negative_rate", err);
+    return 0;
+}
+
 int sf_pipeline_section_read(const struct sf_layers *layers, struct sf_pipeline_config *out,
                              struct sf_error *err)
 {
-    struct draft draft = { .layers = layers, .pipeline = out };
+    struct draft draft = { .layers = layers, .pipeline = out, .declared.pipeline = out };
+    out->format = has_own_slots(&draft) ? SF_FORMAT_DELIMITED : SF_FORMAT_MULTISLOT;
+    out->batch_size = DEFAULT_BATCH_SIZE;
     int rc = sf_keys_read(sf_pipeline_keys, layers, &draft, err);
-    if (rc == 0 && needs_default_label(&draft))
-        choose_default_label(&draft.slots);
+    if (rc == 0)
+        rc = settle(&draft, err);
     sf_slot_index_free(&draft.slots);
     return rc;
 }

@@ -11,26 +11,39 @@
 #include "producer/config/values.h"
 
 struct declarations {
-    struct sf_pipeline_config *pipeline;
-    size_t capacity;
-    uint64_t dense_values;
-    bool has_used_slot;
+    struct sf_slot_list *list;
     struct sf_slot_config model; /* the type and width of the names now being added */
 };
 
-static bool is_dense(enum sf_slot_type type)
+static const struct sf_choice types[] = {
+    { "id", SF_SLOT_ID, false },
+    { "hex", SF_SLOT_HEX, false },
+    { "text", SF_SLOT_TEXT, false },
+    { "float", SF_SLOT_FLOAT, false },
+    { "int", SF_SLOT_INT, false },
+    { "floats", SF_SLOT_FLOATS, false },
+    { "string", SF_SLOT_STRING, false },
+    { "skip", SF_SLOT_SKIP, false },
+    { 0 },
+};
+
+const char *sf_slot_type_word(enum sf_slot_type type)
 {
-    return type == SF_SLOT_FLOAT || type == SF_SLOT_INT;
+    return sf_choice_word(types, type == SF_SLOT_LOGKEY ? SF_SLOT_STRING : (int)type);
+}
+
+bool sf_slot_is_dense(const struct sf_slot_config *slot)
+{
+    return slot->type == SF_SLOT_FLOAT || slot->type == SF_SLOT_INT;
+}
+
+bool sf_slot_is_string(const struct sf_slot_config *slot)
+{
+    return slot->type == SF_SLOT_STRING || slot->type == SF_SLOT_LOGKEY;
 }
 
 static int read_type(char *text, struct sf_slot_config *slot, struct sf_error *err)
 {
-    static const struct sf_choice types[] = {
-        { "id", SF_SLOT_ID, false },     { "hex", SF_SLOT_HEX, false },
-        { "text", SF_SLOT_TEXT, false }, { "float", SF_SLOT_FLOAT, false },
-        { "int", SF_SLOT_INT, false },   { "floats", SF_SLOT_FLOATS, false },
-        { "skip", SF_SLOT_SKIP, false }, { 0 },
-    };
     char *width = text;
     int type;
     int rc = sf_value_choice(strsep(&width, "["), types, &type, err);
@@ -41,37 +54,50 @@ static int read_type(char *text, struct sf_slot_config *slot, struct sf_error *e
         return 0;
 
     char *close = strchr(width, ']');
-    if (!is_dense(slot->type) || !close || close[1])
+    if (!sf_slot_is_dense(slot) || !close || close[1])
         return sf_fail(err, -EINVAL, "a width is written float[n] or int[n], with no blanks");
     *close = '\0';
     return sf_value_count(width, SF_MAX_DENSE_VALUES, &slot->width, err);
 }
 
-static int add_slot(void *context, struct sf_list_item name, struct sf_error *err)
+int sf_slot_list_add(struct sf_slot_list *list, const char *name, struct sf_slot_config model,
+                     struct sf_error *err)
 {
-    struct declarations *declared = context;
-    struct sf_pipeline_config *pipeline = declared->pipeline;
-    struct sf_slot_config slot = declared->model;
-    int rc = sf_value_name(name.text, err);
+    struct sf_pipeline_config *pipeline = list->pipeline;
+    struct sf_slot_config slot = model;
+    int rc = sf_value_name(name, err);
     if (rc < 0)
         return rc;
     if (pipeline->slot_count == SF_MAX_SLOTS)
         return sf_fail(err, -EINVAL, "\"%s\" is past the limit of %d slots",
-                       sf_text_shown(name.text).text, SF_MAX_SLOTS);
-    declared->dense_values += is_dense(slot.type) ? slot.width : 0;
-    if (declared->dense_values > SF_MAX_DENSE_VALUES)
+                       sf_text_shown(name).text, SF_MAX_SLOTS);
+    list->dense_values += sf_slot_is_dense(&slot) ? slot.width : 0;
+    if (list->dense_values > SF_MAX_DENSE_VALUES)
         return sf_fail(err, -EINVAL,
                        "\"%s\" is past the limit of %d float and int values in a record",
-                       sf_text_shown(name.text).text, SF_MAX_DENSE_VALUES);
+                       sf_text_shown(name).text, SF_MAX_DENSE_VALUES);
+    list->strings += sf_slot_is_string(&slot);
+    if (list->strings > SF_MAX_STRING_SLOTS)
+        return sf_fail(err, -EINVAL,
+                       "\"%s\" is past the limit of %d string slots; use text, which is hashed",
+                       sf_text_shown(name).text, SF_MAX_STRING_SLOTS);
+    if (sf_slot_is_string(&slot) || slot.is_derived)
+        slot.role = SF_ROLE_EXTRA;
 
-    if (!sf_grow(&pipeline->slots, &declared->capacity, pipeline->slot_count + 1, sizeof slot))
+    if (!sf_grow(&pipeline->slots, &list->capacity, pipeline->slot_count + 1, sizeof slot))
         return sf_fail_memory(err);
-    slot.name = strdup(name.text);
+    slot.name = strdup(name);
     if (!slot.name)
         return sf_fail_memory(err);
     pipeline->slots[pipeline->slot_count++] = slot;
-    declared->has_used_slot |= slot.type != SF_SLOT_SKIP;
+    list->has_used_slot |= slot.type != SF_SLOT_SKIP;
     return 0;
+}
+
+static int add_slot(void *context, struct sf_list_item name, struct sf_error *err)
+{
+    const struct declarations *declared = context;
+    return sf_slot_list_add(declared->list, name.text, declared->model, err);
 }
 
 static int declare(void *context, struct sf_list_item item, struct sf_error *err)
@@ -125,16 +151,19 @@ static int build_index(const struct sf_pipeline_config *pipeline, struct sf_slot
     return 0;
 }
 
-int sf_slot_list_read(const struct sf_setting *setting, struct sf_pipeline_config *pipeline,
-                      struct sf_slot_index *index, struct sf_error *err)
+int sf_slot_list_read(struct sf_slot_list *list, const struct sf_setting *setting,
+                      struct sf_error *err)
 {
-    struct declarations declared = { .pipeline = pipeline };
-    int rc = sf_list_each(setting->text, setting->ini->folder, declare, &declared, err);
-    if (rc < 0)
-        return rc;
-    if (!declared.has_used_slot)
+    struct declarations declared = { .list = list };
+    return sf_list_each(setting->text, setting->ini->folder, declare, &declared, err);
+}
+
+int sf_slot_list_finish(const struct sf_slot_list *list, struct sf_slot_index *index,
+                        struct sf_error *err)
+{
+    if (!list->has_used_slot)
         return sf_fail(err, -EINVAL, "declare at least one slot that is not skipped");
-    return build_index(pipeline, index, err);
+    return build_index(list->pipeline, index, err);
 }
 
 void sf_slot_index_free(struct sf_slot_index *index)
@@ -176,7 +205,7 @@ static int select_name(void *context, struct sf_list_item name, struct sf_error 
         return 0;
     if (!slot)
         return fail_unknown_slot(selection->index, name.text, err);
-    if (slot->type == SF_SLOT_SKIP)
+    if (slot->type == SF_SLOT_SKIP && !selection->visitor.takes_skipped)
         return sf_fail(err, -EINVAL, "slot \"%s\" is skipped; give it another type in slots",
                        sf_text_shown(slot->name).text);
     return selection->visitor.visit(selection->visitor.context, slot, err);

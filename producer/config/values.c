@@ -38,6 +38,13 @@ int sf_value_choice(const char *text, const struct sf_choice *choices, int *out,
     return -EINVAL;
 }
 
+const char *sf_choice_word(const struct sf_choice *choices, int meaning)
+{
+    while (choices->word && choices->meaning != meaning)
+        choices++;
+    return choices->word;
+}
+
 int sf_value_flag(const char *text, bool *out, struct sf_error *err)
 {
     static const struct sf_choice words[] = {
@@ -156,6 +163,22 @@ static const char *read_share(const char *text, uint32_t whole, uint32_t *out)
     return *out <= whole ? at : NULL;
 }
 
+static int decimals_of(uint32_t whole)
+{
+    return snprintf(NULL, 0, "%" PRIu32, whole - 1);
+}
+
+int sf_value_rate(const char *text, uint32_t whole, uint32_t *out, struct sf_error *err)
+{
+    const char *end = read_share(text, whole, out);
+    if (!end || *end || *out == 0)
+        return sf_fail(err, -EINVAL,
+                       "found \"%s\", expected a number above 0 and up to 1, such as 0.25, of at "
+                       "most %d decimals",
+                       sf_text_shown(text).text, decimals_of(whole));
+    return 0;
+}
+
 int sf_value_shares(const char *text, uint32_t whole, uint32_t *from, uint32_t *to,
                     struct sf_error *err)
 {
@@ -165,7 +188,7 @@ int sf_value_shares(const char *text, uint32_t whole, uint32_t *from, uint32_t *
         return sf_fail(err, -EINVAL,
                        "found \"%s\", expected FROM:TO, such as 0:0.9, with numbers from 0 to 1 "
                        "of at most %d decimals",
-                       sf_text_shown(text).text, snprintf(NULL, 0, "%" PRIu32, whole - 1));
+                       sf_text_shown(text).text, decimals_of(whole));
     if (*from >= *to)
         return sf_fail(err, -EINVAL, "\"%s\" holds no records; FROM must be below TO",
                        sf_text_shown(text).text);

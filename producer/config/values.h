@@ -18,6 +18,7 @@ struct sf_choice {
 
 int sf_value_choice(const char *text, const struct sf_choice *choices, int *out,
                     struct sf_error *err);
+const char *sf_choice_word(const struct sf_choice *choices, int meaning);
 int sf_value_flag(const char *text, bool *out, struct sf_error *err);
 
 /* Decimal digits only. */
@@ -33,6 +34,9 @@ int sf_value_size(const char *text, uint64_t low, uint64_t high, uint64_t *out,
 /* FROM:TO, two rising decimals from 0 to 1, as parts of `whole`, which is a power of ten. */
 int sf_value_shares(const char *text, uint32_t whole, uint32_t *from, uint32_t *to,
                     struct sf_error *err);
+
+/* One decimal above 0 and up to 1, as parts of `whole`. */
+int sf_value_rate(const char *text, uint32_t whole, uint32_t *out, struct sf_error *err);
 
 /* A character, or its name. `auto`, where allowed, gives 0. */
 int sf_value_separator(const char *text, bool allow_auto, char *out, struct sf_error *err);
