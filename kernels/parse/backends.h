@@ -40,6 +40,10 @@ struct sf_scratch_layout {
     uint32_t words;
 };
 
+/* In keyed formats a cell has these instead of a first token: its length, its list, its progress.
+ */
+enum { SF_KEYED_CELL_WORDS = 3 };
+
 /* Whether token i is cell i, so that no table need say so. */
 SF_SHARED bool sf_tokens_are_cells(const struct sf_chunk *chunk)
 {
@@ -57,6 +61,10 @@ SF_SHARED struct sf_scratch_layout sf_lay_out_scratch(const struct sf_chunk *chu
         at.cell_firsts_at = at.words;
         at.hints_at = (at.cell_firsts_at + counts.groups * chunk->dialect.column_count + 4) & ~3U;
         at.words = at.hints_at + counts.tokens / 4 + 5; /* they are fetched 16 at a time */
+    }
+    if (chunk->dialect.format >= SF_FORMAT_SLOT_VALUE) {
+        at.cell_firsts_at = at.words;
+        at.words += SF_KEYED_CELL_WORDS * counts.groups * chunk->dialect.column_count;
     }
     at.words = (at.words + 31) & ~31U;
     return at;

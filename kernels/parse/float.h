@@ -106,6 +106,42 @@ SF_SHARED bool sf_parse_exponent(const uint8_t *text, uint32_t length, int64_t *
     return true;
 }
 
+/*
+ * An integer that was saved as a float, such as 260.0 or 1e3. Refused where saving may have rounded
+ * it: above 2^53, or as a spreadsheet's 1.23457E+11, whose exponent pads six digits with zeros.
+ */
+SF_SHARED_RARE bool sf_parse_whole_float(const uint8_t *text, uint32_t length, uint64_t *value)
+{
+    const uint64_t largest = 1ULL << 53;
+    bool negative = length && text[0] == '-';
+    uint32_t first = negative || (length && text[0] == '+');
+    uint32_t point = first;
+    while (point < length && (uint8_t)(text[point] - '0') <= 9)
+        point++;
+    bool has_point = point < length && text[point] == '.';
+    uint32_t end = point + has_point;
+    while (end < length && (uint8_t)(text[end] - '0') <= 9)
+        end++;
+    int64_t exponent;
+    if (end - first == has_point || !sf_parse_exponent(text + end, length - end, &exponent))
+        return false;
+
+    uint64_t whole = 0;
+    int64_t units = point - first + exponent; /* the digits still to come before the true point */
+    for (uint32_t at = first; at < end && whole <= largest; at++) {
+        if (at != point && units-- > 0)
+            whole = whole * 10 + text[at] - '0';
+        else if (at != point && text[at] != '0')
+            return false;
+    }
+    if (units > 0 && whole >= 100000)
+        return false;
+    for (; units > 0 && whole - 1 < largest; units--)
+        whole *= 10;
+    *value = negative ? 0 - whole : whole;
+    return whole <= largest;
+}
+
 /* The bits of an unsigned number, or those of infinity when it is too large or malformed. */
 SF_SHARED uint32_t sf_parse_magnitude(const uint8_t *text, uint32_t length)
 {

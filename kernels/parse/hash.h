@@ -138,25 +138,40 @@ SF_SHARED void sf_xxh_add_stripe(uint64_t lanes[8], const uint8_t *stripe, uint3
     }
 }
 
-SF_SHARED_RARE uint64_t sf_xxh_long(const uint8_t *text, uint32_t length)
+/* Text of more than 240 bytes: start, each 64-byte stripe that more text follows, then finish. */
+SF_SHARED void sf_xxh_start(uint64_t lanes[8])
 {
-    uint64_t lanes[8] = { SF_XXH_PRIME32_3, SF_XXH_PRIME64_1, SF_XXH_PRIME64_2, SF_XXH_PRIME64_3,
-                          SF_XXH_PRIME64_4, SF_XXH_PRIME32_2, SF_XXH_PRIME64_5, SF_XXH_PRIME32_1 };
-    for (uint32_t stripe = 0; stripe < (length - 1) / 64; stripe++) {
-        sf_xxh_add_stripe(lanes, text + 64 * stripe, stripe % 16 * 8);
-        if (stripe % 16 < 15)
-            continue;
-        for (uint32_t lane = 0; lane < 8; lane++)
-            lanes[lane] = (lanes[lane] ^ lanes[lane] >> 47 ^ sf_xxh_secret(128 + 8 * lane)) *
-                          SF_XXH_PRIME32_1;
-    }
-    sf_xxh_add_stripe(lanes, text + length - 64, 121);
+    const uint64_t primes[8] = { SF_XXH_PRIME32_3, SF_XXH_PRIME64_1, SF_XXH_PRIME64_2,
+                                 SF_XXH_PRIME64_3, SF_XXH_PRIME64_4, SF_XXH_PRIME32_2,
+                                 SF_XXH_PRIME64_5, SF_XXH_PRIME32_1 };
+    memcpy(lanes, primes, sizeof primes);
+}
 
+SF_SHARED void sf_xxh_next_stripe(uint64_t lanes[8], const uint8_t *stripe, uint32_t number)
+{
+    sf_xxh_add_stripe(lanes, stripe, number % 16 * 8);
+    for (uint32_t lane = 0; number % 16 == 15 && lane < 8; lane++)
+        lanes[lane] =
+            (lanes[lane] ^ lanes[lane] >> 47 ^ sf_xxh_secret(128 + 8 * lane)) * SF_XXH_PRIME32_1;
+}
+
+SF_SHARED uint64_t sf_xxh_finish(uint64_t lanes[8], const uint8_t *last_64_bytes, uint32_t length)
+{
+    sf_xxh_add_stripe(lanes, last_64_bytes, 121);
     uint64_t hash = length * SF_XXH_PRIME64_1;
     for (uint32_t lane = 0; lane < 8; lane += 2)
         hash += sf_xxh_fold(lanes[lane] ^ sf_xxh_secret(11 + 8 * lane),
                             lanes[lane + 1] ^ sf_xxh_secret(19 + 8 * lane));
     return sf_xxh_avalanche(hash);
+}
+
+SF_SHARED_RARE uint64_t sf_xxh_long(const uint8_t *text, uint32_t length)
+{
+    uint64_t lanes[8];
+    sf_xxh_start(lanes);
+    for (uint32_t stripe = 0; stripe < (length - 1) / 64; stripe++)
+        sf_xxh_next_stripe(lanes, text + (size_t)64 * stripe, stripe);
+    return sf_xxh_finish(lanes, text + length - 64, length);
 }
 
 SF_SHARED uint64_t sf_hash_text(const uint8_t *text, uint32_t length)

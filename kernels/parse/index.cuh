@@ -14,16 +14,13 @@ static __global__ void __launch_bounds__(BLOCK_THREADS) count_tiles(parse_work w
     uint32_t index = work.chunk_of_warp(SF_START_TILE, &tile);
     const sf_chunk chunk = work.chunks[index];
     uint32_t span = tile * WARP + lane_index();
-    sf_span_note note = { 0, 0 };
-    if (span < spans_of(chunk)) {
-        sf_marks marks =
-            sf_find_marks(work.text, span_base(chunk, span), chunk.begin, chunk.end, chunk.dialect);
-        note = { marks.tokens, marks.groups };
-        work.spans[work.starts(SF_START_SPAN)[index] + span] = note;
-    }
-    uint32_t both = count_up_to_lane(note);
-    if (lane_index() == WARP - 1)
-        work.tile_sums[warp_index()] = { both & 0xffff, both >> 16 };
+    const sf_marks marks = span < spans_of(chunk)
+                               ? sf_find_marks(work.text, span_base(chunk, span), chunk.begin,
+                                               chunk.end, chunk.dialect)
+                               : sf_marks{};
+    if (__any_sync(ALL_LANES, marks.quotes != 0) && lane_index() == 0)
+        work.chunks[index].quoting = SF_HAS_QUOTES;
+    note_marks(work, chunk, index, tile, marks);
 }
 
 static __global__ void sum_tiles(parse_work work, uint32_t chunks)
@@ -61,7 +58,7 @@ static __device__ uint8_t count_hint(const uint8_t *text, uint32_t end, uint32_t
 }
 
 /* Where cells may have several tokens: lists each token's end, and each group's first token. */
-template <sf_format FORMAT>
+template <bool WITH_HINTS>
 static __global__ void __launch_bounds__(BLOCK_THREADS) index_tiles(parse_work work, uint32_t tiles)
 {
     __shared__ tile_storage storages[BLOCK_WARPS];
@@ -73,8 +70,7 @@ static __global__ void __launch_bounds__(BLOCK_THREADS) index_tiles(parse_work w
     const sf_chunk chunk = work.chunks[index];
     if (!chunk.block || sf_tokens_are_cells(&chunk))
         return;
-    const staged_tile staged =
-        stage_tile(work, chunk, index, tile, FORMAT == SF_FORMAT_MULTISLOT, storage);
+    const staged_tile staged = stage_tile(work, chunk, index, tile, WITH_HINTS, storage);
 
     uint32_t *scratch = work.scratch_of(index);
     const sf_scratch_layout at = sf_lay_out_scratch(&chunk);
@@ -88,13 +84,13 @@ static __global__ void __launch_bounds__(BLOCK_THREADS) index_tiles(parse_work w
 
     uint32_t *ends = settled(scratch + staged.before.tokens);
     uint8_t *hints = settled((uint8_t *)(scratch + at.hints_at) + staged.before.tokens);
-    if (FORMAT == SF_FORMAT_MULTISLOT && tile == 0 && lane_index() < sizeof(uint4))
+    if (WITH_HINTS && tile == 0 && lane_index() < sizeof(uint4))
         hints[chunk.counts.tokens + lane_index()] = NO_HINT;
 #pragma unroll 2
     for (uint32_t token = lane_index(); token < staged.tokens; token += WARP) {
         uint32_t end = storage.ends[token];
         ends[token] = staged.origin + end;
-        if (FORMAT == SF_FORMAT_MULTISLOT)
+        if (WITH_HINTS)
             hints[token] =
                 count_hint((const uint8_t *)storage.text, end, staged.origin + end - chunk.begin);
     }

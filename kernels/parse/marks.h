@@ -20,6 +20,7 @@ struct sf_marks {
     uint64_t tokens;
     uint64_t groups;
     uint64_t lines;
+    uint64_t quotes; /* on the quotes themselves, where a dialect has them */
 };
 
 /* `byte` is ASCII. */
@@ -90,14 +91,17 @@ SF_SHARED struct sf_marks sf_find_marks(const uint8_t *text, uint32_t base, uint
     struct sf_marks marks;
     uint64_t newlines = sf_match(span, '\n') & inside;
     marks.lines = newlines;
+    marks.quotes = dialect.has_quotes ? sf_match(span, '"') & inside : 0;
     for (uint64_t rest = newlines; rest; rest &= rest - 1)
         if (sf_ends_blank_line(text, begin, base + sf_lowest_bit(rest), dialect))
             marks.lines ^= rest & (0 - rest);
 
-    if (dialect.format == SF_FORMAT_MULTISLOT) {
-        uint64_t white =
-            newlines | sf_match(span, ' ') | sf_match(span, '\t') | sf_match(span, '\r');
-        bool continues = base > begin && !sf_is_white(text[base - 1]);
+    if (dialect.format != SF_FORMAT_DELIMITED) {
+        uint64_t white = newlines | sf_match(span, ' ') | sf_match(span, '\t') |
+                         sf_match(span, '\r') |
+                         (dialect.separator ? sf_match(span, dialect.separator) : 0);
+        bool continues = base > begin && !sf_is_white(text[base - 1]) &&
+                         !(dialect.separator && text[base - 1] == dialect.separator);
         marks.tokens = white & inside & ((~white & inside) << 1 | continues);
         marks.groups = marks.lines;
         return marks;

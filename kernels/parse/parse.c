@@ -2,6 +2,7 @@
 
 #include "base/threads.h"
 #include "kernels/parse/backends.h"
+#include "kernels/parse/quotes.h"
 #include "kernels/parse/sieve.h"
 
 size_t sf_parse_table_bytes(uint32_t chunk_count)
@@ -30,27 +31,35 @@ SF_FOR_EACH_PROCESSOR void sf_parse_measure_on_host(const uint8_t *text, struct 
 {
     struct sf_counts counts = { 0, 0 };
     const struct sf_chunk own = *chunk;
+    uint32_t quoting = 0;
+    uint32_t quote_state = SF_UNQUOTED;
     for (uint32_t base = own.begin & -SF_SPAN_BYTES; base < own.end; base += SF_SPAN_BYTES) {
         struct sf_marks marks = sf_find_marks(text, base, own.begin, own.end, own.dialect);
+        if (marks.quotes || quoting)
+            quoting |= SF_HAS_QUOTES |
+                       (sf_apply_quotes(text, base, own.begin, own.dialect, &marks, &quote_state)
+                            ? SF_HAS_OPEN_QUOTE
+                            : 0);
         counts.tokens += sf_count_bits(marks.tokens);
         counts.groups += sf_count_bits(marks.groups);
     }
     chunk->counts = counts;
+    chunk->quoting = quoting;
 }
 
-SF_FOR_EACH_PROCESSOR uint32_t sf_parse_count_records(const uint8_t *text,
-                                                      const struct sf_chunk *chunk,
-                                                      struct sf_sieve sieve, uint32_t *list)
+SF_FOR_EACH_PROCESSOR static uint32_t sift_records(const uint8_t *text,
+                                                   const struct sf_chunk *chunk,
+                                                   const struct sf_sieve *sieve, uint32_t row_bytes,
+                                                   uint32_t *list)
 {
-    struct sf_chunk own = *chunk;
-    own.dialect.format =
-        SF_FORMAT_DELIMITED; /* lines end alike in every format, and this one is quickest */
-    own.dialect.list_separator = 0;
+    /* Lines end alike in every format, and this dialect is the quickest to mark. */
+    const struct sf_dialect dialect = { .format = SF_FORMAT_DELIMITED,
+                                        .separator = chunk->dialect.separator };
     uint32_t rows = 0;
     uint32_t kept_rows = 0;
-    for (uint32_t base = own.begin & -SF_SPAN_BYTES; base < own.end; base += SF_SPAN_BYTES) {
-        uint64_t lines = sf_find_marks(text, base, own.begin, own.end, own.dialect).lines;
-        uint64_t kept = sieve.to ? sf_sift(sieve, &own, base, lines) : lines;
+    for (uint32_t base = chunk->begin & -SF_SPAN_BYTES; base < chunk->end; base += SF_SPAN_BYTES) {
+        uint64_t lines = sf_find_marks(text, base, chunk->begin, chunk->end, dialect).lines;
+        uint64_t kept = sieve->to ? sf_sift(sieve, chunk, row_bytes, base, lines, rows) : lines;
         if (list)
             sf_list_kept(list + kept_rows, kept, lines, rows);
         rows += sf_count_bits(lines);
@@ -59,24 +68,32 @@ SF_FOR_EACH_PROCESSOR uint32_t sf_parse_count_records(const uint8_t *text,
     return kept_rows;
 }
 
+uint32_t sf_parse_count_records(const uint8_t *text, const struct sf_chunk *chunk,
+                                const struct sf_sieve *sieve)
+{
+    return sift_records(text, chunk, sieve, 0, NULL);
+}
+
+void sf_parse_fill_on_host(const struct sf_parse_job *job, struct sf_chunk *chunk)
+{
+    chunk->malformed =
+        !(sf_tokens_are_cells(chunk) ? sf_fill_table(job, chunk) : sf_fill_records(job, chunk));
+    if (!chunk->malformed && job->sieve.to)
+        chunk->kept = sift_records(job->text, chunk, &job->sieve, job->layout.bytes,
+                                   sf_parts_of(chunk, job->layout).kept_rows);
+}
+
 static void measure_chunk(void *context, size_t index)
 {
     const struct sf_parse_job *job = context;
-    struct sf_chunk *chunk = &job->chunks[index];
-    sf_parse_measure_on_host(job->text, chunk);
-    if (job->sieve.to)
-        chunk->kept = sf_parse_count_records(job->text, chunk, job->sieve, NULL);
+    sf_parse_measure_on_host(job->text, &job->chunks[index]);
 }
 
 static void fill_chunk(void *context, size_t index)
 {
     const struct sf_parse_job *job = context;
-    struct sf_chunk *chunk = &job->chunks[index];
-    if (chunk->block)
-        chunk->malformed =
-            !(sf_tokens_are_cells(chunk) ? sf_fill_table(job, chunk) : sf_fill_records(job, chunk));
-    if (chunk->block && job->sieve.to)
-        sf_parse_count_records(job->text, chunk, job->sieve, sf_kept_rows(chunk, job->layout));
+    if (job->chunks[index].block)
+        sf_parse_fill_on_host(job, &job->chunks[index]);
 }
 
 int sf_parse_measure(struct sf_device *device, struct sf_stream *stream,

@@ -15,9 +15,12 @@ extern "C" {
 #endif
 
 enum sf_column_flags {
-    SF_COLUMN_LIST = 1, /* a delimited cell is split at the list separator */
-    SF_COLUMN_WEIGHTED = 4,
+    SF_COLUMN_LIST = 1,     /* a delimited cell is split at the list separator */
     SF_COLUMN_REQUIRED = 2, /* a record without a value is malformed */
+    SF_COLUMN_WEIGHTED = 4,
+    SF_COLUMN_COUNTED = 8, /* ragged, but with `width` values or none; a string has one */
+    SF_COLUMN_QUOTES = 16, /* a delimited cell may be quoted */
+    SF_COLUMN_LOOSE = 32,  /* an integer may be written as 260.0 or 1e3 */
 };
 
 /* What to do with one column of a delimited file, or one group of a MultiSlot record. */
@@ -34,37 +37,49 @@ struct __attribute__((aligned(16))) sf_column {
 struct sf_dialect {
     uint32_t first_column; /* in the job's `columns` */
     uint32_t column_count;
+    uint32_t leading; /* keyed: the first columns, which open a line as bare values */
     uint8_t format;
-    uint8_t separator;
+    uint8_t separator;      /* keyed: 0, or a byte that parts tokens as blanks do */
     uint8_t list_separator; /* 0: none */
+    uint8_t has_quotes;
+    uint8_t key_bits; /* keyed: the size of the hash table that follows the columns */
+    uint8_t strings;  /* how many columns are */
 };
 
 /*
  * A token is the text of one value, or of a MultiSlot count. A group is the tokens of a delimited
- * cell, or of a MultiSlot record.
+ * cell, or in other formats of a record.
  */
 struct sf_counts {
     uint32_t tokens;
     uint32_t groups;
 };
 
+enum sf_quoting { SF_HAS_QUOTES = 1, SF_HAS_OPEN_QUOTE = 2 };
+
 /* Whole lines: text[end - 1] is a newline, unless the chunk is empty. */
 struct sf_chunk {
     uint32_t begin;
     uint32_t end;
     struct sf_dialect dialect;
-    struct sf_counts counts; /* set by measuring, as is the next under a sieve */
-    uint32_t kept;
+    struct sf_counts counts; /* set by measuring, as is the next */
+    uint32_t quoting;
     uint32_t malformed; /* set by filling; the block is then unusable */
+    uint32_t kept;      /* set by filling under a sieve */
     uint64_t origin;    /* for a sieve: the offset of `begin` in its file, plus the file's key */
     uint8_t *block;     /* device memory to fill, or NULL to leave the chunk out */
 };
 
-/* Keeps the records whose draw of 32 bits lies in [from, to). Zeroed, there is no sieve. */
+/* Which records to keep. Ranges and rates are in parts of 2^32. Zeroed, there is no sieve. */
 struct sf_sieve {
     uint64_t seed;
     uint64_t from;
     uint64_t to;
+    uint64_t sample_seed;
+    uint64_t sample_rate;
+    uint64_t negative_rate;  /* for records whose label is not above 0 */
+    uint32_t label_at;       /* in a row */
+    uint32_t label_is_float; /* else it has 8 bytes */
 };
 
 struct sf_parse_job {
@@ -80,31 +95,63 @@ struct sf_parse_job {
 struct sf_block_size {
     uint32_t rows;
     uint64_t list_words;
-    uint64_t bytes;
+    uint64_t string_words;
+    uint64_t bytes; /* under a sieve, 4 more for each row follow */
 };
 
-/* False when the counts alone show a malformed record. Such a chunk must not be filled. */
+SF_SHARED uint32_t sf_words_per_token(struct sf_dialect dialect)
+{
+    return dialect.format >= SF_FORMAT_LIBSVM ? 2 : 1;
+}
+
+/* False when measuring alone shows a malformed record. Such a chunk must not be filled. */
 SF_SHARED bool sf_size_block(const struct sf_chunk *chunk, struct sf_row_layout layout,
                              struct sf_block_size *size)
 {
+    const struct sf_dialect dialect = chunk->dialect;
     uint64_t tokens = chunk->counts.tokens;
     uint64_t groups = chunk->counts.groups;
-    uint32_t columns = chunk->dialect.column_count;
-    bool delimited = chunk->dialect.format == SF_FORMAT_DELIMITED;
-    size->rows = delimited ? chunk->counts.groups / columns : chunk->counts.groups;
-    uint64_t cells = (uint64_t)size->rows * columns;
+    bool delimited = dialect.format == SF_FORMAT_DELIMITED;
+    size->rows = delimited ? chunk->counts.groups / dialect.column_count : chunk->counts.groups;
+    uint64_t cells =
+        dialect.format >= SF_FORMAT_SLOT_VALUE ? 0 : (uint64_t)size->rows * dialect.column_count;
     /* A delimited list of n values has n - 1 separators, and n <= 2 (n - 1). */
-    size->list_words = delimited ? sf_min(tokens, 2 * (tokens - groups)) : sf_excess(tokens, cells);
-    size->bytes = (uint64_t)size->rows * layout.bytes + 8 * size->list_words;
-    return delimited ? cells == groups : cells <= tokens;
+    size->list_words = delimited ? sf_min(tokens, 2 * (tokens - groups))
+                                 : sf_excess(tokens, cells) * sf_words_per_token(dialect);
+    size->string_words = dialect.strings ? (chunk->end - chunk->begin) / 8 +
+                                               (uint64_t)(size->rows + 1) * dialect.strings
+                                         : 0;
+    size->bytes = (uint64_t)size->rows * layout.bytes + 8 * (size->list_words + size->string_words);
+    return delimited ? cells == groups && !(chunk->quoting & SF_HAS_OPEN_QUOTE) : cells <= tokens;
 }
 
-/* Under a sieve, a block is followed by the numbers of its `kept` rows. */
-SF_SHARED uint32_t *sf_kept_rows(const struct sf_chunk *chunk, struct sf_row_layout layout)
+/* What follows a block's rows. */
+struct sf_block_parts {
+    uint64_t *lists;
+    uint64_t *strings;
+    uint32_t *kept_rows; /* under a sieve */
+    uint32_t text_begin;
+    uint32_t strings_per_row;
+};
+
+SF_SHARED struct sf_block_parts sf_parts_of(const struct sf_chunk *chunk,
+                                            struct sf_row_layout layout)
 {
     struct sf_block_size size;
     sf_size_block(chunk, layout, &size);
-    return (uint32_t *)(chunk->block + size.bytes);
+    uint64_t *lists = (uint64_t *)(chunk->block + (size_t)size.rows * layout.bytes);
+    struct sf_block_parts parts = { lists, lists + size.list_words,
+                                    (uint32_t *)(chunk->block + size.bytes), chunk->begin,
+                                    chunk->dialect.strings };
+    return parts;
+}
+
+/* A string lies about where its text did, a word further on for each string before it. */
+SF_SHARED uint64_t *sf_string_room(struct sf_block_parts parts, struct sf_column column,
+                                   uint32_t row, uint32_t text_at)
+{
+    return parts.strings + (text_at - parts.text_begin) / 8 + (size_t)row * parts.strings_per_row +
+           column.string_rank;
 }
 
 size_t sf_parse_table_bytes(uint32_t chunk_count);
@@ -121,10 +168,14 @@ int sf_parse_fill(struct sf_device *device, struct sf_stream *stream,
 
 enum sf_fault_kind {
     SF_FAULT_NONE,
-    SF_FAULT_VALUE,        /* not of the slot's type */
-    SF_FAULT_WIDTH,        /* a dense slot with `found` values */
-    SF_FAULT_MISSING,      /* a required slot with none */
-    SF_FAULT_QUOTED,       /* a delimited cell in quotes */
+    SF_FAULT_VALUE,      /* not of the slot's type */
+    SF_FAULT_WIDTH,      /* a dense slot with `found` values */
+    SF_FAULT_MISSING,    /* a required slot with none */
+    SF_FAULT_QUOTED,     /* a delimited cell that goes on after its closing quote */
+    SF_FAULT_OPEN_QUOTE, /* a line that ends inside quotes */
+    SF_FAULT_WEIGHT,
+    SF_FAULT_KEY,          /* keyed: a token without its colons */
+    SF_FAULT_LEADING,      /* keyed: a line that ends before its bare values do */
     SF_FAULT_COLUMNS,      /* a delimited line of `found` columns */
     SF_FAULT_COUNT,        /* MultiSlot: no count where one is due */
     SF_FAULT_SHORT_GROUP,  /* MultiSlot: the line ends after `found` of `expected` values */
@@ -136,6 +187,7 @@ struct sf_fault {
     enum sf_fault_kind kind;
     uint32_t column;
     uint32_t line_begin;
+    uint32_t line_end; /* its newline */
     uint32_t text_begin;
     uint32_t text_end;
     uint64_t found;
@@ -144,14 +196,30 @@ struct sf_fault {
 
 /* These work on host memory, on the calling thread. `text` is aligned to 64 bytes. */
 void sf_parse_measure_on_host(const uint8_t *text, struct sf_chunk *chunk);
-/* How many of a chunk's records the sieve keeps, or all without one. Lists their rows in `list`, if
- * given. */
+/* Fills one measured chunk of a job, and sets its `malformed` and `kept`. */
+void sf_parse_fill_on_host(const struct sf_parse_job *job, struct sf_chunk *chunk);
+/* How many of a chunk's records a sieve keeps that needs no labels; all of them without one. */
 uint32_t sf_parse_count_records(const uint8_t *text, const struct sf_chunk *chunk,
-                                struct sf_sieve sieve, uint32_t *list);
-/* Finds a measured chunk's first malformed record, whichever back end noticed that it has one. */
+                                const struct sf_sieve *sieve);
+
+/*
+ * Tells `found` of each malformed record, whichever back end noticed that the chunk has one, for as
+ * long as it returns true. It may overwrite that record's line.
+ */
+int sf_parse_find_faults(const uint8_t *text, const struct sf_chunk *chunk,
+                         const struct sf_column *columns, struct sf_row_layout layout,
+                         bool (*found)(void *context, const struct sf_fault *fault), void *context,
+                         struct sf_error *err);
+/* The first of those, or SF_FAULT_NONE. */
 int sf_parse_diagnose(const uint8_t *text, const struct sf_chunk *chunk,
                       const struct sf_column *columns, struct sf_row_layout layout,
                       struct sf_fault *fault, struct sf_error *err);
+
+/* Makes a record a blank line. Every other line stays where it is. */
+static inline void sf_blank_record(uint8_t *text, const struct sf_fault *fault)
+{
+    memset(text + fault->line_begin, '\r', fault->line_end - fault->line_begin);
+}
 
 #ifdef __cplusplus
 }

@@ -3,6 +3,8 @@
  * record spreads over the whole GPU. Only the chain of MultiSlot counts is followed in order.
  */
 #include "kernels/parse/index.cuh"
+#include "kernels/parse/keyed.cuh"
+#include "kernels/parse/quotes.cuh"
 #include "kernels/parse/sieve.cuh"
 #include "kernels/parse/values.cuh"
 
@@ -50,12 +52,14 @@ int sf_parse_measure_cuda(sf_device *device, sf_stream *queue, const sf_parse_jo
 {
     SF_CUDA_USE(device);
     cudaStream_t stream = (cudaStream_t)queue;
+    for (uint32_t i = 0; i < job->chunk_count; i++)
+        job->chunks[i].quoting = 0;
     uint32_t tiles;
     parse_work work = send_job(stream, job, nullptr, &tiles);
     launch_warps(count_tiles, stream, work, tiles);
+    if (job->chunks->dialect.format == SF_FORMAT_DELIMITED)
+        launch_warps(apply_quotes, stream, work, job->chunk_count);
     launch_warps(sum_tiles, stream, work, job->chunk_count);
-    if (job->sieve.to)
-        launch_warps(sift_chunks<false>, stream, work, job->chunk_count);
     return sf_cuda_check(cudaGetLastError(), "start measuring text on the GPU", err);
 }
 
@@ -67,12 +71,12 @@ int sf_parse_fill_cuda(sf_device *device, sf_stream *queue, const sf_parse_job *
     bool has_plain = false;
     bool has_lists = false;
     for (sf_chunk *chunk = job->chunks; chunk < job->chunks + job->chunk_count; chunk++) {
-        chunk->malformed = 0;
-        if (chunk->block && chunk->counts.tokens)
+        chunk->malformed = chunk->kept = 0;
+        if (chunk->block && chunk->counts.groups)
             (sf_tokens_are_cells(chunk) ? has_plain : has_lists) = true;
     }
     uint32_t records = lay_out(job, SF_START_RECORD, [](const sf_chunk &chunk) {
-        return chunk.block && chunk.dialect.format == SF_FORMAT_MULTISLOT ? chunk.counts.groups : 0;
+        return chunk.block && chunk.dialect.format != SF_FORMAT_DELIMITED ? chunk.counts.groups : 0;
     });
     lay_out(job, SF_START_SCRATCH, [](const sf_chunk &chunk) {
         return chunk.block ? sf_lay_out_scratch(&chunk).words : 0;
@@ -82,17 +86,20 @@ int sf_parse_fill_cuda(sf_device *device, sf_stream *queue, const sf_parse_job *
 
     uint32_t tiles;
     parse_work work = send_job(stream, job, scratch, &tiles);
-    if (records) {
-        launch_warps(index_tiles<SF_FORMAT_MULTISLOT>, stream, work, tiles);
+    if (job->chunks->dialect.format >= SF_FORMAT_SLOT_VALUE) {
+        launch_warps(index_tiles<false>, stream, work, tiles);
+        launch_warps(parse_keyed_records, stream, work, records);
+    } else if (records) {
+        launch_warps(index_tiles<true>, stream, work, tiles);
         walk_records<<<blocks_for(records, WARP), WARP, 0, stream>>>(work, records);
         launch_warps(parse_tiles<SF_FORMAT_MULTISLOT, false>, stream, work, tiles);
     } else if (has_lists) {
-        launch_warps(index_tiles<SF_FORMAT_DELIMITED>, stream, work, tiles);
+        launch_warps(index_tiles<false>, stream, work, tiles);
         launch_warps(parse_tiles<SF_FORMAT_DELIMITED, false>, stream, work, tiles);
     }
     if (has_plain)
         launch_warps(parse_tiles<SF_FORMAT_DELIMITED, true>, stream, work, tiles);
     if (job->sieve.to)
-        launch_warps(sift_chunks<true>, stream, work, job->chunk_count);
+        launch_warps(sift_chunks, stream, work, job->chunk_count);
     return sf_cuda_check(cudaGetLastError(), "start parsing on the GPU", err);
 }

@@ -2,106 +2,57 @@
  */
 #include <stdlib.h>
 
-#include "kernels/parse/backends.h"
-#include "kernels/parse/token.h"
-
-/* Yields the tokens of a group, then nothing until next_group(). */
-struct scanner {
-    const uint8_t *text;
-    const struct sf_chunk *chunk;
-    uint32_t next_span;
-    uint32_t position; /* after the last mark */
-    uint64_t tokens;
-    uint64_t groups;
-    bool group_ended;
-};
+#include "kernels/parse/keyed.h"
+#include "kernels/parse/scanner.h"
 
 struct parser {
-    struct scanner scanner;
+    struct sf_scanner scanner;
     const struct sf_column *columns;
     struct sf_row_layout layout;
+    struct sf_block_parts parts; /* `lists` moves on as they are written */
     uint8_t *row;
-    uint64_t *lists;
-    uint64_t *lists_end;
-    struct sf_fault *fault;
+    uint32_t row_number;
+    struct sf_fault fault;
 };
-
-/* Apart, so that the scanner's state can stay in registers. */
-static __attribute__((noinline)) struct sf_span_note
-find_marks(const uint8_t *text, const struct sf_chunk *chunk, uint32_t base)
-{
-    struct sf_marks marks = sf_find_marks(text, base, chunk->begin, chunk->end, chunk->dialect);
-    return (struct sf_span_note){ marks.tokens, marks.groups };
-}
-
-SF_SHARED bool next_token(struct scanner *scanner, struct sf_token *token)
-{
-    if (scanner->group_ended)
-        return false;
-    while (!(scanner->tokens | scanner->groups)) {
-        struct sf_span_note marks = find_marks(scanner->text, scanner->chunk, scanner->next_span);
-        scanner->tokens = marks.tokens;
-        scanner->groups = marks.groups;
-        scanner->next_span += SF_SPAN_BYTES;
-    }
-    uint64_t marks = scanner->tokens | scanner->groups;
-    uint64_t lowest = marks & (0 - marks);
-    bool is_token = scanner->tokens & lowest;
-    scanner->group_ended = scanner->groups & lowest;
-    scanner->tokens &= ~lowest;
-    scanner->groups &= ~lowest;
-    token->begin = scanner->position;
-    token->end = scanner->next_span - SF_SPAN_BYTES + sf_lowest_bit(marks);
-    scanner->position = token->end + 1;
-    return is_token;
-}
-
-static void next_group(struct scanner *scanner)
-{
-    scanner->group_ended = false;
-}
-
-/* Moves past a group. Returns how many tokens it has, and their extent. */
-SF_SHARED uint32_t skip_group(struct scanner *scanner, struct sf_token *whole)
-{
-    uint32_t count = 0;
-    whole->begin = scanner->position;
-    for (struct sf_token token; next_token(scanner, &token);)
-        count++;
-    whole->end = scanner->position - 1;
-    next_group(scanner);
-    return count;
-}
 
 static bool report(struct parser *parser, enum sf_fault_kind kind, uint32_t column,
                    struct sf_token token, uint64_t found, uint64_t expected)
 {
-    *parser->fault = (struct sf_fault){ .kind = kind,
-                                        .column = column,
-                                        .text_begin = token.begin,
-                                        .text_end = token.end,
-                                        .found = found,
-                                        .expected = expected };
+    parser->fault = (struct sf_fault){ .kind = kind,
+                                       .column = column,
+                                       .text_begin = token.begin,
+                                       .text_end = token.end,
+                                       .found = found,
+                                       .expected = expected };
     return false;
+}
+
+/* A string's room depends on where its token is. */
+SF_SHARED struct sf_cell with_room(const struct parser *parser, struct sf_cell cell,
+                                   struct sf_column column, struct sf_token token)
+{
+    if (sf_is_string(column))
+        cell.list = sf_string_room(parser->parts, column, parser->row_number, token.begin);
+    return cell;
 }
 
 /* The list is NULL where the block has no room for it, which only a malformed chunk brings about.
  */
 SF_SHARED struct sf_cell claim_cell(struct parser *parser, struct sf_column column, uint32_t length)
 {
-    struct sf_cell cell = { parser->row, parser->lists, length };
+    struct sf_cell cell = { parser->row, parser->parts.lists, length };
     if (sf_is_dense(column) || length < 2)
         return cell;
-    if (length > (size_t)(parser->lists_end - parser->lists))
+    if (length > (size_t)(parser->parts.strings - parser->parts.lists))
         cell.list = NULL;
     else
-        parser->lists += length;
+        parser->parts.lists += length;
     return cell;
 }
 
 SF_FOR_EACH_PROCESSOR static bool parse_multislot_record(struct parser *parser)
 {
-    struct scanner scanner = parser->scanner;
+    struct sf_scanner scanner = parser->scanner;
     const uint8_t *text = scanner.text;
     const struct sf_row_layout layout = parser->layout;
     uint32_t columns = scanner.chunk->dialect.column_count;
@@ -109,7 +60,7 @@ SF_FOR_EACH_PROCESSOR static bool parse_multislot_record(struct parser *parser)
     bool stored = true;
 
     for (uint32_t index = 0; index < columns; index++) {
-        if (!next_token(&scanner, &token))
+        if (!sf_next_token(&scanner, &token))
             return report(parser, SF_FAULT_COUNT, index, (struct sf_token){ 0, 0 }, 0, 0);
         struct sf_token head = sf_trim_front(text, token);
         uint64_t count = 0;
@@ -124,11 +75,15 @@ SF_FOR_EACH_PROCESSOR static bool parse_multislot_record(struct parser *parser)
         if (!cell.list)
             cell.length = 1; /* its values are still checked, each over the one before */
         enum sf_fault_kind kind = wanted ? sf_open_cell(cell, column, layout) : SF_FAULT_NONE;
+        if (column.flags & SF_COLUMN_COUNTED) /* by the count itself, whatever room there was */
+            kind = count && count != sf_width_of(column) ? SF_FAULT_WIDTH
+                   : count                               ? SF_FAULT_NONE
+                                                         : kind;
         if (kind)
-            return report(parser, kind, index, head, count, column.width);
+            return report(parser, kind, index, head, count, sf_width_of(column));
 
         for (uint32_t item = 0; item < count; item++) {
-            if (!next_token(&scanner, &token)) {
+            if (!sf_next_token(&scanner, &token)) {
                 head.end = scanner.position - 1;
                 return report(parser, SF_FAULT_SHORT_GROUP, index, sf_trim_back(text, head), item,
                               count);
@@ -137,11 +92,12 @@ SF_FOR_EACH_PROCESSOR static bool parse_multislot_record(struct parser *parser)
             if (wanted && sf_convert_digits(column.type, text, token, &word))
                 sf_store_value(cell, column, layout, item, word);
             else if (wanted &&
-                     sf_parse_value(text, sf_trim_front(text, token), cell, column, layout, item))
+                     sf_parse_value(text, sf_trim_front(text, token),
+                                    with_room(parser, cell, column, token), column, layout, item))
                 return report(parser, SF_FAULT_VALUE, index, sf_trim_front(text, token), 0, 0);
         }
     }
-    if (skip_group(&scanner, &token) > 0)
+    if (sf_skip_group(&scanner, &token) > 0)
         return report(parser, SF_FAULT_TRAILING_TEXT, columns - 1,
                       sf_trim_back(text, sf_trim_front(text, token)), 0, 0);
     parser->scanner = scanner;
@@ -150,10 +106,10 @@ SF_FOR_EACH_PROCESSOR static bool parse_multislot_record(struct parser *parser)
 
 static bool parse_delimited_cell(struct parser *parser, uint32_t index)
 {
-    struct scanner items = parser->scanner;
+    struct sf_scanner items = parser->scanner;
     struct sf_column column = parser->columns[index];
     struct sf_token whole;
-    uint32_t count = skip_group(&parser->scanner, &whole);
+    uint32_t count = sf_skip_group(&parser->scanner, &whole);
     if (column.type == SF_SLOT_SKIP)
         return true;
 
@@ -164,20 +120,19 @@ static bool parse_delimited_cell(struct parser *parser, uint32_t index)
     for (uint32_t item = 0; item < cell.length; item++) {
         struct sf_token token = whole;
         if (splits)
-            next_token(&items, &token);
+            sf_next_token(&items, &token);
         enum sf_fault_kind kind =
-            sf_enter_delimited(items.text, &token, &cell, column, parser->layout, item);
+            sf_parse_item(items.text, &token, whole.begin, with_room(parser, cell, column, whole),
+                          column, parser->layout, item);
         if (kind)
             return report(parser, kind, index,
-                          sf_trim_back(items.text, sf_trim_front(items.text, whole)), cell.length,
-                          column.width);
-        if (cell.length && sf_parse_value(items.text, token, cell, column, parser->layout, item))
-            return report(parser, SF_FAULT_VALUE, index, token, 0, 0);
+                          kind == SF_FAULT_VALUE ? token : sf_trim(items.text, whole), cell.length,
+                          sf_width_of(column));
     }
     return true;
 }
 
-static bool at_line_start(const struct scanner *scanner)
+static bool at_line_start(const struct sf_scanner *scanner)
 {
     return scanner->text[scanner->position - 1] == '\n';
 }
@@ -185,91 +140,169 @@ static bool at_line_start(const struct scanner *scanner)
 /* A wrong number of columns outranks a bad cell, which it usually explains. */
 static bool parse_delimited_record(struct parser *parser)
 {
-    struct scanner *scanner = &parser->scanner;
+    struct sf_scanner *scanner = &parser->scanner;
     uint32_t columns = scanner->chunk->dialect.column_count;
     struct sf_token line = { scanner->position, 0 };
     uint32_t found = 0;
     bool valid = true;
+    struct sf_token last = line;
     do {
-        struct sf_token ignored;
+        last.begin = scanner->position;
         if (valid && found < columns)
             valid = parse_delimited_cell(parser, found);
         else
-            skip_group(scanner, &ignored);
+            sf_skip_group(scanner, &last);
+        last.end = scanner->position - 1;
         found++;
     } while (!at_line_start(scanner));
 
-    if (found == columns || parser->fault->kind == SF_FAULT_QUOTED)
-        return valid;
     line.end = scanner->position - 1;
+    bool is_open = scanner->broken >> line.end % SF_SPAN_BYTES & 1;
     line.end -= line.end > line.begin && scanner->text[line.end - 1] == '\r';
-    return report(parser, SF_FAULT_COLUMNS, (uint32_t)sf_min(found, columns - 1), line, found,
-                  columns);
+    if (is_open)
+        return report(parser, SF_FAULT_OPEN_QUOTE, (uint32_t)sf_min(found, columns) - 1,
+                      sf_trim(scanner->text, last), 0, 0);
+    return found == columns ? valid
+                            : report(parser, SF_FAULT_COLUMNS, (uint32_t)sf_min(found, columns - 1),
+                                     line, found, columns);
 }
 
-/* With a `row_step` of 0 every record is written over the one before. */
-static bool parse_records(struct parser *parser, uint32_t most_rows, uint32_t row_step)
+/* Counts each column's tokens, and returns how many the line has before any comment; or -1. */
+static int64_t count_keyed_tokens(struct parser *parser, uint32_t *lengths)
 {
-    struct scanner *scanner = &parser->scanner;
-    const struct sf_chunk *chunk = scanner->chunk;
-    scanner->next_span = chunk->begin & -SF_SPAN_BYTES;
-    scanner->position = chunk->begin;
-    for (uint32_t row = 0;; row++, parser->row += row_step) {
-        uint32_t line = scanner->position;
-        uint32_t at = line;
-        for (; at < chunk->end; at++) {
-            if (scanner->text[at] == '\n')
-                line = at + 1;
-            else if (!sf_is_padding(scanner->text[at], chunk->dialect))
-                break;
-        }
-        if (at == chunk->end)
-            return true;
-        scanner->position = line;
-        bool multislot = chunk->dialect.format == SF_FORMAT_MULTISLOT;
-        if (row == most_rows ||
-            !(multislot ? parse_multislot_record(parser) : parse_delimited_record(parser))) {
-            parser->fault->line_begin = line;
-            return false;
+    struct sf_scanner scanner = parser->scanner;
+    const struct sf_dialect dialect = scanner.chunk->dialect;
+    uint32_t count = 0;
+    for (struct sf_token token; sf_next_token(&scanner, &token); count++) {
+        struct sf_keyed_token keyed =
+            sf_resolve_token(scanner.text, token, count, dialect, parser->columns);
+        if (keyed.column == SF_KEY_COMMENT)
+            break;
+        if (keyed.column == SF_KEY_MALFORMED)
+            return report(parser, SF_FAULT_KEY, 0, keyed.whole, count + 1, 0) - 1;
+        if (keyed.column != SF_KEY_IGNORED)
+            lengths[keyed.column]++;
+    }
+    return count < dialect.leading
+               ? report(parser, SF_FAULT_LEADING, count, (struct sf_token){ 0, 0 }, 0, 0) - 1
+               : (int64_t)count;
+}
+
+static bool parse_keyed_record(struct parser *parser)
+{
+    struct sf_scanner *scanner = &parser->scanner;
+    const struct sf_dialect dialect = scanner->chunk->dialect;
+    uint32_t cells[SF_KEYED_CELL_WORDS][dialect.column_count];
+    uint32_t *lengths = cells[0];
+    uint32_t *starts = cells[1];
+    uint32_t *stored = cells[2];
+    memset(cells, 0, sizeof cells);
+    int64_t tokens = count_keyed_tokens(parser, lengths);
+    if (tokens < 0)
+        return false;
+
+    uint64_t *lists = parser->parts.lists;
+    struct sf_token token = { scanner->position, scanner->position };
+    for (uint32_t i = 0; i < dialect.column_count; i++) {
+        struct sf_column column = parser->columns[i];
+        starts[i] = (uint32_t)(parser->parts.lists - lists);
+        parser->parts.lists += sf_keyed_list_words(column, lengths[i]);
+        enum sf_fault_kind kind = sf_open_keyed_cell(
+            (struct sf_cell){ parser->row, lists + starts[i], lengths[i] }, column, parser->layout);
+        if (kind) {
+            sf_skip_group(scanner, &token);
+            return report(parser, kind, i, sf_trim(scanner->text, token), lengths[i],
+                          sf_width_of(column));
         }
     }
+    for (uint32_t i = 0; i < tokens && sf_next_token(scanner, &token); i++) {
+        struct sf_keyed_token keyed =
+            sf_resolve_token(scanner->text, token, i, dialect, parser->columns);
+        if (keyed.column >= SF_KEY_IGNORED)
+            continue;
+        struct sf_column column = parser->columns[keyed.column];
+        struct sf_cell cell = { parser->row, lists + starts[keyed.column], lengths[keyed.column] };
+        enum sf_fault_kind kind =
+            sf_parse_keyed_value(scanner->text, keyed, with_room(parser, cell, column, keyed.value),
+                                 column, parser->layout, stored[keyed.column]++);
+        if (kind)
+            return report(parser, kind, keyed.column,
+                          kind == SF_FAULT_WEIGHT ? keyed.weight : keyed.value, 0, 0);
+    }
+    sf_skip_group(scanner, &token);
+    return true;
 }
 
-static struct parser start_parser(const uint8_t *text, const struct sf_chunk *chunk,
-                                  const struct sf_column *columns, struct sf_row_layout layout,
-                                  struct sf_fault *fault)
+static bool parse_record(struct parser *parser)
 {
-    *fault = (struct sf_fault){ .kind = SF_FAULT_NONE };
-    return (struct parser){ .scanner = { .text = text, .chunk = chunk },
-                            .columns = columns + chunk->dialect.first_column,
-                            .layout = layout,
-                            .fault = fault };
+    uint8_t format = parser->scanner.chunk->dialect.format;
+    return format == SF_FORMAT_DELIMITED   ? parse_delimited_record(parser)
+           : format == SF_FORMAT_MULTISLOT ? parse_multislot_record(parser)
+                                           : parse_keyed_record(parser);
 }
 
 bool sf_fill_records(const struct sf_parse_job *job, const struct sf_chunk *chunk)
 {
     struct sf_block_size size;
     sf_size_block(chunk, job->layout, &size);
-    struct sf_fault fault;
-    struct parser parser = start_parser(job->text, chunk, job->columns, job->layout, &fault);
-    parser.row = chunk->block;
-    parser.lists_end = (uint64_t *)(chunk->block + size.bytes);
-    parser.lists = parser.lists_end - size.list_words;
-    return parse_records(&parser, size.rows, job->layout.bytes);
+    struct parser parser = { .scanner = sf_start_scanner(job->text, chunk),
+                             .columns = job->columns + chunk->dialect.first_column,
+                             .layout = job->layout,
+                             .parts = sf_parts_of(chunk, job->layout),
+                             .row = chunk->block };
+    for (; sf_next_line(&parser.scanner); parser.row_number++, parser.row += job->layout.bytes)
+        if (parser.row_number == size.rows || !parse_record(&parser))
+            return false;
+    return true;
+}
+
+int sf_parse_find_faults(const uint8_t *text, const struct sf_chunk *chunk,
+                         const struct sf_column *columns, struct sf_row_layout layout,
+                         bool (*found)(void *context, const struct sf_fault *fault), void *context,
+                         struct sf_error *err)
+{
+    /* Every record is written over the one before, into room that would take any. */
+    struct sf_chunk rest = *chunk;
+    sf_parse_measure_on_host(text, &rest);
+    size_t list_words = (size_t)rest.counts.tokens * sf_words_per_token(rest.dialect);
+    size_t string_words =
+        rest.dialect.strings ? (rest.end - rest.begin) / 8 + rest.dialect.strings + 1 : 0;
+    uint8_t *row = malloc(layout.bytes + (list_words + string_words) * sizeof(uint64_t));
+    if (!row)
+        return sf_fail_memory(err);
+    uint64_t *lists = (uint64_t *)(row + layout.bytes);
+    struct parser parser = { .scanner = sf_start_scanner(text, &rest),
+                             .columns = columns + rest.dialect.first_column,
+                             .layout = layout,
+                             .parts = { .strings = lists + list_words, .text_begin = rest.begin },
+                             .row = row };
+    while (sf_next_line(&parser.scanner)) {
+        uint32_t line = parser.scanner.position;
+        parser.parts.lists = lists;
+        if (parse_record(&parser))
+            continue;
+        parser.fault.line_begin = line;
+        parser.fault.line_end =
+            (uint32_t)((const uint8_t *)memchr(text + line, '\n', rest.end - line) - text);
+        if (!found(context, &parser.fault))
+            break;
+        rest.begin = parser.fault.line_end + 1;
+        parser.scanner = sf_start_scanner(text, &rest);
+    }
+    free(row);
+    return 0;
+}
+
+static bool keep_first(void *context, const struct sf_fault *fault)
+{
+    *(struct sf_fault *)context = *fault;
+    return false;
 }
 
 int sf_parse_diagnose(const uint8_t *text, const struct sf_chunk *chunk,
                       const struct sf_column *columns, struct sf_row_layout layout,
                       struct sf_fault *fault, struct sf_error *err)
 {
-    struct parser parser = start_parser(text, chunk, columns, layout, fault);
-    uint8_t *block = malloc(layout.bytes + chunk->counts.tokens * sizeof(uint64_t));
-    if (!block)
-        return sf_fail_memory(err);
-    parser.row = block;
-    parser.lists = (uint64_t *)(block + layout.bytes);
-    parser.lists_end = parser.lists + chunk->counts.tokens;
-    parse_records(&parser, UINT32_MAX, 0);
-    free(block);
-    return 0;
+    *fault = (struct sf_fault){ .kind = SF_FAULT_NONE };
+    return sf_parse_find_faults(text, chunk, columns, layout, keep_first, fault, err);
 }

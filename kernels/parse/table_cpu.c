@@ -4,6 +4,7 @@
  * neighbours in a column. A cell that is neither short digits nor empty takes the general way.
  */
 #include "kernels/parse/backends.h"
+#include "kernels/parse/quotes.h"
 #include "kernels/parse/token.h"
 
 enum { STRIP_ROWS = 32, STRIP_CELLS = 2048, LANES = 4, CACHE_LINE = 64 };
@@ -24,6 +25,8 @@ struct strip {
     uint32_t row_count;
     uint32_t column_count;
     struct sf_row_layout layout;
+    struct sf_block_parts parts;
+    uint32_t first_row;
 };
 
 static __attribute__((noinline)) bool parse_cell(const struct strip *strip, size_t row,
@@ -33,8 +36,10 @@ static __attribute__((noinline)) bool parse_cell(const struct strip *strip, size
     const struct sf_column column = strip->columns[index];
     struct sf_token token = { begin[0], begin[1] - 1 };
     struct sf_cell cell = { strip->rows + row * strip->layout.bytes, NULL, 1 };
-    return !sf_enter_delimited(strip->text, &token, &cell, column, strip->layout, 0) &&
-           (!cell.length || !sf_parse_value(strip->text, token, cell, column, strip->layout, 0));
+    if (sf_is_string(column))
+        cell.list =
+            sf_string_room(strip->parts, column, strip->first_row + (uint32_t)row, token.begin);
+    return !sf_parse_item(strip->text, &token, token.begin, cell, column, strip->layout, 0);
 }
 
 /* Four cells. Lanes that are `unusual` hold nothing of use in the other members. */
@@ -153,8 +158,10 @@ SF_SHARED bool parse_quads_of_type(const struct strip *strip, uint32_t index, bo
 
 SF_SHARED bool suits_quads(struct sf_column column)
 {
-    return column.type == SF_SLOT_HEX || column.type == SF_SLOT_ID ||
-           (sf_is_dense(column) && column.width == 1);
+    bool takes_one =
+        column.width == 1 || !(sf_is_dense(column) || column.flags & SF_COLUMN_COUNTED);
+    return takes_one &&
+           (column.type == SF_SLOT_HEX || column.type == SF_SLOT_ID || sf_is_dense(column));
 }
 
 /* How many columns from `first` on are alike, and lie side by side in a block's row too. */
@@ -224,6 +231,7 @@ SF_FOR_EACH_PROCESSOR static bool fill_table(const struct sf_parse_job *job,
     struct sf_chunk chunk = *shared;
     chunk.dialect.format = SF_FORMAT_DELIMITED;
     chunk.dialect.list_separator = 0; /* measuring found none */
+    chunk.dialect.has_quotes = chunk.quoting != 0;
     const uint8_t *text = job->text;
     uint32_t column_count = chunk.dialect.column_count;
     uint32_t rows = chunk.counts.groups / column_count;
@@ -233,10 +241,17 @@ SF_FOR_EACH_PROCESSOR static bool fill_table(const struct sf_parse_job *job,
     size_t room = (size_t)strip_rows * column_count + 2 * (size_t)SF_SPAN_BYTES;
     uint32_t begins[room];
     uint32_t lengths[room];
-    struct strip strip = { text,         job->columns + chunk.dialect.first_column,
-                           begins,       lengths,
-                           chunk.block,  0,
-                           column_count, job->layout };
+    struct strip strip = { text,
+                           job->columns + chunk.dialect.first_column,
+                           begins,
+                           lengths,
+                           chunk.block,
+                           0,
+                           column_count,
+                           job->layout,
+                           sf_parts_of(&chunk, job->layout),
+                           0 };
+    uint32_t quote_state = SF_UNQUOTED;
     const uint8_t *fetched = chunk.block;
     uint32_t base = chunk.begin & -SF_SPAN_BYTES;
     uint32_t known = 1;
@@ -245,10 +260,13 @@ SF_FOR_EACH_PROCESSOR static bool fill_table(const struct sf_parse_job *job,
 
     for (uint32_t done = 0; done < rows; done += strip.row_count) {
         strip.row_count = (uint32_t)sf_min(strip_rows, rows - done);
+        strip.first_row = done;
         uint32_t cells = strip.row_count * column_count;
         for (; known <= cells; base += SF_SPAN_BYTES) {
             struct sf_marks marks =
                 sf_find_marks(text, base, chunk.begin, chunk.end, chunk.dialect);
+            if (chunk.quoting)
+                sf_apply_quotes(text, base, chunk.begin, chunk.dialect, &marks, &quote_state);
             known += append_positions(begins + known, marks.groups, base + 1);
             lines += sf_count_bits(marks.lines);
             /* The rows are written column by column, a pattern that the processor cannot foresee.

@@ -28,6 +28,20 @@ static __device__ uint32_t count_up_to_lane(sf_span_note marks)
     return sum_up_to_lane(sf_count_bits(marks.tokens) | sf_count_bits(marks.groups) << 16);
 }
 
+/* Keeps the marks of a lane's span for filling, and counts the tile's. The whole warp calls it. */
+static __device__ __forceinline__ void note_marks(const parse_work &work, const sf_chunk &chunk,
+                                                  uint32_t index, uint32_t tile,
+                                                  const sf_marks &marks)
+{
+    const sf_span_note note = { marks.tokens, marks.groups };
+    uint32_t span = tile * WARP + lane_index();
+    if (span < spans_of(chunk))
+        work.spans[work.starts(SF_START_SPAN)[index] + span] = note;
+    uint32_t both = count_up_to_lane(note);
+    if (lane_index() == WARP - 1)
+        work.tile_sums[work.starts(SF_START_TILE)[index] + tile] = { both & 0xffff, both >> 16 };
+}
+
 struct tile_storage {
     uint4 text[(HALO_BYTES + SF_TILE_BYTES) / sizeof(uint4) +
                1];                /* one more, for reading past a token */

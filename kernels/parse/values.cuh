@@ -47,6 +47,7 @@ template <sf_format FORMAT, bool TOKENS_ARE_CELLS> struct chunk_parser {
     const uint32_t *firsts;
     uint8_t *block;
     uint64_t *lists;
+    sf_block_parts parts;
     bool lists_by_token;
 
     __device__ __forceinline__ chunk_parser(const parse_work &work, uint32_t index,
@@ -64,7 +65,8 @@ template <sf_format FORMAT, bool TOKENS_ARE_CELLS> struct chunk_parser {
         ends = work.scratch_of(index);
         firsts = settled(ends + sf_lay_out_scratch(&chunk).cell_firsts_at);
         block = settled(chunk.block);
-        lists = settled((uint64_t *)(block + size.bytes) - size.list_words);
+        parts = sf_parts_of(&chunk, layout);
+        lists = settled(parts.lists);
         lists_by_token = size.list_words == chunk.counts.tokens;
     }
 
@@ -152,14 +154,17 @@ template <sf_format FORMAT, bool TOKENS_ARE_CELLS> struct chunk_parser {
             cell.length = 1;
             role.item = 0;
         }
+        if (sf_is_string(role.column) && cell.length == 1)
+            cell.list =
+                sf_string_room(parts, role.column, extent.number / column_count, role.token.begin);
         if (FORMAT == SF_FORMAT_MULTISLOT)
             return !(role.item == 0 ? sf_open_cell(cell, role.column, layout)
                                     : sf_parse_value(text, sf_trim_front(text, role.token), cell,
                                                      role.column, layout, role.item - 1));
+        uint32_t cell_begin =
+            role.item ? token_at(begin, ends, extent.first).begin : role.token.begin;
         return !role.is_misplaced &&
-               !sf_enter_delimited(text, &role.token, &cell, role.column, layout, role.item) &&
-               (cell.length == 0 ||
-                !sf_parse_value(text, role.token, cell, role.column, layout, role.item));
+               !sf_parse_item(text, &role.token, cell_begin, cell, role.column, layout, role.item);
     }
 };
 

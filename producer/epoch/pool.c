@@ -422,18 +422,24 @@ int sf_pool_place(struct sf_pool *pool, struct sf_block *block, struct sf_error 
     return 0;
 }
 
+void sf_pool_unplace(struct sf_block *block)
+{
+    if (!block->slab)
+        return;
+    struct sf_block **link = &block->slab->blocks;
+    while (*link != block)
+        link = &(*link)->next_in_slab;
+    *link = block->next_in_slab;
+    block->slab->wanted -= block->wants ? weight(block) : 0;
+    block->slab = NULL;
+    block->memory = NULL;
+}
+
 void sf_pool_end_loading(struct sf_pool *pool, struct sf_block *block, enum sf_block_state state)
 {
     block->state = (uint8_t)state;
-    if (state == SF_BLOCK_ABSENT && block->slab) {
-        struct sf_block **link = &block->slab->blocks;
-        while (*link != block)
-            link = &(*link)->next_in_slab;
-        *link = block->next_in_slab;
-        block->slab->wanted -= block->wants ? weight(block) : 0;
-        block->slab = NULL;
-        block->memory = NULL;
-    }
+    if (state == SF_BLOCK_ABSENT)
+        sf_pool_unplace(block);
     forget_if_unused(pool, block);
 }
 

@@ -99,6 +99,8 @@ void sf_pool_unwant(struct sf_pool *pool, struct sf_block *block);
 
 /* Finds memory for a loading block of block->bytes. It keeps that until sf_pool_settle(). */
 int sf_pool_place(struct sf_pool *pool, struct sf_block *block, struct sf_error *err);
+/* Gives that memory up again. */
+void sf_pool_unplace(struct sf_block *block);
 /* Ends a block's loading. An absent one gives up its memory. */
 void sf_pool_end_loading(struct sf_pool *pool, struct sf_block *block, enum sf_block_state state);
 /* Says that no block placed so far is still being written. */

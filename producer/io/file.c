@@ -16,7 +16,7 @@ static int64_t nanoseconds(struct timespec time)
 
 static bool matches(const struct sf_file *file, const struct stat *status)
 {
-    return file->size == (uint64_t)status->st_size && file->inode == status->st_ino &&
+    return file->stored_size == (uint64_t)status->st_size && file->inode == status->st_ino &&
            file->modified_ns == nanoseconds(status->st_mtim);
 }
 
@@ -44,7 +44,7 @@ int sf_file_first_open(struct sf_file *file, int *fd, struct sf_error *err)
     int rc = open_with_status(file->path, fd, &status, err);
     if (rc < 0)
         return rc;
-    file->size = (uint64_t)status.st_size;
+    file->size = file->stored_size = (uint64_t)status.st_size;
     file->inode = status.st_ino;
     file->modified_ns = nanoseconds(status.st_mtim);
     file->touched_ns = nanoseconds(status.st_ctim);

@@ -10,7 +10,8 @@
 
 struct sf_file {
     const char *path;
-    uint64_t size;
+    uint64_t size; /* without any rows of only separators at its end */
+    uint64_t stored_size;
     uint64_t inode;
     int64_t modified_ns;
     int64_t touched_ns;  /* also moves when a copy keeps the old time, but so it does on a chmod */

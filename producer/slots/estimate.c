@@ -1,22 +1,27 @@
 #include "producer/slots/estimate.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { SAMPLES = 8, SAMPLE_BYTES = 32 << 10, LONGEST_SAMPLE = 4 << 20 };
+#include "base/log.h"
+#include "kernels/parse/keyed.h"
+#include "kernels/parse/scanner.h"
 
-struct sample_totals {
-    uint64_t text;
-    uint64_t rows;
-    uint64_t block;
-    uint64_t values;
-    uint64_t list_words;
+enum {
+    SAMPLES = 8,
+    SAMPLE_BYTES = 32 << 10,
+    KEY_SAMPLE_BYTES = 256 << 10,
+    LONGEST_SAMPLE = 4 << 20
 };
+
+typedef void sample_visitor(const struct sf_source *source, const uint8_t *text,
+                            const struct sf_chunk *chunk, void *context);
 
 /* Measures some whole lines from the start of a chunk. One that cannot be read is left out. */
 static void take_sample(const struct sf_source *source, struct sf_chunk_range range,
-                        struct sample_totals *totals)
+                        uint64_t least_bytes, sample_visitor *visit, void *context)
 {
     const struct sf_file *file = &range.file->file;
     struct sf_error ignored;
@@ -26,44 +31,118 @@ static void take_sample(const struct sf_source *source, struct sf_chunk_range ra
     uint64_t limit = sf_min(file->size, range.begin + LONGEST_SAMPLE);
     uint64_t begin = range.begin;
     uint64_t end = 0;
-    bool found = (begin == file->data_begin ||
-                  sf_file_next_line(file, fd, begin - 1, limit, &begin, &ignored) == 0) &&
-                 sf_file_next_line(file, fd, sf_min(begin + SAMPLE_BYTES, limit), limit, &end,
-                                   &ignored) == 0;
+    bool found =
+        (begin == file->data_begin ||
+         sf_file_next_line(file, fd, begin - 1, limit, &begin, &ignored) == 0) &&
+        sf_file_next_line(file, fd, sf_min(begin + least_bytes, limit), limit, &end, &ignored) == 0;
     uint64_t bytes = found ? end - begin : 0;
     uint8_t *text = aligned_alloc(64, sf_round_up(bytes + SF_TEXT_PADDING, 64));
     if (text && bytes && sf_file_read(file, fd, text, bytes, begin, &ignored) == 0) {
         struct sf_chunk chunk = { .end = (uint32_t)bytes + 1, .dialect = range.file->dialect };
-        struct sf_block_size size;
         memset(text + bytes, '\n', SF_TEXT_PADDING);
         sf_parse_measure_on_host(text, &chunk);
-        if (sf_size_block(&chunk, source->schema.layout, &size)) {
-            bool delimited = chunk.dialect.format == SF_FORMAT_DELIMITED;
-            totals->text += bytes;
-            totals->rows += size.rows;
-            totals->block += size.bytes;
-            totals->list_words += size.list_words;
-            totals->values += delimited ? (uint64_t)size.rows * source->schema.layout.cells +
-                                              chunk.counts.tokens - chunk.counts.groups
-                                        : size.list_words;
-        }
+        visit(source, text, &chunk, context);
     }
     free(text);
     close(fd);
 }
 
+static void take_samples(const struct sf_source *source, uint64_t least_bytes,
+                         sample_visitor *visit, void *context)
+{
+    uint64_t samples = sf_min(SAMPLES, source->chunk_count);
+    for (uint64_t i = 0; i < samples; i++)
+        take_sample(source, sf_source_chunk(source, i * source->chunk_count / samples), least_bytes,
+                    visit, context);
+}
+
+struct sample_totals {
+    uint64_t text;
+    uint64_t rows;
+    uint64_t block;
+    uint64_t values;
+    uint64_t list_words;
+};
+
+static void add_sizes(const struct sf_source *source, const uint8_t *text,
+                      const struct sf_chunk *chunk, void *context)
+{
+    struct sample_totals *totals = context;
+    struct sf_block_size size;
+    if (!sf_size_block(chunk, source->schema.layout, &size) && !source->skips_bad_records)
+        return;
+    totals->text += chunk->end;
+    totals->rows += size.rows;
+    totals->block += size.bytes + (source->sieve.to ? size.rows * sizeof(uint32_t) : 0);
+    totals->list_words += size.list_words + size.string_words;
+    totals->values +=
+        size.string_words / 4 + (chunk->dialect.format == SF_FORMAT_DELIMITED
+                                     ? (uint64_t)size.rows * source->schema.layout.cells +
+                                           chunk->counts.tokens - chunk->counts.groups
+                                     : size.list_words);
+}
+
+static void note_keys(const struct sf_source *source, const uint8_t *text,
+                      const struct sf_chunk *chunk, void *context)
+{
+    bool *seen = context;
+    const struct sf_column *columns = source->columns + chunk->dialect.first_column;
+    struct sf_scanner scanner = sf_start_scanner(text, chunk);
+    for (struct sf_token token; sf_next_line(&scanner); sf_skip_group(&scanner, &token)) {
+        for (uint32_t i = 0; sf_next_token(&scanner, &token); i++) {
+            uint32_t column = sf_resolve_token(text, token, i, chunk->dialect, columns).column;
+            seen[sf_min(column, SF_KEY_IGNORED)] |= column <= SF_KEY_IGNORED;
+        }
+    }
+}
+
+int sf_source_check_keys(const struct sf_source *source, const char *pipeline, struct sf_error *err)
+{
+    const struct sf_dialect dialect = source->files->dialect;
+    bool seen[SF_KEY_IGNORED + 1] = { false };
+    take_samples(source, KEY_SAMPLE_BYTES, note_keys, seen);
+    char names[512] = "";
+    size_t length = 0;
+    uint32_t absent = 0;
+    uint32_t present = 0;
+    for (uint32_t i = dialect.leading; i < dialect.column_count; i++) {
+        const struct sf_column *column = &source->columns[dialect.first_column + i];
+        present += seen[i];
+        if (seen[i] || column->type == SF_SLOT_SKIP)
+            continue;
+        if (length + SF_NAME_BYTES + 8 < sizeof names)
+            length += (size_t)sprintf(names + length, "%s%s", absent ? ", " : "",
+                                      source->schema.slot_names[column->slot].name);
+        else
+            memcpy(names + length, ", ...", sizeof ", ...");
+        absent++;
+    }
+    if (absent && !present && seen[SF_KEY_IGNORED])
+        return sf_fail(err, -EBADMSG,
+                       "%s: none of the declared slots (%s) occurs in the text sampled, while "
+                       "others do; check `format` and `slots`",
+                       source->files->file.path, names);
+    if (absent && source->chunk_count)
+        sf_log(SF_LOG_WARNING,
+               "pipeline %s: %u of the declared slots never occur in the text sampled (%s); "
+               "`slotfeed check` reads all of it",
+               pipeline, absent, names);
+    return 0;
+}
+
 void sf_source_estimate(struct sf_source *source)
 {
     struct sample_totals totals = { 0 };
-    uint64_t samples = sf_min(SAMPLES, source->chunk_count);
-    for (uint64_t i = 0; i < samples; i++)
-        take_sample(source, sf_source_chunk(source, i * source->chunk_count / samples), &totals);
+    take_samples(source, SAMPLE_BYTES, add_sizes, &totals);
     if (totals.rows == 0)
         totals = (struct sample_totals){ .text = source->schema.layout.bytes,
                                          .rows = 1,
                                          .block = source->schema.layout.bytes };
-    double kept_share =
-        source->sieve.to ? (double)(source->sieve.to - source->sieve.from) / 0x1p32 : 1;
+    /* How many negatives there are is not known, so half of the records are taken to be. */
+    const struct sf_sieve *sieve = &source->sieve;
+    double kept_share = sieve->to ? (double)(sieve->to - sieve->from) * (double)sieve->sample_rate *
+                                        (0x1p32 + (double)sieve->negative_rate) * 0x1p-97
+                                  : 1;
     source->estimate = (struct sf_source_estimate){
         .rows_per_byte = kept_share * (double)totals.rows / (double)totals.text,
         .block_per_byte = (double)totals.block / (double)totals.text,

@@ -4,6 +4,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/log.h"
+#include "kernels/parse/token.h"
+
 static const char *expected_value(enum sf_slot_type type)
 {
     switch (type) {
@@ -11,6 +14,8 @@ static const char *expected_value(enum sf_slot_type type)
         return "a decimal integer from -2^63 to 2^64-1";
     case SF_SLOT_INT:
         return "a decimal integer from -2^63 to 2^63-1";
+    case SF_SLOT_LOGKEY:
+        return "a logkey of at least 32 hexadecimal digits";
     case SF_SLOT_HEX:
         return "1 to 16 hexadecimal digits";
     default:
@@ -21,10 +26,11 @@ static const char *expected_value(enum sf_slot_type type)
 static const char *likely_cause(const struct sf_source_file *file, const struct sf_fault *fault,
                                 const uint8_t *found, size_t length, bool opens_file)
 {
-    if (file->dialect.format == SF_FORMAT_MULTISLOT)
+    if (file->dialect.format != SF_FORMAT_DELIMITED || fault->kind == SF_FAULT_QUOTED ||
+        fault->kind == SF_FAULT_OPEN_QUOTE)
         return "";
-    if (fault->kind == SF_FAULT_COLUMNS && memchr(found, '"', length))
-        return "; separators and line breaks inside quotes cannot be read";
+    if (fault->kind == SF_FAULT_VALUE && memmem(found, length, "E+", 2))
+        return "; a spreadsheet may have rounded it, so save the column as text";
     if (fault->kind == SF_FAULT_COLUMNS && fault->found == 1 && memchr(found, ' ', length))
         return "; if spaces separate the columns, set `separator = space`";
     if (opens_file && !file->has_header)
@@ -47,10 +53,31 @@ static void describe_expectation(const struct sf_fault *fault, struct sf_column 
                  fault->expected == 1 ? "" : "s", fault->found);
         break;
     case SF_FAULT_MISSING:
-        snprintf(to, room, "a value, because a label cannot be missing");
+        snprintf(to, room, "a value, because %s cannot be missing",
+                 sf_is_string(column) ? "a prefix" : "a label");
         break;
     case SF_FAULT_QUOTED:
-        snprintf(to, room, "a cell without quotes; save the file without them");
+        snprintf(to, room,
+                 "the cell to end with its closing quote; write a quote inside it twice, or set "
+                 "`quotes = no`");
+        break;
+    case SF_FAULT_OPEN_QUOTE:
+        snprintf(to, room,
+                 "a closing quote on the same line; a line break inside quotes cannot be read, so "
+                 "remove it, "
+                 "or set `quotes = no` if quotes are plain text");
+        break;
+    case SF_FAULT_WEIGHT:
+        snprintf(to, room, "a weight: %s", expected_value(SF_SLOT_FLOAT));
+        break;
+    case SF_FAULT_KEY:
+        snprintf(
+            to, room, "%s; name the slots of any bare values in `leading`",
+            (const char *[]){ "slot:value", "value:slot", "index:value",
+                              "field:index:value" }[file->dialect.format - SF_FORMAT_SLOT_VALUE]);
+        break;
+    case SF_FAULT_LEADING:
+        snprintf(to, room, "a leading value, but the line ends");
         break;
     case SF_FAULT_COLUMNS:
         snprintf(to, room, "%" PRIu64 " column%s separated by \"%s\", not %" PRIu64,
@@ -78,7 +105,9 @@ void sf_fault_describe(const struct sf_source *source, const struct sf_source_fi
 {
     struct sf_column column = source->columns[file->dialect.first_column + fault->column];
     char subject[SF_NAME_BYTES + 16];
-    if (column.slot < source->schema.slot_count)
+    if (fault->kind == SF_FAULT_KEY)
+        snprintf(subject, sizeof subject, "token %" PRIu64, fault->found);
+    else if (column.slot < source->schema.slot_count)
         snprintf(subject, sizeof subject, "slot %s", source->schema.slot_names[column.slot].name);
     else
         snprintf(subject, sizeof subject, "column %" PRIu32, fault->column + 1);
@@ -90,4 +119,44 @@ void sf_fault_describe(const struct sf_source *source, const struct sf_source_fi
     sf_error_set(out, -EBADMSG, "%s: found \"%s\", expected %s%s", subject,
                  sf_excerpt(found, length).text, expectation,
                  likely_cause(file, fault, found, length, opens_file));
+}
+
+struct skipping {
+    struct sf_source *source;
+    const struct sf_source_file *file;
+    uint64_t offset;
+    uint8_t *text;
+    uint32_t *count;
+};
+
+static bool skip_record(void *context, const struct sf_fault *fault)
+{
+    enum { NAMED = 5, FURTHEST_COUNTED = 256 << 20 };
+    const struct skipping *skipping = context;
+    const struct sf_file *file = &skipping->file->file;
+    if (skipping->source->named_skips < NAMED && skipping->source->named_skips++ < NAMED) {
+        static const atomic_bool never;
+        uint64_t offset = skipping->offset + fault->line_begin;
+        uint64_t line = 0;
+        struct sf_error reason;
+        /* Counting lines holds up every trainer, so far into a file the byte has to do. */
+        bool has_line = offset < FURTHEST_COUNTED &&
+                        sf_file_line_number(file, offset, &never, &line, &reason) == 0;
+        sf_fault_describe(skipping->source, skipping->file, skipping->text, fault,
+                          offset == file->data_begin, &reason);
+        sf_log(SF_LOG_WARNING, "skipped %s%s%" PRIu64 ": %s", file->path,
+               has_line ? ":" : ", at byte ", has_line ? line : offset, reason.message);
+    }
+    sf_blank_record(skipping->text, fault);
+    ++*skipping->count;
+    return true;
+}
+
+int sf_fault_skip_all(struct sf_source *source, const struct sf_source_file *file, uint64_t offset,
+                      uint8_t *text, const struct sf_chunk *chunk, uint32_t *count,
+                      struct sf_error *err)
+{
+    struct skipping skipping = { source, file, offset, text, count };
+    return sf_parse_find_faults(text, chunk, source->columns, source->schema.layout, skip_record,
+                                &skipping, err);
 }

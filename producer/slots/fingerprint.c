@@ -39,6 +39,19 @@ struct sf_identity sf_fingerprint_settings(const struct sf_pipeline_config *pipe
         identity.split = fold_numbers(
             0, (uint64_t[]){ pipeline->split_from, pipeline->split_to, pipeline->splits_at_random,
                              pipeline->splits_at_random ? pipeline->split_seed : 0 });
+    /* These count only where they are set, so a position without them keeps its hashes. */
+    for (uint32_t i = 0; i < pipeline->slot_count; i++)
+        if (pipeline->slots[i].leading)
+            identity.format = sf_fingerprint_number(identity.format,
+                                                    (uint64_t)i << 32 | pipeline->slots[i].leading);
+    bool lacks_quotes = pipeline->format == SF_FORMAT_DELIMITED && !pipeline->has_quotes;
+    if (lacks_quotes || pipeline->skips_bad_records)
+        identity.format = sf_fingerprint_number(identity.format, (uint64_t)lacks_quotes << 1 |
+                                                                     pipeline->skips_bad_records);
+    if (pipeline->sample_rate < SF_SPLIT_WHOLE || pipeline->negative_rate < SF_SPLIT_WHOLE)
+        identity.split = fold_numbers(identity.split,
+                                      (uint64_t[]){ pipeline->sample_rate, pipeline->negative_rate,
+                                                    pipeline->sample_seed, 0 });
     return identity;
 }
 

@@ -4,9 +4,11 @@
 #include <string.h>
 #include <strings.h>
 
+#include "producer/slots/columns.h"
+
 static const char usual_separators[] = "\t,;|";
 
-/* A file's first line that is not blank, without its line end. */
+/* A line near a file's start that is not blank, without its line end. */
 struct line {
     const struct sf_file *file;
     char *text;
@@ -19,7 +21,8 @@ struct line {
 struct reading {
     char separator;
     uint32_t columns;
-    uint32_t named;       /* cells that name a slot which is used */
+    uint32_t named; /* cells that name a slot which is used */
+    uint32_t filled;
     uint32_t named_words; /* those of them that are no numbers */
 };
 
@@ -47,20 +50,36 @@ void sf_slot_names_free(struct sf_slot_names *names)
     free(names->sorted);
 }
 
-/* The used slot that the cell at *cursor names, if any. Moves to the next cell, or to NULL. */
-static const struct sf_slot_config *take_name(const struct sf_slot_names *names,
-                                              const struct line *line, char separator,
-                                              const char **cursor)
+struct cell {
+    const char *begin;
+    const char *end;
+};
+
+/* The cell at *cursor, without blanks or quotes around it. Moves to the next cell, or to NULL. */
+static struct cell take_cell(const struct line *line, char separator, bool has_quotes,
+                             const char **cursor)
 {
-    const char *begin = *cursor;
     const char *line_end = line->text + line->length;
-    const char *end = memchr(begin, separator, (size_t)(line_end - begin));
-    *cursor = end ? end + 1 : NULL;
-    end = end ? end : line_end;
+    const char *begin = *cursor;
+    while (begin < line_end && *begin != separator &&
+           (sf_is_blank((uint8_t)*begin) || (*begin == '#' && begin == line->text)))
+        begin++;
+    const char *end = begin;
+    for (bool quoted = false; end < line_end && (quoted || *end != separator); end++)
+        quoted ^= has_quotes && *begin == '"' && *end == '"';
+    *cursor = end < line_end ? end + 1 : NULL;
     while (begin < end && (sf_is_blank((uint8_t)*begin) || *begin == '"'))
         begin++;
     while (begin < end && (sf_is_blank((uint8_t)end[-1]) || end[-1] == '"'))
         end--;
+    return (struct cell){ begin, end };
+}
+
+/* The used slot that a cell names, if any. */
+static const struct sf_slot_config *slot_named(const struct sf_slot_names *names, struct cell cell)
+{
+    const char *begin = cell.begin;
+    const char *end = cell.end;
     if (end - begin >= SF_NAME_BYTES)
         return NULL;
 
@@ -78,7 +97,9 @@ static struct reading read_with(const struct sf_slot_names *names, const struct 
 {
     struct reading reading = { .separator = separator };
     for (const char *cursor = line->text; cursor && reading.columns <= SF_MAX_SLOTS;) {
-        const struct sf_slot_config *slot = take_name(names, line, separator, &cursor);
+        struct cell cell = take_cell(line, separator, names->pipeline->has_quotes, &cursor);
+        const struct sf_slot_config *slot = slot_named(names, cell);
+        reading.filled += cell.begin < cell.end;
         reading.columns++;
         reading.named += slot != NULL;
         reading.named_words += slot && slot->name[strspn(slot->name, "0123456789")] != '\0';
@@ -144,11 +165,13 @@ static bool is_blank_line(const struct line *line, char separator)
     return true;
 }
 
-/* Leaves line->text NULL when all lines are blank. */
-static int read_first_line(struct line *line, int fd, char separator, struct sf_error *err)
+/* Moves to the next line that is not blank. Leaves line->text NULL when there is none. */
+static int read_next_line(struct line *line, int fd, char separator, struct sf_error *err)
 {
     const struct sf_file *file = line->file;
-    for (line->next = file->data_begin; line->next < file->size;) {
+    free(line->text);
+    line->text = NULL;
+    while (line->next < file->size) {
         uint64_t begin = line->next;
         uint64_t limit = sf_min(file->size, begin + SF_MAX_RECORD_BYTES);
         int rc = sf_file_next_line(file, fd, begin, limit, &line->next, err);
@@ -188,8 +211,8 @@ static int map_by_name(const struct sf_slot_names *names, const struct sf_schema
     bool seen[SF_MAX_SLOTS] = { false };
     struct sf_column *column = header->columns;
     for (const char *cursor = line->text; cursor; column++) {
-        const struct sf_slot_config *slot =
-            take_name(names, line, (char)header->dialect.separator, &cursor);
+        const struct sf_slot_config *slot = slot_named(
+            names, take_cell(line, (char)header->dialect.separator, pipeline->has_quotes, &cursor));
         size_t index = slot ? (size_t)(slot - pipeline->slots) : (size_t)(column - header->columns);
         if (slot && seen[index])
             return fail_at(line, err,
@@ -235,36 +258,115 @@ static int describe_columns(const struct sf_slot_names *names, const struct sf_s
         dialect->column_count = header->has_names ? reading.columns : pipeline->slot_count;
     }
 
-    header->columns = calloc(dialect->column_count, sizeof *header->columns);
-    if (!header->columns)
-        return sf_fail_memory(err);
-    int rc = 0;
-    if (header->has_names)
-        rc = map_by_name(names, schema, line, header, err);
-    else
-        memcpy(header->columns, schema->columns, pipeline->slot_count * sizeof *header->columns);
+    dialect->has_quotes = pipeline->format == SF_FORMAT_DELIMITED && pipeline->has_quotes;
+    int rc = header->has_names ? 0 : sf_columns_by_position(pipeline, schema, header, err);
+    if (header->has_names) {
+        header->entries = dialect->column_count;
+        header->columns = calloc(header->entries, sizeof *header->columns);
+        rc = header->columns ? map_by_name(names, schema, line, header, err) : sf_fail_memory(err);
+    }
+    if (rc == 0)
+        sf_columns_finish(pipeline, header);
     return rc;
+}
+
+static bool is_comment(const struct line *line)
+{
+    return line->text && line->text[0] == '#';
+}
+
+/* Moves `line` on to a header, if only titles and comments stand above one. */
+static int pass_titles(const struct sf_slot_names *names, uint32_t used_slots, struct line *line,
+                       int fd, char separator, struct sf_error *err)
+{
+    enum { MOST_TITLES = 100, TITLE_CELLS = 2 };
+    struct line probe = *line;
+    probe.text = NULL;
+    const struct line *current = line;
+    int rc = 0;
+    for (int titles = 0; rc == 0 && current->text && titles <= MOST_TITLES;
+         titles++, current = &probe) {
+        struct reading reading = choose_reading(names, current);
+        if (reading.named >= used_slots &&
+            (reading.named_words || names->pipeline->header == SF_HEADER_YES)) {
+            if (titles == 0)
+                break;
+            free(line->text);
+            *line = probe;
+            return 0;
+        }
+        /* A single name could be a value, and a number opens a record rather than a title. */
+        bool opens_with_number = strchr("0123456789+-.", current->text[0]) &&
+                                 reading.columns == names->pipeline->slot_count;
+        if (!is_comment(current) &&
+            (used_slots < 2 || reading.filled > TITLE_CELLS || opens_with_number))
+            break;
+        rc = read_next_line(&probe, fd, separator, err);
+    }
+    free(probe.text);
+    return rc;
+}
+
+/* Where a record can start with any text, # is no comment. */
+static bool allows_comments(const struct sf_pipeline_config *pipeline)
+{
+    const struct sf_slot_config *first = pipeline->slots;
+    for (uint32_t i = 0; i < pipeline->slot_count; i++)
+        first = pipeline->slots[i].leading == 1 ? &pipeline->slots[i] : first;
+    bool opens_line = pipeline->format == SF_FORMAT_DELIMITED || first->leading;
+    return !opens_line || (first->type != SF_SLOT_TEXT && first->type != SF_SLOT_STRING &&
+                           first->type != SF_SLOT_SKIP);
+}
+
+/* Spreadsheets leave rows of only separators at the end. Where a label is due, they are no records.
+ */
+static int drop_empty_rows(struct sf_file *file, int fd, const struct sf_header *header,
+                           struct sf_error *err)
+{
+    bool has_label = false;
+    for (uint32_t i = 0; i < header->dialect.column_count; i++)
+        has_label |= header->columns[i].flags & SF_COLUMN_REQUIRED;
+    uint8_t text[512];
+    for (uint64_t end = file->size, bytes; has_label && end > file->data_begin; end -= bytes) {
+        bytes = sf_min(sizeof text, end - file->data_begin);
+        int rc = sf_file_read(file, fd, text, bytes, end - bytes, err);
+        for (uint64_t i = bytes; i-- > 0;) {
+            if (rc < 0 || !(sf_is_white(text[i]) || text[i] == header->dialect.separator))
+                return rc;
+            file->size = text[i] == '\n' ? end - bytes + i + 1 : file->size;
+        }
+    }
+    file->size = has_label ? file->data_begin : file->size;
+    return 0;
 }
 
 int sf_header_read(struct sf_file *file, int fd, const struct sf_slot_names *names,
                    const struct sf_schema *schema, struct sf_header *out, struct sf_error *err)
 {
     const struct sf_pipeline_config *pipeline = names->pipeline;
-    struct sf_header header = {
-        .dialect = { .format = (uint8_t)pipeline->format, .column_count = pipeline->slot_count },
-    };
+    bool delimited = pipeline->format == SF_FORMAT_DELIMITED;
+    struct sf_header header = { .dialect.format = (uint8_t)pipeline->format };
     /* Until the separator is known, a line of tabs may be a record. */
-    char separator = (char)(pipeline->format == SF_FORMAT_MULTISLOT ? 0
-                            : pipeline->separator                   ? pipeline->separator
-                                                                    : '\t');
-    struct line line = { .file = file };
+    char separator = (char)(!delimited ? 0 : pipeline->separator ? pipeline->separator : '\t');
     int rc = check_encoding(file, fd, err);
+    struct line line = { .file = file, .next = file->data_begin };
     if (rc == 0)
-        rc = read_first_line(&line, fd, separator, err);
+        rc = read_next_line(&line, fd, separator, err);
+    bool may_have_header = delimited && pipeline->header != SF_HEADER_NO;
+    if (rc == 0 && may_have_header)
+        rc = pass_titles(names, schema->catalogue.field_count, &line, fd, separator, err);
+    while (
+        rc == 0 && is_comment(&line) && allows_comments(pipeline) &&
+        !(may_have_header && choose_reading(names, &line).named >= schema->catalogue.field_count)) {
+        file->data_begin = line.next;
+        rc = read_next_line(&line, fd, separator, err);
+    }
     if (rc == 0)
         rc = describe_columns(names, schema, &line, &header, err);
     if (header.has_names || !line.text)
         file->data_begin = line.next;
+    if (rc == 0 && delimited)
+        rc = drop_empty_rows(file, fd, &header, err);
     free(line.text);
     if (rc < 0)
         free(header.columns);

@@ -21,6 +21,7 @@ void sf_slot_names_free(struct sf_slot_names *names);
 struct sf_header {
     struct sf_dialect dialect; /* but for first_column */
     struct sf_column *columns; /* the caller's to free */
+    uint32_t entries;          /* of `columns`, with any table of keys */
     bool has_names;
 };
 

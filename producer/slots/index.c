@@ -75,14 +75,50 @@ static uint32_t line_start(const struct lines *lines, uint32_t earlier, uint64_t
     return (uint32_t)(newline + 1 - lines->text);
 }
 
-static uint32_t count_records(const struct lines *lines, uint32_t begin, uint32_t end,
-                              struct sf_sieve sieve)
+static struct sf_chunk chunk_of(const struct lines *lines, uint32_t begin, uint32_t end)
 {
-    struct sf_chunk chunk = { .begin = begin,
+    return (struct sf_chunk){ .begin = begin,
                               .end = end,
                               .dialect = lines->file->dialect,
                               .origin = lines->file->key + lines->offset + begin };
-    return sf_parse_count_records(lines->text, &chunk, sieve, NULL);
+}
+
+static bool blank_record(void *text, const struct sf_fault *fault)
+{
+    sf_blank_record(text, fault);
+    return true;
+}
+
+/* Whether a record counts may depend on what it holds, and the chunk is then parsed. */
+static int count_records(const struct sf_source *source, const struct lines *lines,
+                         struct sf_chunk chunk, uint32_t *count, struct sf_error *err)
+{
+    struct sf_parse_job job = { .text = lines->text,
+                                .columns = source->columns,
+                                .layout = source->schema.layout,
+                                .sieve = source->sieve };
+    bool needs_labels = job.sieve.to && job.sieve.negative_rate <= UINT32_MAX;
+    int rc = source->skips_bad_records
+                 ? sf_parse_find_faults(lines->text, &chunk, job.columns, job.layout, blank_record,
+                                        lines->text, err)
+                 : 0;
+    *count = sf_parse_count_records(lines->text, &chunk,
+                                    needs_labels ? &(struct sf_sieve){ 0 } : &job.sieve);
+    if (rc < 0 || !needs_labels)
+        return rc;
+
+    /* A malformed chunk keeps its count of lines, so that some rank comes to it and is told. */
+    struct sf_block_size size;
+    sf_parse_measure_on_host(lines->text, &chunk);
+    if (!sf_size_block(&chunk, job.layout, &size))
+        return 0;
+    chunk.block = malloc(size.bytes + (size.rows + 1) * sizeof(uint32_t));
+    if (!chunk.block)
+        return sf_fail_memory(err);
+    sf_parse_fill_on_host(&job, &chunk);
+    *count = chunk.malformed ? *count : chunk.kept;
+    free(chunk.block);
+    return 0;
 }
 
 struct count {
@@ -104,15 +140,16 @@ static void count_chunks(void *context, size_t task)
     uint64_t last = sf_min((task + 1) * count->task_chunks, source->chunk_count);
     for (uint64_t chunk = task * count->task_chunks; rc == 0 && chunk < last && !count->failed;) {
         struct sf_chunk_range range = sf_source_chunk(source, chunk);
-        uint64_t chunks = sf_clamp(READ_BYTES / source->chunk_size, 1, last - chunk);
-        range.end = sf_min(range.begin + chunks * source->chunk_size, range.file->file.size);
+        uint64_t end_chunk = chunk + sf_clamp(READ_BYTES / source->chunk_size, 1, last - chunk);
+        if (sf_source_chunk(source, end_chunk - 1).file != range.file)
+            end_chunk = range.file[1].first_chunk - source->chunks_before;
+        range.end = sf_source_chunk(source, end_chunk - 1).end;
         rc = *count->cancelled ? sf_fail(&err, -EPIPE, "the producer is stopping")
                                : read_lines(&lines, range, &err);
-        uint32_t begin = 0;
-        for (uint64_t at = range.begin; rc == 0 && at < range.end; at += source->chunk_size) {
-            uint32_t end = line_start(&lines, begin, at + source->chunk_size);
-            count->chunk_rows[chunk++] = count_records(&lines, begin, end, source->sieve);
-            begin = end;
+        for (uint32_t begin = 0, end; rc == 0 && chunk < end_chunk; chunk++, begin = end) {
+            end = line_start(&lines, begin, sf_source_chunk(source, chunk).end);
+            rc = count_records(source, &lines, chunk_of(&lines, begin, end),
+                               &count->chunk_rows[chunk], &err);
         }
     }
     if (rc < 0 && !atomic_exchange(&count->failed, true))
@@ -195,7 +232,8 @@ static int find_boundary(const struct sf_source *source, uint64_t records, struc
     uint32_t begin = 0;
     for (; rc == 0 && out->rows_before < records && begin < lines.bytes;) {
         uint32_t end = line_start(&lines, begin, lines.offset + begin + 1);
-        out->rows_before += count_records(&lines, begin, end, source->sieve);
+        struct sf_chunk line = chunk_of(&lines, begin, end);
+        out->rows_before += sf_parse_count_records(lines.text, &line, &source->sieve);
         begin = end;
     }
     out->cut = (struct sf_source_cut){ (size_t)(range.file - source->files), lines.offset + begin };
@@ -212,6 +250,11 @@ static int find_boundary(const struct sf_source *source, uint64_t records, struc
 int sf_index_split(struct sf_source *source, uint32_t from, uint32_t to,
                    const struct sf_index_means *means, struct sf_error *err)
 {
+    /* Every line counts, or parts that are sampled differently would overlap. */
+    const struct sf_sieve sieve = source->sieve;
+    const bool skips_bad_records = source->skips_bad_records;
+    source->sieve = (struct sf_sieve){ 0 };
+    source->skips_bad_records = false;
     int rc = sf_index_ensure(source, means, err);
     unsigned __int128 records = 0;
     for (uint64_t chunk = 0; rc == 0 && chunk < source->chunk_count; chunk++)
@@ -234,6 +277,12 @@ int sf_index_split(struct sf_source *source, uint32_t from, uint32_t to,
     source->from = first.cut;
     source->to = last.cut;
     source->bytes = source->data_bytes = last.bytes_before - first.bytes_before;
+    source->sieve = sieve;
+    source->skips_bad_records = skips_bad_records;
+    if (sieve.to || skips_bad_records) {
+        free(source->chunk_rows);
+        source->chunk_rows = NULL;
+    }
     sf_source_estimate(source);
     return 0;
 }

@@ -25,6 +25,11 @@ static uint64_t name_of(const struct sf_source *source)
 {
     uint64_t hash = sf_fingerprint_number(0, source->chunk_size);
     hash = XXH3_64bits_withSeed(&source->sieve, sizeof source->sieve, hash);
+    if (source->sieve.to || source->skips_bad_records) {
+        const uint64_t filter[] = { source->identity.slots, source->identity.format,
+                                    source->identity.split };
+        hash = XXH3_64bits_withSeed(filter, sizeof filter, hash);
+    }
     for (const struct sf_source_file *own = source->files;
          own < source->files + source->paths.count; own++) {
         hash = sf_fingerprint_text(hash, own->file.path);

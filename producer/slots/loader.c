@@ -10,7 +10,7 @@
 /* One being filled, one being measured, and two being fetched so that the threads never pause. */
 enum { LOADS = 4 };
 
-enum load_state { IDLE, FETCHING, FETCHED, MEASURING, MEASURED, FILLING };
+enum load_state { IDLE, FETCHING, FETCHED, MEASURING, MEASURED, FILLING, EDITED };
 
 struct load {
     struct sf_loader *loader;
@@ -24,6 +24,7 @@ struct load {
     uint64_t scratch_bytes;
     bool is_urgent;
     bool arrived_measured;
+    bool was_edited; /* bad records were blanked out, so it must be measured again */
 };
 
 struct sf_loader {
@@ -206,6 +207,7 @@ static void choose_chunks(struct load *load, const struct sf_source *source,
         if (!sf_fetch_add(load->fetch, &chunk, sf_max(limit, loader->text_bytes / 2)))
             break;
         block->state = SF_BLOCK_LOADING;
+        block->skipped = 0;
         load->job.chunks[load->job.chunk_count] =
             (struct sf_chunk){ .dialect = range.file->dialect, .origin = range.file->key };
         load->blocks[load->job.chunk_count++] = block;
@@ -293,44 +295,75 @@ static void note_arrival(struct load *load)
     load->state = load->arrived_measured ? MEASURED : MEASURING;
 }
 
-/*
- * Finds a malformed chunk's first bad record, and cuts the block's extent short of it. Loading the
- * block again then gives the good records before it.
- */
-static void cut_at_fault(struct load *load, uint32_t index)
+static int fail_disagreement(const struct sf_source_file *file, const struct sf_block *block,
+                             struct sf_error *err)
+{
+    return sf_fail(err, -EIO,
+                   "%s: the parsers disagree about the text at byte %llu; please report this",
+                   file->file.path, (unsigned long long)block->text_begin);
+}
+
+/* Cuts the block's extent short of its first bad record. Loading it again gives the good ones
+ * before. */
+static int cut_at_fault(struct load *load, uint32_t index, const uint8_t *text,
+                        const struct sf_chunk *chunk, struct sf_error *err)
 {
     struct sf_block *block = load->blocks[index];
     const struct sf_source *source = load->source;
+    const struct sf_source_file *file = sf_source_chunk(source, block->chunk).file;
+    struct sf_fault fault;
+    int rc = sf_parse_diagnose(text, chunk, source->columns, source->schema.layout, &fault, err);
+    if (rc < 0 || fault.kind == SF_FAULT_NONE)
+        return rc < 0 ? rc : fail_disagreement(file, block, err);
+    block->text_end = block->text_begin + fault.line_begin;
+    sf_fault_describe(source, file, text, &fault, block->text_end == file->file.data_begin, err);
+    sf_block_set_fault(block, err, true, block->text_end);
+    end_loading(load, index, SF_BLOCK_ABSENT);
+    return 0;
+}
+
+/* Blanks out the bad records in the load's text, where the chunk stays for another turn. */
+static int skip_faults(struct load *load, uint32_t index, uint8_t *text,
+                       const struct sf_chunk *chunk, struct sf_error *err)
+{
+    struct sf_workspace *workspace = load->loader->workspace;
+    struct sf_block *block = load->blocks[index];
+    const struct sf_source_file *file = sf_source_chunk(load->source, block->chunk).file;
+    uint32_t before = block->skipped;
+    int rc =
+        sf_fault_skip_all(load->source, file, block->text_begin, text, chunk, &block->skipped, err);
+    if (rc == 0 && block->skipped == before)
+        rc = fail_disagreement(file, block, err);
+    if (rc == 0)
+        rc = sf_stream_copy(&workspace->device, workspace->stream,
+                            (uint8_t *)load->job.text + load->job.chunks[index].begin, text,
+                            chunk->end, err);
+    sf_pool_unplace(block);
+    load->job.chunks[index].block = NULL;
+    load->was_edited = true;
+    return rc < 0 ? rc : sf_stream_wait(&workspace->device, workspace->stream, err);
+}
+
+static void handle_malformed(struct load *load, uint32_t index)
+{
     struct sf_chunk chunk = load->job.chunks[index];
     const uint8_t *on_device = load->job.text + chunk.begin;
     chunk.end -= chunk.begin;
     chunk.begin = 0;
+    load->blocks[index]->has_size = false;
 
     struct sf_error err;
-    struct sf_fault fault = { .kind = SF_FAULT_NONE };
     uint8_t *text = aligned_alloc(64, sf_round_up(chunk.end + SF_TEXT_PADDING, 64));
     int rc = text ? sf_device_download(&load->loader->workspace->device, text, on_device, chunk.end,
                                        &err)
                   : sf_fail_memory(&err);
     if (rc == 0) {
         memset(text + chunk.end, 0, SF_TEXT_PADDING);
-        rc = sf_parse_diagnose(text, &chunk, source->columns, source->schema.layout, &fault, &err);
+        rc = load->source->skips_bad_records ? skip_faults(load, index, text, &chunk, &err)
+                                             : cut_at_fault(load, index, text, &chunk, &err);
     }
-    const struct sf_source_file *file = sf_source_chunk(source, block->chunk).file;
-    if (rc == 0 && fault.kind == SF_FAULT_NONE)
-        rc = sf_fail(&err, -EIO,
-                     "%s: the parsers disagree about the text at byte %llu; please report this",
-                     file->file.path, (unsigned long long)block->text_begin);
-    if (rc < 0) {
+    if (rc < 0)
         fail_block(load, index, &err);
-    } else {
-        block->text_end = block->text_begin + fault.line_begin;
-        block->has_size = false;
-        sf_fault_describe(source, file, text, &fault, block->text_end == file->file.data_begin,
-                          &err);
-        sf_block_set_fault(block, &err, true, block->text_end);
-        end_loading(load, index, SF_BLOCK_ABSENT);
-    }
     free(text);
 }
 
@@ -351,15 +384,21 @@ static void plan_filling(struct load *load)
             continue;
         }
         if (!sf_size_block(chunk, load->job.layout, &size)) {
-            cut_at_fault(load, i);
+            handle_malformed(load, i);
+            continue;
+        }
+        /* Short records with many slots make large blocks, whose offsets must fit 32 bits. */
+        if (size.bytes > SF_GIB || (uint64_t)size.rows * chunk->dialect.column_count > SF_GIB / 8) {
+            sf_error_set(&err, -ENOMEM,
+                         "a parsed chunk would take more than 1GiB; lower chunk_size");
+            fail_block(load, i, &err);
             continue;
         }
         uint64_t scratch = load->scratch_bytes + sf_parse_scratch_bytes(&workspace->device, chunk);
         if (load->scratch_bytes && scratch > sf_workspace_usual_scratch(workspace))
             break;
-        block->has_size = true;
-        block->rows = load->job.sieve.to ? chunk->kept : size.rows;
-        block->bytes = size.bytes + chunk->kept * sizeof *block->kept_rows;
+        block->rows = size.rows;
+        block->bytes = size.bytes + (load->job.sieve.to ? size.rows * sizeof *block->kept_rows : 0);
         int rc = sf_workspace_need_scratch(workspace, scratch, &err);
         if (rc == 0)
             rc = sf_pool_place(workspace->pool, block, &err);
@@ -370,7 +409,8 @@ static void plan_filling(struct load *load)
             continue;
         }
         chunk->block = block->memory;
-        block->kept_rows = load->job.sieve.to ? sf_kept_rows(chunk, load->job.layout) : NULL;
+        block->kept_rows =
+            load->job.sieve.to ? sf_parts_of(chunk, load->job.layout).kept_rows : NULL;
         load->scratch_bytes = scratch;
     }
     load->state = FILLING;
@@ -378,9 +418,12 @@ static void plan_filling(struct load *load)
 
 void sf_loader_plan(struct sf_loader *loader)
 {
-    for (struct load *load = loader->loads; load < loader->loads + LOADS; load++)
+    for (struct load *load = loader->loads; load < loader->loads + LOADS; load++) {
         if (load->state == FETCHED)
             note_arrival(load);
+        else if (load->state == EDITED)
+            load->state = MEASURING;
+    }
     /* Oldest first, because its blocks are needed first. */
     for (;;) {
         struct load *oldest = NULL;
@@ -414,10 +457,14 @@ static bool finish_filling(struct load *load)
     bool remains = false;
     /* Last first: a malformed block is then found at once in its slab's list. */
     for (uint32_t i = load->job.chunk_count; i-- > 0;) {
-        if (load->job.chunks[i].block && load->job.chunks[i].malformed)
-            cut_at_fault(load, i);
-        else if (load->job.chunks[i].block)
+        const struct sf_chunk *chunk = &load->job.chunks[i];
+        if (chunk->block && chunk->malformed) {
+            handle_malformed(load, i);
+        } else if (chunk->block) {
+            load->blocks[i]->has_size = true;
+            load->blocks[i]->rows = load->job.sieve.to ? chunk->kept : load->blocks[i]->rows;
             end_loading(load, i, SF_BLOCK_READY);
+        }
         remains |= load->blocks[i] != NULL;
     }
     return remains;
@@ -434,7 +481,8 @@ void sf_loader_finish(struct sf_loader *loader, const struct sf_error *failure)
         if (failure)
             fail_load(load, failure);
         is_over[i] = failure || (state == FILLING && !finish_filling(load));
-        load->state = MEASURED;
+        load->state = load->was_edited ? EDITED : MEASURED;
+        load->was_edited = false;
     }
     sf_pool_settle(loader->workspace->pool);
     for (size_t i = 0; i < LOADS; i++)

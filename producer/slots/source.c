@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "kernels/parse/token.h"
 #include "producer/slots/estimate.h"
 #include "producer/slots/fingerprint.h"
 #include "producer/slots/header.h"
@@ -25,7 +26,7 @@ struct survey {
 static bool keep_columns(struct survey *survey, struct sf_header *header)
 {
     struct sf_source *source = survey->source;
-    uint32_t count = header->dialect.column_count;
+    uint32_t count = header->entries;
     size_t bytes = count * sizeof *header->columns;
     for (size_t map = survey->map_count; map-- > 0;) {
         uint32_t first = header->dialect.first_column = survey->map_starts[map];
@@ -125,8 +126,39 @@ static void number_chunks(struct sf_source *source)
         source->chunk_count += sf_divide_up(bytes, source->chunk_size);
         source->data_bytes += bytes;
         source->bytes += own->file.size;
-        source->most_rows += (bytes + 1) / own->dialect.column_count;
+        source->most_rows +=
+            (bytes + 1) /
+            (own->dialect.format >= SF_FORMAT_SLOT_VALUE ? 1 : own->dialect.column_count);
     }
+}
+
+static uint64_t in_32_bits(uint32_t parts)
+{
+    return ((uint64_t)parts << 32) / SF_SPLIT_WHOLE;
+}
+
+static struct sf_sieve sieve_of(const struct sf_pipeline_config *pipeline,
+                                const struct sf_schema *schema)
+{
+    bool splits =
+        pipeline->splits_at_random && pipeline->split_to - pipeline->split_from < SF_SPLIT_WHOLE;
+    if (!splits && pipeline->sample_rate == SF_SPLIT_WHOLE &&
+        pipeline->negative_rate == SF_SPLIT_WHOLE)
+        return (struct sf_sieve){ 0 };
+    struct sf_sieve sieve = { .seed = pipeline->split_seed,
+                              .from = splits ? in_32_bits(pipeline->split_from) : 0,
+                              .to = in_32_bits(splits ? pipeline->split_to : SF_SPLIT_WHOLE),
+                              .sample_seed = pipeline->sample_seed,
+                              .sample_rate = in_32_bits(pipeline->sample_rate),
+                              .negative_rate = in_32_bits(pipeline->negative_rate) };
+    for (uint32_t i = 0; i < pipeline->slot_count; i++) {
+        struct sf_column column = schema->columns[i];
+        if (pipeline->slots[i].role != SF_ROLE_LABEL)
+            continue;
+        sieve.label_at = sf_is_dense(column) ? column.at : 8 * column.at;
+        sieve.label_is_float = column.type == SF_SLOT_FLOAT || column.type == SF_SLOT_FLOATS;
+    }
+    return sieve;
 }
 
 int sf_source_open(const struct sf_pipeline_config *pipeline, struct sf_threads *threads,
@@ -141,10 +173,7 @@ int sf_source_open(const struct sf_pipeline_config *pipeline, struct sf_threads 
     source->chunk_size = pipeline->chunk_size;
     source->to = (struct sf_source_cut){ SIZE_MAX, 0 };
     pthread_mutex_init(&source->index_lock, NULL);
-    if (pipeline->splits_at_random && pipeline->split_to - pipeline->split_from < SF_SPLIT_WHOLE)
-        source->sieve = (struct sf_sieve){ pipeline->split_seed,
-                                           ((uint64_t)pipeline->split_from << 32) / SF_SPLIT_WHOLE,
-                                           ((uint64_t)pipeline->split_to << 32) / SF_SPLIT_WHOLE };
+    source->skips_bad_records = pipeline->skips_bad_records;
 
     int rc = sf_schema_init(&source->schema, pipeline, err);
     if (rc == 0)
@@ -157,8 +186,14 @@ int sf_source_open(const struct sf_pipeline_config *pipeline, struct sf_threads 
         sf_source_release(source);
         return rc;
     }
+    source->sieve = sieve_of(pipeline, &source->schema);
     number_chunks(source);
     sf_source_estimate(source);
+    if (pipeline->format >= SF_FORMAT_SLOT_VALUE &&
+        (rc = sf_source_check_keys(source, pipeline->name, err)) < 0) {
+        sf_source_release(source);
+        return rc;
+    }
     source->identity = sf_fingerprint_settings(pipeline);
     source->identity.files = sf_fingerprint_files(source);
     *out = source;

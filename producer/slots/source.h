@@ -45,6 +45,8 @@ struct sf_source {
     uint32_t column_count;
     uint32_t chunk_size;
     struct sf_sieve sieve;
+    bool skips_bad_records;
+    atomic_uint named_skips; /* in the log */
 
     /* A split in order narrows these. Chunks are numbered from the first that it keeps. */
     struct sf_source_cut from;

@@ -1,0 +1,143 @@
+/* The tokens of formats in which each names its slot. */
+#ifndef SF_KERNELS_PARSE_KEYED_H
+#define SF_KERNELS_PARSE_KEYED_H
+
+#include "kernels/parse/token.h"
+
+/* What a token turns out to be, where it is not a column's. */
+enum { SF_KEY_IGNORED = SF_MAX_SLOTS, SF_KEY_COMMENT, SF_KEY_MALFORMED };
+
+struct sf_keyed_token {
+    uint32_t column;
+    struct sf_token whole;
+    struct sf_token value;
+    struct sf_token weight;
+};
+
+/* A libffm field's key. Any other is the hash of the slot's name. */
+SF_SHARED uint64_t sf_field_key(uint64_t field)
+{
+    return sf_xxh_avalanche(field + SF_XXH_PRIME64_1);
+}
+
+/* A dialect's columns are followed by a hash table of them. An empty entry has no `slot`. */
+SF_SHARED struct sf_column sf_key_entry(uint64_t key, uint32_t column)
+{
+    struct sf_column entry = { 0, 0, 0, (uint32_t)(key >> 32), (uint32_t)key, column + 1 };
+    return entry;
+}
+
+/* Where the key is, or else the empty entry that it would take. */
+SF_SHARED uint32_t sf_find_key(const struct sf_column *columns, struct sf_dialect dialect,
+                               uint64_t key)
+{
+    uint32_t mask = (1U << dialect.key_bits) - 1;
+    for (uint32_t at = (uint32_t)key;; at++) {
+        const struct sf_column *entry = columns + dialect.column_count + (at & mask);
+        if (!entry->slot || (entry->at == (uint32_t)key && entry->width == key >> 32))
+            return (uint32_t)(entry - columns);
+    }
+}
+
+/* Parts a token at its first or last colon. False if it has none. */
+SF_SHARED bool sf_part_at_colon(const uint8_t *text, struct sf_token token, bool at_last,
+                                struct sf_token *front, struct sf_token *back)
+{
+    for (uint32_t i = 0; i < token.end - token.begin; i++) {
+        uint32_t at = at_last ? token.end - 1 - i : token.begin + i;
+        if (text[at] == ':') {
+            front->begin = token.begin;
+            front->end = at;
+            back->begin = at + 1;
+            back->end = token.end;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Token number `index` of its line. */
+SF_SHARED struct sf_keyed_token sf_resolve_token(const uint8_t *text, struct sf_token token,
+                                                 uint32_t index, struct sf_dialect dialect,
+                                                 const struct sf_column *columns)
+{
+    while (sf_is_white(text[token.begin]) ||
+           (dialect.separator && text[token.begin] == dialect.separator))
+        token.begin++;
+    struct sf_keyed_token out = { SF_KEY_COMMENT, token, token, token };
+    if (dialect.format >= SF_FORMAT_LIBSVM && text[token.begin] == '#')
+        return out;
+    out.column = index < dialect.leading ? index : SF_KEY_MALFORMED;
+    bool name_is_last = dialect.format == SF_FORMAT_VALUE_SLOT;
+    struct sf_token name = token;
+    if (index < dialect.leading ||
+        !sf_part_at_colon(text, token, name_is_last, name_is_last ? &out.value : &name,
+                          name_is_last ? &name : &out.value))
+        return out;
+
+    const uint8_t *letters = text + name.begin;
+    uint32_t length = name.end - name.begin;
+    uint64_t key = 0;
+    if (dialect.format == SF_FORMAT_LIBFFM) {
+        if (!sf_parse_unsigned(letters, length, &key) ||
+            !sf_part_at_colon(text, out.value, false, &out.value, &out.weight))
+            return out;
+        key = sf_field_key(key);
+    } else if (dialect.format == SF_FORMAT_LIBSVM &&
+               !(length == 3 && letters[0] == 'q' && letters[1] == 'i' && letters[2] == 'd')) {
+        out.column = dialect.leading; /* its one slot of features comes next */
+        out.weight = out.value;
+        out.value = name;
+        return out;
+    } else {
+        key = sf_hash_text(letters, length);
+    }
+    uint32_t found = columns[sf_find_key(columns, dialect, key)].slot;
+    out.column = found ? found - 1 : SF_KEY_IGNORED;
+    return out;
+}
+
+/* The words that a cell takes from its record's room for lists. Weights follow their ids. */
+SF_SHARED uint32_t sf_keyed_list_words(struct sf_column column, uint32_t length)
+{
+    return sf_is_dense(column) || length < 2
+               ? 0
+               : length << (column.flags & SF_COLUMN_WEIGHTED ? 1 : 0);
+}
+
+SF_SHARED struct sf_column sf_weight_column(struct sf_column column)
+{
+    struct sf_column weights = { SF_SLOT_FLOATS, 0, 0, 1, column.width, column.slot };
+    return weights;
+}
+
+SF_SHARED enum sf_fault_kind sf_open_keyed_cell(struct sf_cell cell, struct sf_column column,
+                                                struct sf_row_layout layout)
+{
+    enum sf_fault_kind kind =
+        column.type == SF_SLOT_SKIP ? SF_FAULT_NONE : sf_open_cell(cell, column, layout);
+    cell.list += column.flags & SF_COLUMN_WEIGHTED ? cell.length : 0;
+    return kind || !(column.flags & SF_COLUMN_WEIGHTED)
+               ? kind
+               : sf_open_cell(cell, sf_weight_column(column), layout);
+}
+
+/* Value number `index` of a cell, with its weight. */
+SF_SHARED enum sf_fault_kind sf_parse_keyed_value(const uint8_t *text, struct sf_keyed_token token,
+                                                  struct sf_cell cell, struct sf_column column,
+                                                  struct sf_row_layout layout, uint32_t index)
+{
+    enum sf_fault_kind kind = column.type == SF_SLOT_SKIP
+                                  ? SF_FAULT_NONE
+                                  : sf_parse_value(text, token.value, cell, column, layout, index);
+    uint64_t weight = 0;
+    if (kind || !(column.flags & SF_COLUMN_WEIGHTED))
+        return kind;
+    if (!sf_parse_float(text + token.weight.begin, token.weight.end - token.weight.begin, &weight))
+        return SF_FAULT_WEIGHT;
+    cell.list += cell.length;
+    sf_store_value(cell, sf_weight_column(column), layout, index, weight);
+    return SF_FAULT_NONE;
+}
+
+#endif
