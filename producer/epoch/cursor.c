@@ -18,7 +18,11 @@ static int refuse(const struct sf_cursor *cursor, uint64_t block_bytes, struct s
 {
     return sf_pool_refuse(
         cursor->pool, "the data that one batch is drawn from", sf_pool_claim_cost(block_bytes),
-        cursor->plan->order.shuffles ? "shuffle_window or batch_size" : "batch_size", err);
+        cursor->plan->is_sifted
+            ? "batch_size (records left out by a random split or by sampling are held too)"
+        : cursor->plan->order.shuffles ? "shuffle_window or batch_size"
+                                       : "batch_size",
+        err);
 }
 
 int sf_cursor_init(struct sf_cursor *cursor, struct sf_pool *pool, uint64_t source,
@@ -173,8 +177,14 @@ static int hold_needed(struct sf_cursor *cursor, struct front *front, struct sf_
     bool may_fit = bytes <= cursor->claim.bytes ||
                    sf_pool_claim(cursor->pool, &cursor->claim, bytes) ||
                    sf_pool_could_hold(cursor->pool, bytes);
-    cursor->setbacks += front->blocks.ready < cursor->ready_before;
-    cursor->ready_before = front->blocks.ready;
+    bool has_gained =
+        front->blocks.ready > cursor->most_ready || front->blocks.ready == front->blocks.count;
+    cursor->setbacks =
+        has_gained ? 0 : cursor->setbacks + (cursor->losses != sf_pool_losses(cursor->pool));
+    cursor->most_ready = front->blocks.ready == front->blocks.count
+                             ? 0
+                             : sf_max(cursor->most_ready, front->blocks.ready);
+    cursor->losses = sf_pool_losses(cursor->pool);
     return may_fit && cursor->setbacks < MOST_SETBACKS ? 0 : refuse(cursor, bytes, err);
 }
 
@@ -191,8 +201,14 @@ int sf_cursor_look_ahead(struct sf_cursor *cursor, struct sf_error *err)
     while (rc == 0 && can_extend(cursor, &front, 1) && blocks->count + step <= most_blocks &&
            blocks->bytes +
                    (blocks->count - blocks->sized + step) * cursor->sizes.chunk_block_bytes <=
-               allowance)
+               allowance) {
+        struct front within_allowance = front;
         rc = extend_front(cursor, &front, err);
+        if (blocks->bytes > allowance) { /* the guess was too low */
+            front = within_allowance;
+            break;
+        }
+    }
     if (rc == 0)
         shorten(cursor, front.legs, blocks->count);
     return rc;
@@ -267,7 +283,7 @@ static void drop_front(struct sf_cursor *cursor, size_t legs)
     }
 
     cursor->setbacks = 0;
-    cursor->ready_before = 0;
+    cursor->most_ready = 0;
     /* Little at first, so that the first batch does not queue behind reading ahead. */
     cursor->reach =
         sf_min(4 * cursor->reach + cursor->sizes.burst_chunks,

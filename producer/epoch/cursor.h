@@ -45,9 +45,10 @@ struct sf_cursor {
     uint64_t epoch;
     uint64_t skipped; /* in the legs of this epoch that have left the queue */
     struct sf_waypoint queue_end;
-    uint64_t reach; /* chunks to queue beyond the next batch's */
-    uint64_t ready_before;
-    unsigned setbacks;
+    uint64_t reach;      /* chunks to queue beyond the next batch's */
+    uint64_t most_ready; /* of the next batch's blocks, since they last all were */
+    uint64_t losses;     /* the pool's, when last looked at */
+    unsigned setbacks;   /* losses since most_ready last rose */
 
     struct sf_queued_leg *legs;
     size_t leg_count;

@@ -14,6 +14,7 @@ struct sf_plan {
     uint64_t epochs; /* 0: no end */
     uint64_t skip;
     uint64_t max_bad_records;
+    bool is_sifted; /* its blocks hold records that it leaves out */
 
     /* A lone rank reads whatever comes, and needs none of the rest. */
     const uint32_t *chunk_rows;

@@ -246,11 +246,14 @@ uint64_t sf_pool_memory(const struct sf_pool *pool)
 int sf_pool_refuse(const struct sf_pool *pool, const char *purpose, uint64_t bytes,
                    const char *or_lower, struct sf_error *err)
 {
-    return sf_fail(err, -ENOMEM,
-                   "%s needs %s, but only %s of `memory = %s` is free; raise [service] memory%s%s",
-                   purpose, sf_size_text(bytes).text, sf_size_text(sf_pool_spare(pool)).text,
-                   sf_size_text(pool->memory).text, or_lower ? ", or lower " : "",
-                   or_lower ? or_lower : "");
+    /* Buffers and arenas grow with the setting, and take up to a third of what is added. */
+    uint64_t enough = sf_round_up((pool->memory - sf_pool_spare(pool) + bytes) / 2 * 3, SF_MIB);
+    return sf_fail(
+        err, -ENOMEM,
+        "%s needs %s, more than is free of `memory = %s`; raise [service] memory to about %s%s%s",
+        purpose, sf_size_text(bytes).text, sf_size_text(pool->memory).text,
+        sf_size_text(sf_max(enough, 2 * pool->memory)).text, or_lower ? ", or lower " : "",
+        or_lower ? or_lower : "");
 }
 
 int sf_pool_charge(struct sf_pool *pool, uint64_t bytes, const char *purpose, struct sf_error *err)
@@ -384,8 +387,7 @@ static int obtain_slab(struct sf_pool *pool, uint64_t bytes, struct sf_slab **ou
         /* Where a trainer has filled the device, the slabs that we have will do. */
         slab = pool->charged + bytes <= pool->memory ? take_victim(pool) : NULL;
         if (!slab)
-            return fits ? -ENOMEM
-                        : sf_pool_refuse(pool, "a parsed chunk", bytes, "chunk_size", err);
+            return fits ? -ENOMEM : sf_pool_refuse(pool, "a parsed chunk", bytes, NULL, err);
         if (slab->bytes != bytes) {
             free_slab(pool, slab);
             slab = NULL;

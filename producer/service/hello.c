@@ -70,6 +70,7 @@ int sf_hello_plan(const struct sf_hello *hello, const struct sf_pipeline_config 
         .rank = hello->rank,
         .epochs = hello->epochs,
         .skip = hello->skip,
+        .is_sifted = source->sieve.to != 0,
         .max_bad_records = pipeline->max_bad_records,
     };
     if (identity.shuffle && plan->order.windows > UINT32_MAX)

@@ -64,22 +64,67 @@ struct sample_totals {
     uint64_t list_words;
 };
 
+struct samples {
+    struct sample_totals each[SAMPLES];
+    size_t count;
+};
+
+/* MultiSlot text has room for the values of all slots in its blocks, but only some reach a batch.
+ */
+static double delivered_share(const struct sf_source *source, struct sf_dialect dialect)
+{
+    if (dialect.format != SF_FORMAT_MULTISLOT)
+        return 1;
+    uint32_t used = 0;
+    for (uint32_t i = 0; i < dialect.column_count; i++)
+        used += source->columns[dialect.first_column + i].type != SF_SLOT_SKIP;
+    return (double)used / dialect.column_count;
+}
+
+static int by_record_length(const void *a, const void *b)
+{
+    const struct sample_totals *one = a;
+    const struct sample_totals *other = b;
+    return (one->text * other->rows > other->text * one->rows) -
+           (one->text * other->rows < other->text * one->rows);
+}
+
+/* Leaves out samples whose records are far longer than the median one's. */
+static struct sample_totals sum_typical(struct samples *samples)
+{
+    struct sample_totals sum = { 0 };
+    qsort(samples->each, samples->count, sizeof samples->each[0], by_record_length);
+    const struct sample_totals *median = &samples->each[sf_excess(samples->count, 1) / 2];
+    for (const struct sample_totals *own = samples->each;
+         own < samples->each + samples->count &&
+         own->text * median->rows <= 4 * median->text * own->rows;
+         own++)
+        sum = (struct sample_totals){ sum.text + own->text, sum.rows + own->rows,
+                                      sum.block + own->block, sum.values + own->values,
+                                      sum.list_words + own->list_words };
+    return sum;
+}
+
 static void add_sizes(const struct sf_source *source, const uint8_t *text,
                       const struct sf_chunk *chunk, void *context)
 {
-    struct sample_totals *totals = context;
+    struct samples *samples = context;
     struct sf_block_size size;
-    if (!sf_size_block(chunk, source->schema.layout, &size) && !source->skips_bad_records)
+    bool is_sound = sf_size_block(chunk, source->schema.layout, &size) || source->skips_bad_records;
+    if (!is_sound || size.rows == 0)
         return;
-    totals->text += chunk->end;
-    totals->rows += size.rows;
-    totals->block += size.bytes + (source->sieve.to ? size.rows * sizeof(uint32_t) : 0);
-    totals->list_words += size.list_words + size.string_words;
-    totals->values +=
-        size.string_words / 4 + (chunk->dialect.format == SF_FORMAT_DELIMITED
-                                     ? (uint64_t)size.rows * source->schema.layout.cells +
-                                           chunk->counts.tokens - chunk->counts.groups
-                                     : size.list_words);
+    uint64_t values =
+        chunk->dialect.format == SF_FORMAT_DELIMITED
+            ? (uint64_t)size.rows * source->schema.layout.cells + chunk->counts.tokens -
+                  chunk->counts.groups
+            : (uint64_t)((double)size.list_words * delivered_share(source, chunk->dialect));
+    samples->each[samples->count++] = (struct sample_totals){
+        .text = chunk->end,
+        .rows = size.rows,
+        .block = size.bytes + (source->sieve.to ? size.rows * sizeof(uint32_t) : 0),
+        .values = values + size.string_words / 4,
+        .list_words = size.list_words + size.string_words,
+    };
 }
 
 static void note_keys(const struct sf_source *source, const uint8_t *text,
@@ -132,8 +177,9 @@ int sf_source_check_keys(const struct sf_source *source, const char *pipeline, s
 
 void sf_source_estimate(struct sf_source *source)
 {
-    struct sample_totals totals = { 0 };
-    take_samples(source, SAMPLE_BYTES, add_sizes, &totals);
+    struct samples samples = { .count = 0 };
+    take_samples(source, SAMPLE_BYTES, add_sizes, &samples);
+    struct sample_totals totals = sum_typical(&samples);
     if (totals.rows == 0)
         totals = (struct sample_totals){ .text = source->schema.layout.bytes,
                                          .rows = 1,

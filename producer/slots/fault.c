@@ -32,7 +32,8 @@ static const char *likely_cause(const struct sf_source_file *file, const struct 
     if (fault->kind == SF_FAULT_VALUE && memmem(found, length, "E+", 2))
         return "; a spreadsheet may have rounded it, so save the column as text";
     if (fault->kind == SF_FAULT_COLUMNS && fault->found == 1 && memchr(found, ' ', length))
-        return "; if spaces separate the columns, set `separator = space`";
+        return "; if spaces separate the columns, set `separator = space`, or another `format` "
+               "such as multislot";
     if (opens_file && !file->has_header)
         return "; if this line is a header, its names must be those in `slots`";
     if (fault->kind == SF_FAULT_VALUE && (memchr(found, ',', length) || memchr(found, ' ', length)))

@@ -6,6 +6,9 @@
 
 #include "producer/slots/columns.h"
 
+/* More than any header needs. Of a longer line, which is a record, only so much is looked at. */
+enum { LONGEST_HEADER = SF_MAX_SLOTS * (SF_NAME_BYTES + 8) };
+
 static const char usual_separators[] = "\t,;|";
 
 /* A line near a file's start that is not blank, without its line end. */
@@ -178,14 +181,14 @@ static int read_next_line(struct line *line, int fd, char separator, struct sf_e
         if (rc < 0)
             return rc;
         line->number++;
-        line->length = line->next - begin;
+        line->length = sf_min(line->next - begin, LONGEST_HEADER);
         line->text = malloc(line->length);
         if (!line->text)
             return sf_fail_memory(err);
         rc = sf_file_read(file, fd, line->text, line->length, begin, err);
         if (rc < 0)
             return rc;
-        bool ends_with_newline = line->text[line->length - 1] == '\n';
+        bool ends_with_newline = line->next < limit || line->text[line->length - 1] == '\n';
         while (line->length && strchr("\r\n", line->text[line->length - 1]))
             line->length--;
         if (!ends_with_newline && memchr(line->text, '\r', line->length))

@@ -10,6 +10,7 @@
 enum {
     /* What one thread reads at a time stays in its core's cache while it is counted. */
     READ_BYTES = 512 << 10,
+    LARGE_BYTES = 4 << 20,
     TASKS_PER_THREAD = 8,
     MOST_CHUNKS = 1 << 27, /* whose counts take 512 MiB */
 };
@@ -23,6 +24,18 @@ struct lines {
     uint64_t offset; /* of text[0] in the file */
     uint32_t bytes;  /* with a last newline, even if the file lacks it */
 };
+
+/* Held while a thread has a large buffer, so that long records do not multiply by the threads. */
+static pthread_mutex_t large_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void free_text(struct lines *lines)
+{
+    free(lines->text);
+    if (lines->capacity > LARGE_BYTES)
+        pthread_mutex_unlock(&large_lock);
+    lines->text = NULL;
+    lines->capacity = 0;
+}
 
 static void close_file(struct lines *lines)
 {
@@ -51,14 +64,14 @@ static int read_lines(struct lines *lines, struct sf_chunk_range range, struct s
         rc = sf_file_next_line(file, lines->fd, range.end - 1, limit, &end, err);
     uint64_t bytes = sf_excess(end, lines->offset);
     if (bytes + SF_TEXT_PADDING > lines->capacity) {
-        free(lines->text);
+        free_text(lines);
         lines->capacity = sf_round_up(bytes + bytes / 8 + SF_TEXT_PADDING, 64);
+        if (lines->capacity > LARGE_BYTES)
+            pthread_mutex_lock(&large_lock);
         lines->text = aligned_alloc(64, lines->capacity);
     }
-    if (!lines->text) {
-        lines->capacity = 0;
+    if (!lines->text)
         return sf_fail_memory(err);
-    }
     memset(lines->text + bytes, '\n', SF_TEXT_PADDING);
     lines->bytes = (uint32_t)bytes + 1;
     return rc < 0 ? rc : sf_file_read(file, lines->fd, lines->text, bytes, lines->offset, err);
@@ -151,11 +164,13 @@ static void count_chunks(void *context, size_t task)
             rc = count_records(source, &lines, chunk_of(&lines, begin, end),
                                &count->chunk_rows[chunk], &err);
         }
+        if (lines.capacity > LARGE_BYTES)
+            free_text(&lines);
     }
     if (rc < 0 && !atomic_exchange(&count->failed, true))
         count->error = err;
     close_file(&lines);
-    free(lines.text);
+    free_text(&lines);
 }
 
 /* On threads of its own, so that trainers' loads do not queue behind it. */
@@ -241,7 +256,7 @@ static int find_boundary(const struct sf_source *source, uint64_t records, struc
     for (const struct sf_source_file *file = source->files; file < range.file; file++)
         out->bytes_before += file->file.size - file->file.data_begin;
     close_file(&lines);
-    free(lines.text);
+    free_text(&lines);
     if (rc == 0 && out->cut.offset >= range.end)
         return sf_fail(err, -ESTALE, "%s changed while it was being read", range.file->file.path);
     return rc;
