@@ -1,6 +1,10 @@
 #include "consumer/python/native/batch.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "consumer/python/native/bridge.h"
+#include "consumer/python/native/gil.h"
 #include "consumer/python/native/view.h"
 
 struct batch_object {
@@ -68,6 +72,39 @@ static PyObject *slot_offsets(PyObject *self, PyObject *number)
     return slot_part(self, number, true);
 }
 
+static PyObject *slot_weights(PyObject *self, PyObject *number)
+{
+    struct slotfeed_tensor weights;
+    if (slotfeed_batch_weights(loan_of(self)->batch, PyLong_AsSize_t(number), &weights) < 0)
+        return PyErr_Format(PyExc_IndexError, "the batch has no such slot with weights");
+    return view_in(self, &weights);
+}
+
+static PyObject *slot_strings(PyObject *self, PyObject *number)
+{
+    const struct slotfeed_batch *batch = loan_of(self)->batch;
+    size_t slot = PyLong_AsSize_t(number);
+    if (PyErr_Occurred())
+        return NULL;
+    char **strings;
+    struct slotfeed_error err;
+    PyThreadState *thread = sf_release_gil();
+    int rc = slotfeed_batch_strings(batch, slot, &strings, &err);
+    sf_take_gil(thread);
+    if (rc < 0)
+        return sf_raise(rc, err.message);
+    Py_ssize_t rows = (Py_ssize_t)slotfeed_batch_info(batch)->rows;
+    PyObject *list = PyList_New(rows);
+    for (Py_ssize_t row = 0; list && row < rows; row++) {
+        PyObject *text =
+            PyUnicode_DecodeUTF8(strings[row], (Py_ssize_t)strlen(strings[row]), "surrogateescape");
+        if (!text || PyList_SetItem(list, row, text) < 0)
+            Py_CLEAR(list);
+    }
+    free((void *)strings);
+    return list;
+}
+
 static PyObject *position(PyObject *self, PyObject *unused)
 {
     struct slotfeed_position after;
@@ -90,12 +127,19 @@ static PyObject *get_index(PyObject *self, void *unused)
     return PyLong_FromUnsignedLongLong(slotfeed_batch_info(loan_of(self)->batch)->index);
 }
 
+static PyObject *get_skipped(PyObject *self, void *unused)
+{
+    return PyLong_FromUnsignedLongLong(slotfeed_batch_info(loan_of(self)->batch)->skipped);
+}
+
 int sf_batch_add_type(PyObject *module)
 {
     static PyMethodDef methods[] = {
         { "tensor", tensor, METH_O, NULL },
         { "slot_values", slot_values, METH_O, NULL },
         { "slot_offsets", slot_offsets, METH_O, NULL },
+        { "slot_weights", slot_weights, METH_O, NULL },
+        { "slot_strings", slot_strings, METH_O, NULL },
         { "position", position, METH_NOARGS, NULL },
         { 0 },
     };
@@ -103,6 +147,7 @@ int sf_batch_add_type(PyObject *module)
         { .name = "rows", .get = get_rows },
         { .name = "epoch", .get = get_epoch },
         { .name = "index", .get = get_index },
+        { .name = "skipped", .get = get_skipped },
         { 0 },
     };
     PyType_Slot slots[] = {

@@ -112,10 +112,11 @@ PyObject *sf_slots_to_python(const struct slotfeed_slot_info *slots, size_t coun
     PyObject *list = PyList_New((Py_ssize_t)count);
     for (size_t i = 0; list && i < count; i++) {
         const struct slotfeed_slot_info *slot = &slots[i];
-        PyObject *fields =
-            Py_BuildValue("NsNNNI", decode(slot->name), sf_dtype_name(slot->dtype),
-                          PyBool_FromLong(slot->is_ragged), PyBool_FromLong(slot->is_label),
-                          PyBool_FromLong(slot->is_extra), slot->width);
+        PyObject *fields = Py_BuildValue(
+            "NsNNNINNK", decode(slot->name), sf_dtype_name(slot->dtype),
+            PyBool_FromLong(slot->is_ragged), PyBool_FromLong(slot->is_label),
+            PyBool_FromLong(slot->is_extra), slot->width, PyBool_FromLong(slot->has_weights),
+            PyBool_FromLong(slot->is_string), (unsigned long long)slot->cardinality);
         if (!fields || PyList_SetItem(list, (Py_ssize_t)i, fields) < 0)
             Py_CLEAR(list);
     }

@@ -53,10 +53,12 @@ static void include(struct addresses *range, const struct slotfeed_tensor *tenso
 static void take(struct sf_snapshot *snapshot)
 {
     struct addresses range = { UINTPTR_MAX, 0 };
-    struct slotfeed_tensor values, offsets;
+    struct slotfeed_tensor values, offsets, weights;
     for (size_t i = 0; slotfeed_batch_slot(snapshot->batch, i, &values, &offsets) == 0; i++) {
         include(&range, &values);
         include(&range, &offsets);
+        if (slotfeed_batch_weights(snapshot->batch, i, &weights) == 0)
+            include(&range, &weights);
     }
     if (slotfeed_batch_tensor(snapshot->batch, "offsets", &offsets) == 0)
         include(&range, &offsets);

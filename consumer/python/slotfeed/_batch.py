@@ -20,13 +20,12 @@ T = TypeVar("T", bound=_Vector)
 
 
 class Ragged(Generic[T]):
-    """Row i is values[offsets[i]:offsets[i + 1]]."""
+    """Row i is values[offsets[i]:offsets[i + 1]]. `weights`, if any, lie as the values do."""
 
-    weights: T | None = None
-
-    def __init__(self, values: T, offsets: T) -> None:
+    def __init__(self, values: T, offsets: T, weights: T | None = None) -> None:
         self.values = values
         self.offsets = offsets
+        self.weights = weights
 
     @lazy
     def starts(self) -> T:
@@ -45,10 +44,18 @@ class Sparse(Ragged[T]):
     """All id slots in one: the rows of the first key, then those of the next."""
 
     def __init__(
-        self, values: T, offsets: T, keys: list[str], stride: int, count: Callable[[], list[int]]
+        self,
+        values: T,
+        offsets: T,
+        weights: T | None,
+        *,
+        keys: list[str],
+        stride: int,
+        count: Callable[[], list[int]],
     ) -> None:
         self.values = values
         self.offsets = offsets
+        self.weights = weights
         self.stride = stride
         self._keys = keys
         self._count = count
@@ -68,7 +75,7 @@ def _count_per_key(loan: _native.Batch, layout: Layout) -> list[int]:
 
 
 class Batch(Mapping[str, Any], Generic[T]):
-    """Maps each slot's name to a [rows, width] tensor, or to a Ragged."""
+    """Maps each slot's name to a [rows, width] tensor, a Ragged, or a list of strings."""
 
     _tensor: Callable[[_native.View], T]
     _ragged: type[Ragged[T]] = Ragged
@@ -97,6 +104,11 @@ class Batch(Mapping[str, Any], Generic[T]):
         return self._loan.index
 
     @lazy
+    def skipped(self) -> int:
+        """The bad records that this rank has passed over so far in the epoch."""
+        return self._loan.skipped
+
+    @lazy
     def dense(self) -> T:
         """The float slots, side by side: float32 [rows, D]."""
         return self._tensor(self._loan.tensor("dense"))
@@ -112,9 +124,10 @@ class Batch(Mapping[str, Any], Generic[T]):
         return self._sparse(
             self._tensor(loan.tensor("values")),
             self._tensor(loan.tensor("offsets")),
-            layout.sparse_keys,
-            loan.rows,
-            partial(_count_per_key, loan, layout),
+            self._tensor(loan.tensor("weights")) if layout.sparse_has_weights else None,
+            keys=layout.sparse_keys,
+            stride=loan.rows,
+            count=partial(_count_per_key, loan, layout),
         )
 
     @lazy
@@ -126,10 +139,14 @@ class Batch(Mapping[str, Any], Generic[T]):
         return state_at(self._position)
 
     def _read_slot(self, number: int) -> Any:
-        values = self._tensor(self._loan.slot_values(number))
-        if not self._layout.slots[number].is_ragged:
+        loan, slot = self._loan, self._layout.slots[number]
+        if slot.is_string:
+            return loan.slot_strings(number)
+        values = self._tensor(loan.slot_values(number))
+        if not slot.is_ragged:
             return values
-        return self._ragged(values, self._tensor(self._loan.slot_offsets(number)))
+        weights = self._tensor(loan.slot_weights(number)) if slot.has_weights else None
+        return self._ragged(values, self._tensor(loan.slot_offsets(number)), weights)
 
     def __getitem__(self, name: str) -> Any:
         slot = self._slots.get(name)

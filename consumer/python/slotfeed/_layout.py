@@ -2,9 +2,11 @@
 
 import difflib
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 _NAMES_SHOWN = 40
+
+SlotFields: TypeAlias = tuple[str, str, bool, bool, bool, int, bool, bool, int]
 
 
 class SlotInfo(NamedTuple):
@@ -14,11 +16,14 @@ class SlotInfo(NamedTuple):
     is_label: bool
     is_extra: bool
     width: int  # 0 if ragged
+    has_weights: bool = False
+    is_string: bool = False
+    cardinality: int = 0  # all its ids are below this; 0 if not known
 
     @property
     def part_of(self) -> str | None:
         """The tensor of many slots that holds this one: "dense", "ints", "sparse" or none."""
-        if self.is_label or self.is_extra:
+        if self.is_label or self.is_extra or self.is_string:
             return None
         if self.dtype == "int64":
             return "sparse" if self.is_ragged else "ints"
@@ -26,10 +31,12 @@ class SlotInfo(NamedTuple):
 
 
 class Layout:
-    def __init__(self, slots: Iterable[tuple[str, str, bool, bool, bool, int]]) -> None:
+    def __init__(self, slots: Iterable[SlotFields]) -> None:
         self.slots = [SlotInfo(*fields) for fields in slots]
         self.numbers = {slot.name: number for number, slot in enumerate(self.slots)}
         self.sparse_keys = [slot.name for slot in self.slots if slot.part_of == "sparse"]
+        weighted = [slot.has_weights for slot in self.slots if slot.part_of == "sparse"]
+        self.sparse_has_weights = bool(weighted) and all(weighted)
         # Each slot's first column in its matrix, or its place among the sparse keys.
         self.starts: list[int] = []
         self.widths: dict[str | None, int] = dict.fromkeys(("dense", "ints", "sparse", None), 0)

@@ -114,6 +114,11 @@ class BaseLoader(Generic[B]):
         return self._known_layout().sparse_keys.copy()
 
     @property
+    def cardinalities(self) -> dict[str, int]:
+        """The rows that an embedding table needs, for each slot whose transforms bound its ids."""
+        return {name: slot.cardinality for name, slot in self.slots.items() if slot.cardinality}
+
+    @property
     def dense_width(self) -> int:
         return self._known_layout().widths["dense"]
 

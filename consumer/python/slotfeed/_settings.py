@@ -23,6 +23,21 @@ def _slot(declaration: str) -> str:
     return _name(name) + colon + slot_type
 
 
+def _share(number: float) -> str:
+    """str() could give 1e-05."""
+    return f"{number:.9f}"
+
+
+def _chain(steps: str | Iterable[str]) -> str:
+    return steps if isinstance(steps, str) else ":".join(steps)
+
+
+def _transforms(items: Iterable[Any]) -> str:
+    if isinstance(items, Mapping):
+        return " ".join(f"{_name(name)}:{_chain(steps)}" for name, steps in items.items())
+    return " ".join(items)
+
+
 def _text(key: str, text: str) -> str:
     """A string is INI syntax, unless as a whole it names files."""
     is_path = key == "files" and (os.path.lexists(text) or any(glob.iglob(text)))  # noqa: PTH207
@@ -35,7 +50,9 @@ def _list(key: str, items: Iterable[Any]) -> str:
     if key == "files":
         return " ".join(_quoted(os.fsdecode(path)) for path in items)
     if key == "split":
-        return ":".join(f"{share:.9f}" for share in items)
+        return ":".join(map(_share, items))
+    if key == "transforms":
+        return _transforms(items)
     if key == "slots" and isinstance(items, Mapping):
         return " ".join(f"{_name(name)}:{slot_type}" for name, slot_type in items.items())
     names = " ".join(map(_slot if key == "slots" else _name, items))
@@ -47,6 +64,8 @@ def _value(key: str, value: Setting) -> str:
         return _text(key, value)
     if isinstance(value, os.PathLike | bytes):
         return _list(key, [value]) if key == "files" else os.fsdecode(value)
+    if isinstance(value, float) and key.endswith("_rate"):
+        return _share(value)
     return _list(key, value) if isinstance(value, Iterable) else str(value)
 
 

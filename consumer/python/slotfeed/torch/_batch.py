@@ -34,11 +34,14 @@ class Ragged(_batch.Ragged[torch.Tensor]):
     def record_stream(self, stream: torch.Stream) -> None:
         _record_stream(self.__dict__.values(), stream)
 
-    def _moved(self, device: Device, non_blocking: bool) -> tuple[torch.Tensor, torch.Tensor]:
+    def _moved(
+        self, device: Device, non_blocking: bool
+    ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor | None]:
         device = torch.device(device)
         return (
             self.values.to(device, non_blocking=non_blocking),
             self.offsets.to(device, non_blocking=non_blocking),
+            None if self.weights is None else self.weights.to(device, non_blocking=non_blocking),
         )
 
 
@@ -59,8 +62,8 @@ class Sparse(_batch.Sparse[torch.Tensor], Ragged):
         )
 
     def to(self, device: Device, non_blocking: bool = False) -> "Sparse":
-        values, offsets = self._moved(device, non_blocking)
-        return Sparse(values, offsets, self._keys, self.stride, self.length_per_key.copy)
+        parts = self._moved(device, non_blocking)
+        return Sparse(*parts, keys=self._keys, stride=self.stride, count=self.length_per_key.copy)
 
     def __getstate__(self) -> dict[str, object]:
         return {**self.__dict__, "_count": self.length_per_key.copy}
@@ -103,11 +106,19 @@ class Batch(_batch.Batch[torch.Tensor]):
         """The attributes from which everything else follows."""
 
         def move(part: Any) -> Any:
-            return part.to(device, non_blocking=non_blocking)
+            return part if isinstance(part, list) else part.to(device, non_blocking=non_blocking)
 
-        apart = [slot.name for slot in self._layout.slots if not slot.part_of]
+        layout = self._layout
+        apart = [
+            slot.name
+            for slot in layout.slots
+            if not slot.part_of or (slot.has_weights and not layout.sparse_has_weights)
+        ]
         return {
-            **{name: getattr(self, name) for name in ("rows", "epoch", "index", "_position")},
+            **{
+                name: getattr(self, name)
+                for name in ("rows", "epoch", "index", "skipped", "_position")
+            },
             **{name: move(getattr(self, name)) for name in ("dense", "ints", "sparse")},
             "_slots": {name: move(self[name]) for name in apart},
         }
@@ -128,4 +139,7 @@ class _MovedBatch(Batch):
         counts = self.sparse.length_per_key
         first = sum(counts[:start])
         offsets = self.sparse.offsets[start * self.rows : (start + 1) * self.rows + 1]
-        return Ragged(self.sparse.values[first : first + counts[start]], offsets - first)
+        own, weights = slice(first, first + counts[start]), self.sparse.weights
+        return Ragged(
+            self.sparse.values[own], offsets - first, None if weights is None else weights[own]
+        )
