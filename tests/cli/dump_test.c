@@ -55,6 +55,26 @@ static void prints_every_kind_of_slot(void **state)
         "\"w\":{\"values\":[],\"offsets\":[0,0]},\"h\":{\"values\":[],\"offsets\":[0,0]}}}\n");
 }
 
+static void prints_weights_beside_their_ids(void **state)
+{
+    const char *ini = write_ini(LIBSVM_OF("label:float x:id"), "1 3:0.5 4:2\n0\n");
+    assert_string_equal(
+        output_of(run_slotfeed("dump", ini, "--device", backend_is_cuda() ? "cuda" : "cpu")),
+        "{\"epoch\":0,\"batch\":0,\"rows\":2,\"data\":{\"label\":[[1],[0]],"
+        "\"x\":{\"values\":[3,4],\"offsets\":[0,2,2],\"weights\":[0.5,2]}}}\n");
+}
+
+static void prints_strings_and_the_count_of_skipped_records(void **state)
+{
+    const char *ini = write_ini(CSV_OF("s:string n:int") "on_bad_record = skip",
+                                "bad\na\"b\\c\td,1\n,2\ncaf\xc3\xa9,3\ncaf\xe9,4\n");
+    assert_string_equal(
+        output_of(run_slotfeed("dump", ini, "--device", backend_is_cuda() ? "cuda" : "cpu")),
+        "{\"epoch\":0,\"batch\":0,\"rows\":4,\"skipped\":1,\"data\":{"
+        "\"s\":[\"a\\\"b\\\\c\\u0009d\",\"\",\"caf\xc3\xa9\",\"caf\\udce9\"],"
+        "\"n\":[[1],[2],[3],[4]]}}\n");
+}
+
 static void prints_whole_floats_without_a_fraction(void **state)
 {
     const char *ini = write_ini(MULTISLOT_OF("label:float a:id"), "1 1 2 7 0\n1 0 1 9\n");
@@ -154,6 +174,8 @@ int main(int argc, char **argv)
     backend_choose(argc, argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(prints_every_kind_of_slot),
+        cmocka_unit_test(prints_weights_beside_their_ids),
+        cmocka_unit_test(prints_strings_and_the_count_of_skipped_records),
         cmocka_unit_test(prints_whole_floats_without_a_fraction),
         cmocka_unit_test(floats_survive_a_json_reader),
         cmocka_unit_test(skip_and_batches_choose_lines_of_the_epoch),

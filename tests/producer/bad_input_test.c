@@ -35,7 +35,12 @@ struct example {
 static const struct example examples[] = {
     BAD_CELL("id", "18446744073709551616"),
     BAD_CELL("id", "-9223372036854775809"),
-    BAD_CELL("id", "1.0"),
+    BAD_CELL("id", "1.5"),
+    BAD_CELL("id", "1e-1"),
+    BAD_CELL("id", "9007199254740993.0"),
+    BAD_CELL("int", "1e16"),
+    BAD_CELL("int", "1.23457E+11"),
+    BAD_TOKEN("id", "1.0"),
     BAD_CELL("id", "1 2"),
     BAD_CELL("id", "-"),
     BAD_TOKEN("id", "36893488147419103233"),
@@ -91,7 +96,40 @@ static const struct example examples[] = {
     { CSV_OF("a:id"), "1||2\n", 1, 0, "a", NULL },
     { CSV_OF("a:floats"), "1|\n", 1, 0, "a", NULL },
     { CSV_OF("a:floats"), "1|NA|2\n", 1, 0, "a", "NA" },
-    { CSV_OF("a:id b:text"), "1,\"x\"\n", 1, 0, "b", NULL },
+    { CSV_OF("a:id b:text"), "1,\"x\" y\n", 1, 0, "b", NULL },
+    { CSV_OF("a:id b:text"), "1,\"x\" \"y\"\n", 1, 0, "b", NULL },
+    { CSV_OF("a:id") "quotes = no", "\"1\"\n", 1, 0, "a", NULL },
+    { CSV_OF("a:skip b:id"), "x,1\n\"unread,1\n", 2, 1, NULL, NULL },
+
+    /* Only the first lines may be comments, and only the last may be empty rows. */
+    { CSV_OF("a:id"), "# top\n1\n#2\n", 3, 1, "a", "#2" },
+    { CSV_OF("label:int a:id"), "1,2\n,\n1,2\n", 2, 1, "label", NULL },
+
+    /* Strings and prefixes. */
+    { MULTISLOT_OF("a:id s:string"), "1 1 2 x y\n", 1, 0, "s", NULL },
+    { MULTISLOT_OF("a:id") "prefixes = ins_id", "1 x 1 1\n0 1 1\n", 2, 1, "ins_id", NULL },
+    { MULTISLOT_OF("a:id") "prefixes = content", "2 x y 1 1\n", 1, 0, "content", NULL },
+    { MULTISLOT_OF("a:id") "prefixes = logkey", "1 " LOGKEY " 0\n1 0de03ff 0\n", 2, 1, "ins_id",
+      "0de03ff" },
+    { MULTISLOT_OF("a:id") "prefixes = logkey", "1 0000000000000x0300000000000000ff 0\n", 1, 0,
+      "ins_id", NULL },
+
+    /* Tokens that name their slots. */
+    { KEYED_OF("a:id"), "a:1\na:1 bare\n", 2, 1, NULL, "bare" },
+    { KEYED_OF("a:id b:id"), "b:1 a:x\n", 1, 0, "a", NULL },
+    { KEYED_OF("a:id"), "a:\n", 1, 0, "a", NULL },
+    { REVERSED_OF("a:id"), "1:a\n1:2:a\n", 2, 1, "a", NULL },
+    { KEYED_OF("d:float[2]"), "d:1 d:2\nd:1\n", 2, 1, "d", NULL },
+    { KEYED_OF("d:int"), "d:1 d:2\n", 1, 0, "d", NULL },
+    { KEYED_OF("click:int a:id"), "click:1 a:1\na:1\n", 2, 1, "click", NULL },
+    { KEYED_OF("a:id b:id c:id") "leading = a b", "1 2 c:3\n1\n", 2, 1, "b", NULL },
+    { LIBSVM_OF("label:float x:id"), "1 2:3\n2:3\n", 2, 1, "label", "2:3" },
+    { LIBSVM_OF("label:float x:id"), "1 2:x\n", 1, 0, "x", NULL },
+    { LIBSVM_OF("label:float x:id"), "1 2:3,4:5\n", 1, 0, "x", NULL },
+    { LIBSVM_OF("label:float x:id"), "1 2:3 4\n", 1, 0, NULL, "4" },
+    { LIBFFM_OF("label:float a:id"), "1 0:1:1 0:2\n", 1, 0, NULL, "0:2" },
+    { LIBFFM_OF("label:float a:id"), "1 0:1:1 x:2:3\n", 1, 0, NULL, "x:2:3" },
+    { LIBFFM_OF("label:float a:id"), "1 0:x:1\n", 1, 0, "a", NULL },
 
     /* Lines are counted as an editor counts them, and the first fault is the one reported. */
     { HEADED_CSV_OF("a:id b:id"), "b,a\r\n\r\n1,2\r\n \n\nx,2\r\n", 6, 1, "b", "x" },
@@ -103,6 +141,19 @@ static const struct example examples[] = {
     { MULTISLOT_OF("a:id"), "5 x 1\n1 1\n1 1\n1 1\n", 1, 0, "a", NULL },
 };
 
+/* Files that people save in good faith, and what their messages must point to. */
+static const struct {
+    const char *settings;
+    const char *text;
+    const char *cause;
+} explained[] = {
+    { CSV_OF("a:id b:text"), "1,\"two\nlines\"\n", "line break inside quotes" },
+    { CSV_OF("a:id b:text"), "1,\"x\"y\n", "closing quote" },
+    { CSV_OF("a:id"), "1.23457E+11\n", "spreadsheet" },
+    { DETECTED_OF("a:id b:float"), "a;b\n1;2,5\n", "decimal point" },
+    { KEYED_OF("a:id"), "1 a:2\n", "`leading`" },
+};
+
 static struct feed *good, *bad_in_second_file;
 
 static int start_service(void **state)
@@ -111,6 +162,11 @@ static int start_service(void **state)
     for (size_t i = 0; i < COUNT_OF(examples); i++)
         example_add(service, i, examples[i].settings, examples[i].text);
 
+    for (size_t i = 0; i < COUNT_OF(explained); i++)
+        example_add(service, COUNT_OF(examples) + i, explained[i].settings, explained[i].text);
+
+    scratch_write("reversed", "1:user 2:item\n");
+    service_add(service, "reversed", "files = reversed\n" KEYED_OF("user:id item:id"));
     struct buffer long_value = { 0 };
     buffer_repeat(&long_value, "9", LONG_VALUE_BYTES);
     scratch_write("long", "1,%s\n", long_value.bytes);
@@ -148,6 +204,22 @@ static void each_example_is_reported_in_full(void **state)
             check_contains(epoch.end.message, scratch_format("\"%s\"", example->found));
         assert_int_equal(epoch.table.rows, example->rows_before);
     }
+}
+
+static void the_likely_cause_is_named(void **state)
+{
+    for (size_t i = 0; i < COUNT_OF(explained); i++) {
+        struct epoch epoch = example_read(*state, COUNT_OF(examples) + i);
+        check_stopped_at(&epoch, example_path(COUNT_OF(examples) + i));
+        check_contains(epoch.end.message, explained[i].cause);
+    }
+}
+
+static void a_file_with_none_of_the_slots_is_refused(void **state)
+{
+    struct slotfeed_error err = trainer_first_failure(trainer_options(*state, "reversed"));
+    check_contains(err.message, scratch_path("reversed"));
+    check_contains(err.message, "user");
 }
 
 static void a_long_value_leaves_room_for_the_rest_of_the_message(void **state)
@@ -211,6 +283,8 @@ int main(int argc, char **argv)
     backend_choose(argc, argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_example_is_reported_in_full),
+        cmocka_unit_test(the_likely_cause_is_named),
+        cmocka_unit_test(a_file_with_none_of_the_slots_is_refused),
         cmocka_unit_test(a_long_value_leaves_room_for_the_rest_of_the_message),
         cmocka_unit_test(control_bytes_do_not_reach_the_terminal),
         cmocka_unit_test(a_header_that_lacks_a_slot_is_refused),

@@ -15,15 +15,9 @@ struct test_case {
     unsigned number;
     struct feed *feed;
     struct feed *rechunked;
+    struct feed *skipping;
     struct verdict verdict;
 };
-
-static size_t first_record_offset(const struct feed *feed, const char *text)
-{
-    if (feed->has_header)
-        return (size_t)(strchrnul(text, '\n') - text) + 1;
-    return strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) ? 0 : strlen(BYTE_ORDER_MARK);
-}
 
 static void damage_file(struct random *random, struct feed *feed)
 {
@@ -35,9 +29,10 @@ static void damage_file(struct random *random, struct feed *feed)
         "/",        "null", "nan", "inf", "99999999999999999999",
     };
     size_t size;
-    const char *path = feed->files[random_below(random, feed->file_count)];
+    size_t file = random_below(random, feed->file_count);
+    const char *path = feed->files[file];
     const char *text = scratch_read(path, &size);
-    size_t first = first_record_offset(feed, text);
+    size_t first = feed->preambles[file];
     if (first >= size)
         return;
     size_t start = random_between(random, first, size);
@@ -62,6 +57,9 @@ static struct test_case create_case(unsigned number)
     for (uint64_t count = random_size(&random, 6); count; count--)
         damage_file(&random, test.feed);
     test.verdict = oracle_judge(test.feed);
+
+    test.skipping = feed_copy(test.feed, scratch_format("skipping%u", number));
+    test.skipping->more_settings = "on_bad_record = skip";
 
     /* Among several bad records, a shuffled epoch may meet any first. */
     test.feed->shuffle &= test.verdict.bad_count < 2;
@@ -108,17 +106,35 @@ static void check_epoch(const struct epoch *epoch, const struct feed *feed,
                          verdict->first_bad.rows_before / feed->batch_size * feed->batch_size);
 }
 
-static struct epoch read_and_check(const struct test_case *test, const struct feed *feed,
-                                   struct slotfeed_options options)
+static void describe(const struct test_case *test, const struct feed *feed)
 {
     describe_case("SLOTFEED_TEST_SEED=%" PRIu64 ", case %u, %zu bad records from %s\n%s",
                   random_seed(), test->number, test->verdict.bad_count,
                   test->verdict.bad_count ? test->verdict.first_bad.place : "nowhere",
                   feed_settings(feed));
+}
+
+static struct epoch read_and_check(const struct test_case *test, const struct feed *feed,
+                                   struct slotfeed_options options)
+{
+    describe(test, feed);
     options.pipeline = feed->name;
     struct epoch epoch = trainer_try(options);
     check_epoch(&epoch, feed, &test->verdict);
     return epoch;
+}
+
+static void check_skipping(const struct test_case *test, const struct service *service)
+{
+    struct verdict forgiven = { .table = test->verdict.table };
+    describe(test, test->skipping);
+    struct epoch epoch = trainer_try(trainer_options(service, test->skipping->name));
+    check_epoch(&epoch, test->skipping, &forgiven);
+    /* Bad records after the last good one may come too late for any batch to tell of them. */
+    assert_true(epoch.skipped <= test->verdict.bad_count);
+    if (test->verdict.bad_count && !test->skipping->shuffle &&
+        test->verdict.first_bad.rows_before < epoch.table.rows)
+        assert_true(epoch.skipped > 0);
 }
 
 static void check_case(const struct test_case *test, const struct service *service)
@@ -129,6 +145,7 @@ static void check_case(const struct test_case *test, const struct service *servi
     struct epoch again = read_and_check(test, test->rechunked, options);
     if (test->verdict.bad_count)
         assert_string_equal(epoch.end.message, again.end.message);
+    check_skipping(test, service);
 }
 
 static void run_cases(unsigned first, unsigned count)
@@ -139,6 +156,7 @@ static void run_cases(unsigned first, unsigned count)
         cases[i] = create_case(first + i);
         service_add_feed(service, cases[i].feed);
         service_add_feed(service, cases[i].rechunked);
+        service_add_feed(service, cases[i].skipping);
     }
     service_start(service);
     for (unsigned i = 0; i < count; i++)

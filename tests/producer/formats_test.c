@@ -11,7 +11,8 @@
 struct example {
     const char *settings;
     const char *text;
-    const char *rows; /* as for check_describes_as(); {abc} stands for the hash of abc */
+    const char *rows; /* as for check_describes_as(); {abc} stands for the hash of abc, and 'abc'
+                         for its words */
 };
 
 static const struct example examples[] = {
@@ -57,11 +58,62 @@ static const struct example examples[] = {
     { CSV_OF("a:id b:id") "list_separator = space", " 1   2 , 3\n", "[1 2] [3]" },
     { CSV_OF("a:text") "lists = a\nlist_separator = tab", "New York \t\tRome\n",
       "[{New York} {Rome}]" },
-    { CSV_OF("a:skip b:id"), "\"unread,1\n", "[1]" },
+
+    /* Integers that were saved as floats. */
+    { CSV_OF("a:id b:int"), "260.0|1e3|1.5e3|-2.|1200E-2|0e99|9007199254740992.0,-1.2345E+11\n",
+      "[260 1000 1500 -2 12 0 9007199254740992] [-123450000000]" },
+    { KEYED_OF("a:id"), "a:260.0 a:1.23457E+5\n", "[260 123457]" },
+
+    /* Quotes. */
+    { CSV_OF("a:text b:id c:float"), " \"x,y\" ,\"1|2\",\" 2.5 \"\r\n", "[{x,y}] [1 2] [2.5]" },
+    { CSV_OF("a:text b:text"), "\"say \"\"no\"\"\",\"\"\"\"\n", "[{say \"no\"}] [{\"}]" },
+    { CSV_OF("a:text b:id c:string"), "\"\",\"NA\",\" \"\n", "[] [] []" },
+    { CSV_OF("a:text b:text"), "5\",\"x|y\"\n", "[{5\"}] [{x|y}]" },
+    { CSV_OF("a:text b:id") "lists = a", "\"x,y|z\",1\n", "[{x,y} {z}] [1]" },
+    { CSV_OF("a:skip b:id"), "\"x,y\" more,1\n", "[1]" },
+    { CSV_OF("a:text b:text") "quotes = no", "\"x,y\"\n", "[{\"x}] [{y\"}]" },
+
+    /* Strings and prefixes. */
+    { CSV_OF("s:string a:id"), " x|y ,1\n\"a,\"\"b\"\" and so on\",2\n,3\nNA,4\n12345678,5\n",
+      "['x|y'] [1]; ['a,\"b\" and so on'] [2]; [] [3]; ['NA'] [4]; ['12345678'] [5]" },
+    { MULTISLOT_OF("a:id s:string"), "1 1 1 word\n1 2 0\n", "[1] ['word']; [2] []" },
+    { MULTISLOT_OF("a:id") "prefixes = ins_id content", "1 row-1 1 text 1 7\n",
+      "['row-1'] ['text'] [7]" },
+    { MULTISLOT_OF("a:id") "prefixes = logkey", "1 " LOGKEY " 1 7\n",
+      "['" LOGKEY "'] [255] [3] [222] [7]" },
+    { MULTISLOT_OF("a:id") "prefixes = ins_id logkey", "1 replaced 1 " LOGKEY "_tail 0\n",
+      "['" LOGKEY "_tail'] [255] [3] [222] []" },
+
+    /* Tokens that name their slots. */
+    { KEYED_OF("a:id d:float[2] b:id"), "d:1 a:7 b:1 d:2 a:0\nb:3\n",
+      "[7 0] [1 2] [1]; [] [0 0] [3]" },
+    { KEYED_OF("a:id b:skip"), "A:x a:1 b:? c: :\nother:1\n", "[1]; []" },
+    { KEYED_OF("a:id"), " ,a:1,, a:2\t,\r\n , \n \na:3", "[1 2]; []; [3]" },
+    { KEYED_OF("t:text"), "t:http://x\n", "[{http://x}]" },
+    { REVERSED_OF("t:text 1..2:id"), "http://x:t 5:2 6:1 7:2 8:02\n", "[{http://x}] [6] [5 7]" },
+    { KEYED_OF("a:id click:int key:string") "leading = key click", "k:1 1 a:5\nk2,0\n",
+      "[5] [1] ['k:1']; [] [0] ['k2']" },
+    { KEYED_OF("a:id"), "# a:9\n\n#\na:1\n", "[1]" },
+
+    /* Ids, and then their weights. */
+    { LIBSVM_OF("label:float x:id"), "+1 3:.5 qid:7 1:2 # 4:4\n-1\n",
+      "[1] [3 1] [0.5 2]; [-1] [] []" },
+    { LIBSVM_OF("label:int qid:id x:id"), "# made by\n2 qid:7 3:1\n", "[2] [7] [3] [1]" },
+    { LIBFFM_OF("label:float a:id b:id"), "1 1:5:.5 9:x:y 0:6:2 1:7:3\n",
+      "[1] [6] [2] [5 7] [0.5 3]" },
+    { LIBFFM_OF("label:float 7:id 2:id"), "0 2:5:1 0:1:1 7:6:2 #x\n", "[0] [6] [2] [5] [1]" },
 
     /* Headers. */
     { HEADED_CSV_OF("a:id b:float"), BYTE_ORDER_MARK " B ,other,A\r\n2,x,1\r\n", "[1] [2]" },
-    { HEADED_CSV_OF("a:id"), ",a,\n\"x,1,\n", "[1]" },
+    { HEADED_CSV_OF("a:id"), ",a,\nx,1,\n", "[1]" },
+    { DETECTED_OF("a:id b:id"), "\"x,y\", \"B\" ,\"a\"\n\"1,1\",2,1\n", "[1] [2]" },
+
+    /* What stands above and below the records. */
+    { DETECTED_OF("a:id b:id"), "Clicks\nfrom,May,\n\n# 1,2,3\nb,a,c\n2,1,0\n", "[1] [2]" },
+    { DETECTED_OF("a:id b:id"), "# b\ta\n2\t1\n", "[1] [2]" },
+    { DETECTED_OF("a:id b:id"), "# from, to; sorted\n#\n1\t2\n", "[1] [2]" },
+    { CSV_OF("a:text b:id"), "#tag,1\n", "[{#tag}] [1]" },
+    { CSV_OF("label:int a:id"), "1,2\n,\r\n , \n\n,", "[1] [2]" },
 
     /* Finding the separator and the header. */
     { DETECTED_OF("a:id b:id"), "1|2\t3\n4\t5\n", "[1 2] [3]; [4] [5]" },
@@ -87,20 +139,36 @@ static int start_service(void **state)
     scratch_write("days/day_1", "a\tb\n1\t2");
     service_add(service, "glob", "files = days/day_*\n" DETECTED_OF("a:id b:id"));
     service_add(service, "folder", "files = days\n" DETECTED_OF("a:id b:id"));
+    scratch_write("keyed", "present:1 other:2\n");
+    service_add(service, "keyed", "files = keyed\n" KEYED_OF("present:id misspelt:id"));
     service_start(service);
     return 0;
 }
 
-static const char *with_hashes(const char *rows)
+static void add_words(struct buffer *text, const char *string, size_t size)
+{
+    struct table table = { 0 };
+    table_add_string(&table, string, size);
+    table_end_row(&table);
+    const struct cell *cell = table_cell(&table, 0, 0);
+    for (size_t i = 0; i < cell->count; i++)
+        buffer_printf(text, "%s%" PRId64, i ? " " : "", (int64_t)cell->values[i]);
+}
+
+static const char *in_numbers(const char *rows)
 {
     struct buffer text = { 0 };
     for (; *rows; rows++) {
-        if (*rows != '{') {
+        if (*rows != '{' && *rows != '\'') {
             buffer_add_char(&text, *rows);
             continue;
         }
-        size_t size = strcspn(++rows, "}");
-        buffer_printf(&text, "%" PRId64, (int64_t)XXH3_64bits(rows, size));
+        bool is_hashed = *rows++ == '{';
+        size_t size = strcspn(rows, is_hashed ? "}" : "'");
+        if (is_hashed)
+            buffer_printf(&text, "%" PRId64, (int64_t)XXH3_64bits(rows, size));
+        else
+            add_words(&text, rows, size);
         rows += size;
     }
     return text.bytes;
@@ -111,7 +179,7 @@ static void each_example_gives_its_rows(void **state)
     for (size_t i = 0; i < COUNT_OF(examples); i++) {
         struct epoch epoch = example_read(*state, i);
         check_ended_with(&epoch.end, -ENODATA);
-        check_describes_as(&epoch.table, with_hashes(examples[i].rows));
+        check_describes_as(&epoch.table, in_numbers(examples[i].rows));
     }
 }
 
@@ -124,12 +192,23 @@ static void files_come_in_natural_order_each_with_its_own_layout(void **state)
     }
 }
 
+static void a_slot_that_never_occurs_is_named_in_the_log(void **state)
+{
+    const struct service *service = *state;
+    struct table table = trainer_read(trainer_options(service, "keyed"));
+    check_describes_as(&table, "[1] []");
+    const char *log = scratch_read(service->log_path, NULL);
+    check_contains(log, "misspelt");
+    assert_null(strstr(log, "present"));
+}
+
 int main(int argc, char **argv)
 {
     backend_choose(argc, argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_example_gives_its_rows),
         cmocka_unit_test(files_come_in_natural_order_each_with_its_own_layout),
+        cmocka_unit_test(a_slot_that_never_occurs_is_named_in_the_log),
         cmocka_unit_test(service_ends_cleanly),
     };
     return cmocka_run_group_tests(tests, start_service, NULL);

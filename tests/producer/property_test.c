@@ -55,6 +55,9 @@ static void check_info(const struct slotfeed_reader_info *info, const struct fee
         assert_int_equal(found->is_ragged, !slot_is_dense(slot));
         assert_int_equal(found->is_label, slot->is_label);
         assert_int_equal(found->is_extra, slot->is_extra);
+        assert_int_equal(found->is_string, slot_is_string(slot));
+        assert_int_equal(found->has_weights, slot->has_weights);
+        assert_int_equal(found->cardinality, 0);
     }
     assert_int_equal(info->slot_count, count);
 }

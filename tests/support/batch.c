@@ -1,5 +1,7 @@
 #include "tests/support/batch.h"
 
+#include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "tests/support/scratch.h"
@@ -9,6 +11,7 @@ struct column {
     const struct slotfeed_slot_info *info;
     const char *values;
     const int32_t *offsets;
+    const uint32_t *weights; /* their bits */
 };
 
 struct copy {
@@ -80,6 +83,12 @@ static struct column download_column(const struct copy *copy, size_t slot,
         column.offsets = even_offsets(copy->rows, info->width);
     }
     column.values = batch_download(copy->batch, &values);
+    struct slotfeed_tensor weights;
+    assert_int_equal(slotfeed_batch_weights(copy->batch, slot, &weights) == 0, info->has_weights);
+    if (info->has_weights) {
+        check_form(&weights, SLOTFEED_FLOAT32, 1, (size_t)values.shape[0]);
+        column.weights = batch_download(copy->batch, &weights);
+    }
     return column;
 }
 
@@ -96,7 +105,7 @@ static const char *values_of_row(const struct column *column, size_t row)
 static bool is_feature(const struct column *column, enum slotfeed_dtype dtype, bool is_ragged)
 {
     const struct slotfeed_slot_info *info = column->info;
-    return !info->is_label && !info->is_extra && info->dtype == dtype &&
+    return !info->is_label && !info->is_extra && !info->is_string && info->dtype == dtype &&
            info->is_ragged == is_ragged;
 }
 
@@ -148,6 +157,33 @@ static void check_sparse(const struct copy *copy)
     check_holds(copy, "offsets", &offsets);
 }
 
+static void check_sparse_weights(const struct copy *copy)
+{
+    struct buffer weights = { 0 };
+    bool all_have_weights = true;
+    for (const struct column *c = copy->columns; c < copy->columns + copy->column_count; c++) {
+        if (!is_feature(c, SLOTFEED_INT64, true))
+            continue;
+        all_have_weights &= c->info->has_weights;
+        if (all_have_weights)
+            buffer_add(&weights, c->weights, (size_t)c->offsets[copy->rows] * sizeof(float));
+    }
+    check_holds(copy, "weights", all_have_weights ? &weights : &(struct buffer){ 0 });
+}
+
+static void check_strings(const struct copy *copy, size_t slot)
+{
+    const struct column *column = &copy->columns[slot];
+    char **strings;
+    int rc = slotfeed_batch_strings(copy->batch, slot, &strings, NULL);
+    assert_int_equal(rc, column->info->is_string ? 0 : -ENOENT);
+    for (size_t row = 0; strings && row < copy->rows; row++) {
+        int most = (int)(count_in_row(column, row) * sizeof(int64_t));
+        assert_string_equal(strings[row], scratch_format("%.*s", most, values_of_row(column, row)));
+    }
+    free((void *)strings);
+}
+
 static void add_cell(struct table *table, const struct column *column, size_t row)
 {
     const void *values = values_of_row(column, row);
@@ -156,6 +192,11 @@ static void add_cell(struct table *table, const struct column *column, size_t ro
     for (size_t i = 0; i < count_in_row(column, row); i++)
         table_add_value(table,
                         is_float ? ((const uint32_t *)values)[i] : ((const uint64_t *)values)[i]);
+    if (!column->info->has_weights)
+        return;
+    table_begin_cell(table, count_in_row(column, row), true);
+    for (int32_t i = column->offsets[row]; i < column->offsets[row + 1]; i++)
+        table_add_value(table, column->weights[i]);
 }
 
 void batch_add_rows(const struct slotfeed_reader *reader, const struct slotfeed_batch *batch,
@@ -167,11 +208,14 @@ void batch_add_rows(const struct slotfeed_reader *reader, const struct slotfeed_
                          .columns = scratch_allocate(info->slot_count * sizeof(struct column)),
                          .column_count = info->slot_count };
     assert_in_range(copy.rows, 1, info->batch_size);
-    for (size_t slot = 0; slot < copy.column_count; slot++)
+    for (size_t slot = 0; slot < copy.column_count; slot++) {
         copy.columns[slot] = download_column(&copy, slot, &info->slots[slot]);
+        check_strings(&copy, slot);
+    }
     check_matrix(&copy, "dense", SLOTFEED_FLOAT32);
     check_matrix(&copy, "ints", SLOTFEED_INT64);
     check_sparse(&copy);
+    check_sparse_weights(&copy);
     for (size_t row = 0; row < copy.rows; row++) {
         for (size_t slot = 0; slot < copy.column_count; slot++)
             add_cell(table, &copy.columns[slot], row);

@@ -1,169 +1,31 @@
 #include "tests/support/generate.h"
 
 #include "tests/support/scratch.h"
-#include "tests/support/spelling.h"
 
-enum { MOST_CELLS = 6000, MOST_CHUNKS = 1500, MOST_BATCHES = 40 };
+enum { MOST_CELLS = 6000, MOST_CHUNKS = 1500, MOST_BATCHES = 40, MOST_STRINGS = 8 };
 
 static const char separators[] = { '\t', ',', ';', '|', ' ' };
-
-/* A column that a header names and no slot reads. */
-static const struct slot unread_column = { .name = "unread", .type = SLOT_SKIP };
-
-struct writer {
-    struct random *random;
-    const struct feed *feed;
-    struct buffer text;
-    const struct slot **columns;
-    size_t column_count;
-    bool is_untidy; /* with padding, blank lines and mixed line ends */
-    bool uses_crlf;
-    size_t longest_list;
-};
-
-static bool can_hold_list(const struct feed *feed, const struct slot *slot)
-{
-    return feed->format == MULTISLOT || feed_list_separator(feed, slot) >= 0;
-}
-
-static bool strays(struct writer *writer, uint64_t odds)
-{
-    return writer->is_untidy && random_one_in(writer->random, odds);
-}
-
-static void write_padding(struct writer *writer)
-{
-    const struct feed *feed = writer->feed;
-    for (size_t count = strays(writer, 8) ? random_size(writer->random, 40) : 0; count; count--) {
-        char blank = random_one_in(writer->random, 4) ? '\t' : ' ';
-        if (feed->format == MULTISLOT ||
-            (blank != feed->separator && blank != feed->list_separator))
-            buffer_add_char(&writer->text, blank);
-    }
-}
-
-static void write_line_end(struct writer *writer)
-{
-    do {
-        write_padding(writer);
-        buffer_add_text(&writer->text, writer->uses_crlf != strays(writer, 10) ? "\r\n" : "\n");
-    } while (strays(writer, 6));
-}
-
-static size_t choose_count(struct writer *writer, const struct slot *slot)
-{
-    if (random_one_in(writer->random, 6) && !(slot->is_label && slot_is_dense(slot)))
-        return 0;
-    if (slot_is_dense(slot))
-        return slot->width;
-    return can_hold_list(writer->feed, slot) ? random_size(writer->random, writer->longest_list)
-                                             : 1;
-}
-
-static void write_value(struct writer *writer, const struct slot *slot)
-{
-    struct random *random = writer->random;
-    if (slot->type != SLOT_TEXT && slot->type != SLOT_SKIP) {
-        spell_number(random, &writer->text, slot->type);
-        return;
-    }
-    size_t size = random_size(random, random_one_in(random, 50) ? 3000 : 24);
-    char separator[] = { writer->feed->separator, 0 };
-    if (writer->feed->format == MULTISLOT)
-        spell_text(random, &writer->text, size, " \t");
-    else
-        spell_text(random, &writer->text, size - 1, separator);
-}
-
-static void write_group(struct writer *writer, const struct slot *slot)
-{
-    size_t count = choose_count(writer, slot);
-    write_padding(writer);
-    buffer_printf(&writer->text, "%zu", count);
-    while (count--) {
-        buffer_add_char(&writer->text, strays(writer, 20) ? '\t' : ' ');
-        write_padding(writer);
-        write_value(writer, slot);
-    }
-}
-
-static void write_cell(struct writer *writer, const struct slot *slot)
-{
-    static const char *const missing[] = { "", "", "", "na", "nan", "null" };
-    size_t count = choose_count(writer, slot);
-    if (slot->type == SLOT_SKIP)
-        count = count != 0;
-    write_padding(writer);
-    if (count == 0)
-        spell_in_any_case(writer->random, &writer->text, random_pick(writer->random, missing));
-    for (size_t i = 0; i < count; i++) {
-        if (i)
-            buffer_add_char(&writer->text, (char)feed_list_separator(writer->feed, slot));
-        write_value(writer, slot);
-    }
-    write_padding(writer);
-}
-
-static void write_column_name(struct writer *writer, const struct slot *slot)
-{
-    write_padding(writer);
-    spell_in_any_case(writer->random, &writer->text, slot->name);
-    if (slot == &unread_column)
-        buffer_printf(&writer->text, "%zu", writer->text.size);
-    write_padding(writer);
-}
-
-static void write_line(struct writer *writer, void (*write)(struct writer *, const struct slot *))
-{
-    for (size_t i = 0; i < writer->column_count; i++) {
-        if (i)
-            buffer_add_char(&writer->text,
-                            writer->feed->format == MULTISLOT ? ' ' : writer->feed->separator);
-        write(writer, writer->columns[i]);
-    }
-    write_line_end(writer);
-}
-
-static void choose_columns(struct writer *writer)
-{
-    const struct feed *feed = writer->feed;
-    size_t count = feed->slot_count + (feed->has_header ? random_below(writer->random, 3) : 0);
-    writer->column_count = count;
-    writer->columns = scratch_allocate(count * sizeof(const struct slot *));
-    for (size_t i = 0; i < count; i++) {
-        size_t place = feed->has_header ? random_below(writer->random, i + 1) : i;
-        writer->columns[i] = writer->columns[place];
-        writer->columns[place] = i < feed->slot_count ? &feed->slots[i] : &unread_column;
-    }
-}
-
-void generate_file(struct random *random, struct feed *feed, size_t rows)
-{
-    struct writer writer = { .random = random, .feed = feed };
-    writer.is_untidy = random_one_in(random, 2);
-    writer.uses_crlf = random_one_in(random, 3);
-    writer.longest_list = random_size(random, rows * feed->slot_count < 200 ? 300 : 12);
-    choose_columns(&writer);
-    if (random_one_in(random, 8))
-        buffer_add_text(&writer.text, BYTE_ORDER_MARK);
-    if (feed->has_header)
-        write_line(&writer, write_column_name);
-    else if (strays(&writer, 3))
-        write_line_end(&writer);
-    while (rows--)
-        write_line(&writer, feed->format == MULTISLOT ? write_group : write_cell);
-    if (writer.text.size && writer.text.bytes[writer.text.size - 1] == '\n')
-        writer.text.size -= random_one_in(random, 3);
-    feed_add_file(feed, &writer.text);
-}
 
 static void choose_layout(struct random *random, struct feed *feed)
 {
     feed->separator = random_pick(random, separators);
     feed->has_header = random_one_in(random, 2);
+    feed->ignores_quotes = random_one_in(random, 5);
     char list_separator = random_pick(random, separators);
     if (list_separator != feed->separator && random_one_in(random, 2))
         feed->list_separator = list_separator;
+}
+
+/* At any place among those that lead already. */
+static void make_leading(struct random *random, struct feed *feed, struct slot *slot)
+{
+    uint32_t count = 0;
+    while (feed_leading_slot(feed, count))
+        count++;
+    uint32_t place = (uint32_t)random_between(random, 1, count + 1);
+    for (struct slot *other = feed->slots; other < slot; other++)
+        other->leading += other->leading >= place;
+    slot->leading = place;
 }
 
 /* A label that is dense always has a value, which makes its line a record. */
@@ -172,12 +34,18 @@ static void add_slot(struct random *random, struct feed *feed, bool is_dense_lab
     enum slot_type type = is_dense_label
                               ? (enum slot_type)random_between(random, SLOT_FLOAT, SLOT_INT)
                               : (enum slot_type)random_below(random, SLOT_SKIP + 1);
+    bool is_early = feed->slot_count < MOST_STRINGS;
+    if (!is_dense_label && is_early && random_one_in(random, 8))
+        type = SLOT_STRING;
     struct slot *slot = feed_add_slot(feed, type);
-    if (type == SLOT_SKIP)
+    if (feed_is_keyed(feed) && is_early && (type == SLOT_STRING || random_one_in(random, 4)))
+        make_leading(random, feed, slot);
+    slot->is_extra = type == SLOT_STRING;
+    if (type == SLOT_SKIP || type == SLOT_STRING)
         return;
     slot->is_label = is_dense_label || random_one_in(random, 12);
     slot->is_extra = !slot->is_label && random_one_in(random, 8);
-    if (slot_is_dense(slot) && can_hold_list(feed, slot) && random_one_in(random, 3))
+    if (slot_is_dense(slot) && feed_can_hold_list(feed, slot) && random_one_in(random, 3))
         slot->width = (uint32_t)random_size(random, 20);
     if (type == SLOT_TEXT && feed->format == DELIMITED)
         slot->is_text_list = random_one_in(random, 2);
@@ -190,16 +58,40 @@ static void choose_slots(struct random *random, struct feed *feed)
     bool has_output = false;
     for (size_t i = 0; i < count || !has_output; i++) {
         add_slot(random, feed, i == label || (count == 1 && feed->format == DELIMITED));
-        has_output |= feed->slots[i].type != SLOT_SKIP;
+        const struct slot *added = &feed->slots[feed->slot_count - 1];
+        has_output |= added->type != SLOT_SKIP && !added->leading;
     }
+}
+
+static void choose_weighted_slots(struct random *random, struct feed *feed)
+{
+    struct slot *label = feed_add_slot(feed, random_one_in(random, 2) ? SLOT_FLOAT : SLOT_INT);
+    label->is_label = true;
+    label->leading = 1;
+    bool is_numbered = feed->format == LIBFFM && random_one_in(random, 2);
+    size_t count = feed->format == LIBFFM ? random_size(random, 70) : 1;
+    for (uint32_t i = 0; i < count; i++) {
+        struct slot *slot = feed_add_slot(feed, SLOT_ID);
+        slot->has_weights = true;
+        slot->is_extra = random_one_in(random, 8);
+        slot->field = is_numbered ? (i * 37 + 5) % 101 : i;
+        if (is_numbered)
+            slot->name = scratch_format("%u", slot->field);
+    }
+    if (feed->format == LIBSVM && random_one_in(random, 2))
+        feed_add_slot(feed, SLOT_INT)->name = "qid";
 }
 
 struct feed *generate_feed(struct random *random, const char *name)
 {
-    struct feed *feed = feed_create(name, random_one_in(random, 2) ? MULTISLOT : DELIMITED);
+    static const enum format formats[] = { MULTISLOT, MULTISLOT,  DELIMITED,  DELIMITED, DELIMITED,
+                                           DELIMITED, SLOT_VALUE, VALUE_SLOT, LIBSVM,    LIBFFM };
+    struct feed *feed = feed_create(name, random_pick(random, formats));
+    if (feed->format == MULTISLOT && random_one_in(random, 3))
+        feed_add_prefixes(feed, (unsigned)random_between(random, 1, ALL_PREFIXES));
     if (feed->format == DELIMITED)
         choose_layout(random, feed);
-    choose_slots(random, feed);
+    (feed_has_weights(feed) ? choose_weighted_slots : choose_slots)(random, feed);
 
     size_t files = random_size(random, 12), surely_filled = random_below(random, files);
     size_t cells = random_one_in(random, 3) ? random_size(random, 100) : MOST_CELLS;

@@ -113,13 +113,36 @@ void spell_number(struct random *random, struct buffer *out, enum slot_type type
         spell_float(random, out);
 }
 
+void spell_whole_float(struct random *random, struct buffer *out)
+{
+    spell_sign(random, out, random_one_in(random, 4));
+    if (random_one_in(random, 2)) {
+        buffer_printf(out, "%" PRIu64 ".", random_size(random, (1ULL << 53) + 1) - 1);
+        buffer_repeat(out, "0", random_size(random, 30) - 1);
+        return;
+    }
+    buffer_printf(out, "%" PRIu64 ".", random_below(random, 100));
+    size_t fraction = random_below(random, 4);
+    spell_digits(random, out, fraction, 10);
+    spell_in_any_case(random, out, "e");
+    spell_sign(random, out, false);
+    buffer_printf(out, "%" PRIu64, random_between(random, fraction, 13));
+}
+
+void spell_logkey(struct random *random, struct buffer *out)
+{
+    spell_text(random, out, 11, " \t");
+    spell_digits(random, out, 21, 16);
+    spell_text(random, out, random_size(random, 20) - 1, " \t");
+}
+
 void spell_text(struct random *random, struct buffer *out, size_t size, const char *forbidden)
 {
     bool is_ascii = !random_one_in(random, 4);
     while (size) {
         char byte =
             (char)(is_ascii ? random_between(random, ' ', '~') : random_between(random, 1, 255));
-        if (!strchr("\r\n\"", byte) && !strchr(forbidden, byte)) {
+        if (!strchr("\r\n#\"", byte) && !strchr(forbidden, byte)) {
             buffer_add_char(out, byte);
             size--;
         }

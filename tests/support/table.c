@@ -23,6 +23,17 @@ void table_add_value(struct table *table, uint64_t value)
     buffer_add(&table->cells, &value, sizeof(value));
 }
 
+void table_add_string(struct table *table, const char *text, size_t size)
+{
+    uint64_t word;
+    table_begin_cell(table, (size + sizeof(word) - 1) / sizeof(word), false);
+    for (size_t at = 0; at < size; at += sizeof(word)) {
+        word = 0;
+        memcpy(&word, text + at, size - at < sizeof(word) ? size - at : sizeof(word));
+        table_add_value(table, word);
+    }
+}
+
 void table_end_row(struct table *table)
 {
     buffer_add(&table->row_ends, &table->cells.size, sizeof(table->cells.size));

@@ -11,7 +11,7 @@ struct table {
     struct buffer row_ends; /* of size_t: the bytes of `cells` up to the end of each row */
 };
 
-/* One slot of one record. */
+/* One slot of one record. A slot with weights has a second cell for them. */
 struct cell {
     uint32_t count;
     uint32_t is_float;
@@ -20,6 +20,8 @@ struct cell {
 
 void table_begin_cell(struct table *table, size_t count, bool is_float);
 void table_add_value(struct table *table, uint64_t value);
+/* A whole cell: the text in words of 8 bytes, padded with NULs. */
+void table_add_string(struct table *table, const char *text, size_t size);
 void table_end_row(struct table *table);
 void table_add_rows(struct table *table, const struct table *from, size_t first, size_t count);
 void table_add_all(struct table *table, const struct table *from);

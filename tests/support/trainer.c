@@ -86,6 +86,8 @@ struct epoch trainer_finish_epoch(struct slotfeed_reader *reader, uint64_t epoch
               "a short batch was not the last");
         assert_int_equal(slotfeed_batch_info(batch)->epoch, epoch);
         assert_int_equal(slotfeed_batch_info(batch)->index, next_index + read.batches++);
+        assert_true(slotfeed_batch_info(batch)->skipped >= read.skipped);
+        read.skipped = slotfeed_batch_info(batch)->skipped;
         batch_add_rows(reader, batch, &read.table);
         trainer_release(batch);
     }

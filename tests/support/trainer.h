@@ -10,6 +10,7 @@ enum { PATIENCE_MILLISECONDS = PATIENCE_SECONDS * 1000 };
 struct epoch {
     struct table table;
     uint64_t batches;
+    uint64_t skipped;          /* as its last batch told */
     struct slotfeed_error end; /* -ENODATA, unless something stopped it */
 };
 
