@@ -38,8 +38,9 @@ struct sf_pipeline_config {
     enum sf_format format;
     struct sf_slot_config *slots; /* in declared order; at least one is not skipped */
     uint32_t slot_count;
-    char separator;      /* 0: found in each file */
-    char list_separator; /* 0: a bar, except in files whose separator is a bar */
+    uint32_t prefix_slot_count; /* the first ones, which `prefixes` implies */
+    char separator;             /* 0: found in each file */
+    char list_separator;        /* 0: a bar, except in files whose separator is a bar */
     enum sf_header_choice header;
     uint32_t batch_size;
     bool shuffle;
@@ -55,8 +56,10 @@ struct sf_pipeline_config {
     uint32_t sample_rate;   /* both in parts of SF_SPLIT_WHOLE, and above 0 */
     uint32_t negative_rate; /* below the whole, there is one label: of width 1, or an id slot */
     uint64_t sample_seed;
+    char *pipe_command; /* NULL for none */
     bool skips_bad_records;
-    uint64_t max_bad_records; /* in one trainer's epoch */
+    uint64_t max_bad_records;         /* in one trainer's epoch */
+    struct sf_transforms *transforms; /* NULL when there are none */
 };
 
 struct sf_config {

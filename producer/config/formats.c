@@ -67,6 +67,7 @@ int sf_prefixes_read(struct sf_slot_list *list, const struct sf_setting *setting
         if ((present & (implied[i].with | implied[i].without)) == implied[i].with)
             rc = sf_slot_list_add(list, implied[i].name, model, err);
     }
+    list->pipeline->prefix_slot_count = list->pipeline->slot_count;
     return rc;
 }
 

@@ -195,28 +195,29 @@ int sf_value_shares(const char *text, uint32_t whole, uint32_t *from, uint32_t *
     return 0;
 }
 
+const struct sf_choice sf_separators[] = {
+    { "auto", 0, false },
+    { "tab", '\t', false },
+    { "comma", ',', false },
+    { "semicolon", ';', false },
+    { "bar", '|', false },
+    { "space", ' ', false },
+    { "\\t", '\t', true },
+    { "\t", '\t', true },
+    { " ", ' ', true },
+    { "pipe", '|', true },
+    { 0 },
+};
+
 int sf_value_separator(const char *text, bool allow_auto, char *out, struct sf_error *err)
 {
-    static const struct sf_choice names[] = {
-        { "auto", 0, false },
-        { "tab", '\t', false },
-        { "comma", ',', false },
-        { "semicolon", ';', false },
-        { "bar", '|', false },
-        { "space", ' ', false },
-        { "\\t", '\t', true },
-        { "\t", '\t', true },
-        { " ", ' ', true },
-        { "pipe", '|', true },
-        { 0 },
-    };
     /* Quotes enclose cells; signs and dots belong to numbers. */
     if (ispunct((unsigned char)text[0]) && !text[1] && !strchr("\"'+-.", text[0])) {
         *out = text[0];
         return 0;
     }
     int meaning = 0;
-    if (sf_value_choice(text, allow_auto ? names : names + 1, &meaning, err) < 0)
+    if (sf_value_choice(text, allow_auto ? sf_separators : sf_separators + 1, &meaning, err) < 0)
         return sf_fail(err, -EINVAL, "%s, or one punctuation character but a quote, sign or dot",
                        err->message);
     *out = (char)meaning;

@@ -38,6 +38,8 @@ int sf_value_shares(const char *text, uint32_t whole, uint32_t *from, uint32_t *
 /* One decimal above 0 and up to 1, as parts of `whole`. */
 int sf_value_rate(const char *text, uint32_t whole, uint32_t *out, struct sf_error *err);
 
+extern const struct sf_choice sf_separators[];
+
 /* A character, or its name. `auto`, where allowed, gives 0. */
 int sf_value_separator(const char *text, bool allow_auto, char *out, struct sf_error *err);
 
