@@ -12,6 +12,8 @@ HOST_ALLOWANCE_BYTES = 1 << 30
 PEER_FILES = 8  # about 1 GB: the peers take long, and their rate does not depend on the size
 UNTUNED_SHAPES = ["tiny", "wide", "long", "floats", "text"]
 UNTUNED_SHARE = 1 / 8
+FORMAT_SHAPES = ["slot-value", "value-slot", "libsvm", "libffm", "quoted"]
+FORMAT_SHARE = 1 / 4
 
 
 def first_epoch(bench: Bench, name: str, data: Dataset, shuffle: bool = False) -> Row:
@@ -51,12 +53,40 @@ def criteo(bench: Bench) -> Iterator[Row]:
         yield replace(row, goal=bench.gpu_goal(25), peer=pyarrow)
 
 
+def copy_peer(bench: Bench) -> Peer:
+    rate = ask(bench.build / "bench/copy_bench", bench.device)["bytes_per_second"]
+    return Peer("copy to the device" if bench.device == "cuda" else "memcpy", rate / GB)
+
+
 def multislot(bench: Bench) -> Iterator[Row]:
-    copy_rate = ask(bench.build / "bench/copy_bench", bench.device)["bytes_per_second"]
-    copy = Peer("copy to the device" if bench.device == "cuda" else "memcpy", copy_rate / GB)
+    copy = copy_peer(bench)
     for shape in ["multislot", "short-ids"]:
         row = first_epoch(bench, shape, bench.dataset(shape))
         yield replace(row, goal=bench.gpu_goal(25), peer=copy)
+
+
+def reader_peer(bench: Bench, peer: str, function: str, data: Dataset) -> Peer:
+    try:
+        answer = bench.ask_peer(peer, bench.threads, 1, data.files[0])
+    except NotRunError as error:
+        return Peer(f"{function} not run: {error}")
+    return Peer(f"{function} on {answer['bytes'] / 1e6:.0f} MB of it", answer["bare"] / GB)
+
+
+def formats(bench: Bench) -> Iterator[Row]:
+    readers = {
+        "libsvm": ("scikit-learn", "scikit-learn load_svmlight_file"),
+        "quoted": ("pyarrow-quoted", "pyarrow read_csv"),
+    }
+    copy = copy_peer(bench)
+    for shape in FORMAT_SHAPES:
+        data = bench.dataset(shape, FORMAT_SHARE)
+        row = first_epoch(bench, shape, data)
+        yield replace(row, goal=bench.gpu_goal(25), peer=copy)
+        if shape in readers:
+            yield Row(
+                "  beside", row.value, row.unit, peer=reader_peer(bench, *readers[shape], data)
+            )
 
 
 def parse(bench: Bench) -> Iterator[Row]:
@@ -137,4 +167,4 @@ def cpu(bench: Bench) -> Iterator[Row]:
         yield Row("  beside", row.value, row.unit, peer=peer)
 
 
-CASES = [criteo, multislot, parse, handoff, first_batch, busy, memory, untuned, cpu]
+CASES = [criteo, multislot, formats, parse, handoff, first_batch, busy, memory, untuned, cpu]

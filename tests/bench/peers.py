@@ -1,14 +1,17 @@
 """The tools that slotfeed is compared with.
 
-launch.py peers pyarrow|polars THREADS REPEATS FILE...    Criteo-shaped text
+launch.py peers pyarrow|pyarrow-quoted|polars THREADS REPEATS FILE...    Criteo-shaped text
+launch.py peers scikit-learn THREADS REPEATS FILE    the start of a libsvm file, on one thread
 launch.py peers torch-queue cpu|cuda
 launch.py peers index-select cpu|cuda ROWS BATCH_ROWS EPOCHS
 """
 
+import io
 import os
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -20,31 +23,34 @@ HEX_COLUMNS = [f"C{number}" for number in range(1, 27)]
 BATCH_ROWS = 8192
 QUEUE_DEPTH = 32
 QUEUE_ROUNDS = 8
+LIBSVM_BYTES = 20_000_000
 
 Reader = Callable[[Path], Any]
 Decoder = Callable[[Any], object]
 
 
-def pyarrow_options(**read_options: object) -> Answer:
+def pyarrow_options(is_quoted: bool = False, **read_options: object) -> Answer:
     import pyarrow as pa
     from pyarrow import csv
 
     types = dict.fromkeys(NUMBER_COLUMNS, pa.float32()) | dict.fromkeys(HEX_COLUMNS, pa.string())
     return {
         "read_options": csv.ReadOptions(column_names=list(types), **read_options),
-        "parse_options": csv.ParseOptions(delimiter="\t", quote_char=False),
+        "parse_options": csv.ParseOptions()
+        if is_quoted
+        else csv.ParseOptions(delimiter="\t", quote_char=False),
         "convert_options": csv.ConvertOptions(
             column_types=types, null_values=[""], strings_can_be_null=True
         ),
     }
 
 
-def pyarrow_csv(threads: int) -> tuple[Reader, Decoder]:
+def pyarrow_csv(threads: int, is_quoted: bool = False) -> tuple[Reader, Decoder]:
     import pyarrow as pa
     from pyarrow import compute, csv
 
     pa.set_cpu_count(threads)
-    options = pyarrow_options()
+    options = pyarrow_options(is_quoted)
     pool = ThreadPoolExecutor(threads)
 
     def decode_column(column: Any) -> object:
@@ -85,6 +91,19 @@ def time_csv(read: Reader, decode: Decoder, repeats: int, files: list[Path]) -> 
         bare_rates.append(size / reading)
         decoded_rates.append(size / (reading + decoding))
     return {"bytes": size, "bare": median(bare_rates), "decoded": median(decoded_rates)}
+
+
+def time_libsvm(repeats: int, path: Path) -> Answer:
+    from sklearn.datasets import load_svmlight_file
+
+    with path.open("rb") as file:
+        text = file.read(LIBSVM_BYTES) + file.readline()
+    rates = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        load_svmlight_file(io.BytesIO(text))
+        rates.append(len(text) / (time.perf_counter() - start))
+    return {"bytes": len(text), "bare": median(rates)}
 
 
 def fill_queue(queue: Any, turn: Any, device: str) -> None:
@@ -147,5 +166,12 @@ def measure(peer: str, *arguments: str) -> Answer:
     if peer == "torch-queue":
         return time_torch_queue(*arguments)
     threads, repeats, *files = arguments
-    read, decode = {"pyarrow": pyarrow_csv, "polars": polars_csv}[peer](int(threads))
+    if peer == "scikit-learn":
+        return time_libsvm(int(repeats), Path(files[0]))
+    readers: dict[str, Callable[[int], tuple[Reader, Decoder]]] = {
+        "pyarrow": pyarrow_csv,
+        "pyarrow-quoted": partial(pyarrow_csv, is_quoted=True),
+        "polars": polars_csv,
+    }
+    read, decode = readers[peer](int(threads))
     return time_csv(read, decode, int(repeats), [Path(file) for file in files])

@@ -9,7 +9,18 @@ from dataclasses import replace
 from functools import partial
 from statistics import mean, median
 
-from harness import GB, ORDERS, Answer, Bench, Dataset, FailedError, NotRunError, middle, run
+from harness import (
+    GB,
+    ORDERS,
+    Answer,
+    Bench,
+    Dataset,
+    FailedError,
+    NotRunError,
+    Service,
+    middle,
+    run,
+)
 from report import Peer, Row
 
 POOLED_MEGABYTES = 1000
@@ -20,6 +31,9 @@ SWEEP_TRAINERS = 8
 RESUME_SHARE = 0.9
 RESUME_WORLDS = [1, 8]
 HELD_OUT_MEGABYTES = 50
+TRANSFORMS = "I1..I13:clip(0):log1p C1..C26:mod(1000000)"
+TRANSFORM_SHARE = 1 / 4
+MOST_TRANSFORM_COST = 0.1
 
 
 def criteo_of_at_most(bench: Bench, megabytes: int, seed: int = 0) -> Dataset:
@@ -44,7 +58,9 @@ def dlrm(bench: Bench) -> Iterator[Row]:
     settings = bench.write_settings(data, shuffle=True)
     rates = bench.ask_python("dlrm_rates", bench.device, bench.slotfeed, settings, *data.files)
     resident = median(rates["resident"]) / 1e6
-    shares = sorted(ours / theirs for ours, theirs in zip(rates["fed"], rates["resident"], strict=True))
+    shares = sorted(
+        ours / theirs for ours, theirs in zip(rates["fed"], rates["resident"], strict=True)
+    )
     fed = resident * median(shares)
     note = (
         f"{median(shares):.1%} of its speed: the median of {len(shares)} pairs of turns of "
@@ -60,14 +76,18 @@ def dlrm(bench: Bench) -> Iterator[Row]:
     yield Row("  beside", fed, "M rows/s", peer=peer, decimals=3)
 
 
+def read_from_pool(bench: Bench, service: Service) -> tuple[int, list[Answer]]:
+    """The rows of the epoch that fills the pool, and the runs after it."""
+    batch_size = ["--batch-size", POOL_BATCH_ROWS]
+    rows = bench.read_epoch(service, *batch_size)["rows"]
+    later = [*batch_size, "--epochs", POOL_EPOCHS[bench.device]]
+    return rows, [bench.read_epoch(service, *later) for _ in range(bench.repeats)]
+
+
 def pool(bench: Bench) -> Iterator[Row]:
     data, epochs = criteo_of_at_most(bench, POOLED_MEGABYTES), POOL_EPOCHS[bench.device]
-    batch_size = ["--batch-size", POOL_BATCH_ROWS]
     with with_large_pool(bench).service(data, shuffle=True) as service:
-        rows = bench.read_epoch(service, *batch_size)["rows"]
-        runs = [
-            bench.read_epoch(service, *batch_size, "--epochs", epochs) for _ in range(bench.repeats)
-        ]
+        rows, runs = read_from_pool(bench, service)
         note = f"{data.size / GB:.1f} GB of text, read {service.bytes_read() / data.size:.2f} times"
     try:
         answer = bench.ask_peer("index-select", bench.device, rows, POOL_BATCH_ROWS, epochs)
@@ -76,6 +96,28 @@ def pool(bench: Bench) -> Iterator[Row]:
         peer = Peer(f"torch not run: {error}")
     rate = middle(runs, "rows_per_second") / 1e6
     yield Row("later epochs, shuffled", rate, "M rows/s", bench.gpu_goal(500), peer, note, runs)
+
+
+def first_epoch_rates(bench: Bench) -> list[Answer]:
+    data = bench.dataset("criteo", TRANSFORM_SHARE)
+    return bench.with_fresh_services(data, False, bench.read_epoch)
+
+
+def pooled_rates(bench: Bench) -> list[Answer]:
+    data = criteo_of_at_most(bench, POOLED_MEGABYTES)
+    with with_large_pool(bench).service(data, shuffle=True) as service:
+        return read_from_pool(bench, service)[1]
+
+
+def transforms(bench: Bench) -> Iterator[Row]:
+    settings = bench.pipeline_settings | {"transforms": TRANSFORMS}
+    for name, measure in {"first epoch": first_epoch_rates, "pooled": pooled_rates}.items():
+        plain = middle(measure(bench), "rows_per_second") / 1e6
+        runs = measure(replace(bench, pipeline_settings=settings))
+        rate = middle(runs, "rows_per_second") / 1e6
+        goal = (1 - MOST_TRANSFORM_COST) * plain
+        peer = Peer("without transforms", plain)
+        yield Row(f"transforms, {name}", rate, "M rows/s", goal, peer, runs=runs)
 
 
 def sweep(bench: Bench) -> Iterator[Row]:
@@ -183,4 +225,4 @@ def shuffle_quality(bench: Bench) -> Iterator[Row]:
     yield Row("spread of batch label means", spread["default"], "times", peer=none, note=note)
 
 
-CASES = [python, dlrm, pool, sweep, resume, index, shuffle_quality]
+CASES = [python, dlrm, pool, transforms, sweep, resume, index, shuffle_quality]

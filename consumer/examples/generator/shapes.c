@@ -210,12 +210,79 @@ static char *write_text(char *out, uint64_t *random)
     return end_line(out);
 }
 
+/* The click log as a spreadsheet saves it when told to quote every cell. */
+static char *write_quoted(char *out, uint64_t *random)
+{
+    enum { LONGEST_CLICK_BYTES = 1024 };
+    char plain[LONGEST_CLICK_BYTES];
+    write_clicks(plain, random);
+    *out++ = '"';
+    for (const char *byte = plain; *byte != '\n'; byte++) {
+        if (*byte == '\t')
+            out = stpcpy(out, "\",\"");
+        else
+            *out++ = *byte;
+    }
+    return stpcpy(out, "\"\n");
+}
+
+static char *put_fraction(char *out, uint64_t *random, int decimals)
+{
+    out = stpcpy(out, "0.");
+    write_digits(out, draw(random), decimals);
+    out[decimals] = ' ';
+    return out + decimals + 1;
+}
+
+static char *write_slot_value(char *out, uint64_t *random)
+{
+    out = put_coin(stpcpy(out, "click:"), random, ' ');
+    for (size_t i = 0; i < SF_COUNT_OF(count_columns); i++)
+        out = put_fraction(stpcpy(out, "dense_feature:"), random, (int)draw_between(random, 1, 12));
+    for (size_t slot = 1; slot <= SF_COUNT_OF(id_columns); slot++)
+        out = put_decimal(put_decimal(out, slot, ':'), draw_between(random, 0, 1000000), ' ');
+    return end_line(out);
+}
+
+static char *write_value_slot(char *out, uint64_t *random)
+{
+    out = stpcpy(put_coin(out, random, ':'), "1 ");
+    for (uint32_t slot = 2; slot <= 301; slot++)
+        for (uint32_t count = draw_between(random, 0, 3); count > 0; count--)
+            out = put_decimal(put_decimal(out, draw(random), ':'), slot, ' ');
+    return end_line(out);
+}
+
+static char *write_libsvm(char *out, uint64_t *random)
+{
+    out = put_coin(out, random, ' ');
+    for (uint32_t count = draw_between(random, 20, 60), index = 0; count > 0; count--) {
+        index += draw_between(random, 1, 30000);
+        out = put_fraction(put_decimal(out, index, ':'), random, 6);
+    }
+    return end_line(out);
+}
+
+static char *write_libffm(char *out, uint64_t *random)
+{
+    out = put_coin(out, random, ' ');
+    for (uint32_t field = 0; field < 39; field++) {
+        if (draw_chance(random, 10))
+            continue;
+        out = put_decimal(put_decimal(out, field, ':'), draw_between(random, 0, 1000000), ':');
+        out = put_fraction(out, random, 5);
+    }
+    return end_line(out);
+}
+
+#define SETTINGS(format, slots, label, batch_size)                                                 \
+    "format = " format "\nslots = " slots "\nlabel = " label "\nbatch_size = " #batch_size "\n"
 #define DELIMITED(features, batch_size)                                                            \
-    "format = delimited\nslots = label:float " features "\nlabel = label\n"                        \
-    "batch_size = " #batch_size "\n"
+    SETTINGS("delimited", "label:float " features, "label", batch_size)
 #define MULTISLOT(features, batch_size)                                                            \
-    "format = multislot\nslots = show:float click:float " features "\nlabel = click\n"             \
-    "extra = show\nbatch_size = " #batch_size "\n"
+    SETTINGS("multislot", "show:float click:float " features, "click", batch_size)                 \
+    "extra = "                                                                                     \
+    "show\n"
 
 const struct shape shapes[] = {
     { "criteo", "a click log: a label, 13 integers and 26 hex ids, with gaps",
@@ -229,5 +296,16 @@ const struct shape shapes[] = {
     { "long", "records of about a megabyte", MULTISLOT("history:id", 8), write_long },
     { "floats", "32 floats of 17 digits", DELIMITED("f1..f32:float", 8192), write_floats },
     { "text", "8 cells of 1 to 8 words", DELIMITED("t1..t8:text", 8192), write_text },
+    { "quoted", "the click log as CSV, with every cell in quotes",
+      DELIMITED("I1..I13:float C1..C26:hex", 8192), write_quoted },
+    { "slot-value", "slot:value tokens: a click, 13 floats and 26 ids",
+      SETTINGS("slot:value", "click:float dense_feature:float[13] 1..26:id", "click", 8192),
+      write_slot_value },
+    { "value-slot", "value:slot tokens: a label and 300 slots of up to 3 ids of 64 bits",
+      SETTINGS("value:slot", "1:float 2..301:id", "1", 1024), write_value_slot },
+    { "libsvm", "a label and 20 to 60 ids with weights",
+      SETTINGS("libsvm", "label:float features:id", "label", 8192), write_libsvm },
+    { "libffm", "a label and up to 39 fields of an id with its weight",
+      SETTINGS("libffm", "label:float 0..38:id", "label", 8192), write_libffm },
 };
 const size_t shape_count = SF_COUNT_OF(shapes);
