@@ -16,7 +16,8 @@ struct sf_gather_tables sf_gather_tables_in(const struct sf_gather_job *job, voi
     CARVE(matrix_at, job->matrix_count);
     CARVE(places, batches);
     tables.input_bytes = used;
-    CARVE(value_starts, batches * (job->layout.cells + 1));
+    CARVE(value_starts, batches * (job->cells + 1));
+    CARVE(fault, 1);
 #undef CARVE
     tables.bytes = used;
     return tables;
@@ -27,7 +28,7 @@ struct sf_tiling sf_gather_tiling(const struct sf_gather_job *job, uint32_t tile
     struct sf_tiling tiling = { .tile_rows = tile_rows };
     tiling.tiles_per_batch = (uint32_t)sf_divide_up(sf_batch_rows(job, 0), tile_rows);
     tiling.tiles = tiling.tiles_per_batch * sf_gather_batches(job);
-    tiling.sum_count = (uint64_t)tiling.tiles * job->layout.cells;
+    tiling.sum_count = (uint64_t)tiling.tiles * job->cells;
     tiling.rows = sf_carve(memory, &tiling.bytes, job->rows * sizeof *tiling.rows);
     tiling.sums = sf_carve(memory, &tiling.bytes, (tiling.sum_count + 1) * sizeof *tiling.sums);
     return tiling;

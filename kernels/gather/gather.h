@@ -7,7 +7,7 @@
 
 #include "kernels/device/device.h"
 #include "kernels/gather/permutation.h"
-#include "kernels/parse/block.h"
+#include "kernels/transform/program.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -36,6 +36,14 @@ struct sf_gather_window {
     uint32_t skipped;
 };
 
+/* The first row in which a program made a value that is not finite. */
+struct sf_gather_fault {
+    const uint8_t *address; /* in its block; NULL when there is no such row */
+    uint32_t row;           /* of the job */
+    uint32_t program;
+    struct sf_step_fault step;
+};
+
 /* The arrays of a job, which lie in one piece of memory. */
 struct sf_gather_tables {
     /* The source is the blocks' rows, end to end. */
@@ -51,13 +59,16 @@ struct sf_gather_tables {
     size_t input_bytes;
     /* The result, [batches, cells + 1]: how many of the batch's values come before each cell's. */
     uint64_t *value_starts;
+    struct sf_gather_fault *fault; /* a result too, of a job with programs */
     size_t bytes;
 };
 
 struct sf_gather_job {
     struct sf_row_layout layout;
-    uint32_t sparse_cells; /* the first cells, which `offsets` covers */
-    uint32_t id_cells;     /* those and the further ones with 8-byte values; the rest are floats */
+    struct sf_programs programs; /* in device memory; without any, rows are copied as they are */
+    uint32_t cells;              /* of a batch; without programs, those of a row */
+    uint32_t sparse_cells;       /* the first cells, which `offsets` covers */
+    uint32_t id_cells; /* those and the further ones with 8-byte values; the rest are floats */
     struct sf_place_layout place;
     uint32_t block_count;
     uint32_t window_count;
@@ -79,7 +90,7 @@ SF_SHARED uint32_t sf_batch_rows(const struct sf_gather_job *job, uint32_t batch
 
 SF_SHARED uint64_t *sf_value_starts(const struct sf_gather_job *job, uint32_t batch)
 {
-    return job->tables.value_starts + (size_t)batch * (job->layout.cells + 1);
+    return job->tables.value_starts + (size_t)batch * (job->cells + 1);
 }
 
 SF_SHARED uint64_t sf_floats_at(struct sf_place_layout place, uint64_t ids)

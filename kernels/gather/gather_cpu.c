@@ -1,14 +1,15 @@
+#include <stdatomic.h>
 #include <string.h>
 
 #include "base/threads.h"
-#include "kernels/gather/tiles.h"
+#include "kernels/gather/transformed_cpu.h"
 
-/* A tile's rows stay in the cache while it is taken a cell at a time. */
-enum { TILE_ROWS = 64, TASK_TILES = 16, FETCHED_CELLS = 128, COUNT_CELLS = 16, CACHE_LINE = 64 };
+enum { TASK_TILES = 16, FETCHED_CELLS = 128, COUNT_CELLS = 16, CACHE_LINE = 64 };
 
 struct work {
     const struct sf_gather_job *job;
     struct sf_tiling tiling;
+    _Atomic uint64_t *fault_mark;
     void (*step)(const struct work *work, const struct sf_tile *tile);
 };
 
@@ -23,7 +24,10 @@ static uint64_t count_cell(const struct sf_tile *tile, struct sf_row_layout layo
     return sum;
 }
 
-SF_SHARED void count_cells(const struct work *work, const struct sf_tile *tile, uint32_t first)
+/* The lengths of COUNT_CELLS of a row's cells, from `first` on, are those of the batch's from `to`.
+ */
+SF_SHARED void count_cells(const struct work *work, const struct sf_tile *tile, uint32_t first,
+                           uint32_t to)
 {
     const struct sf_row_layout layout = work->job->layout;
     length_sums sums = { 0 };
@@ -33,26 +37,57 @@ SF_SHARED void count_cells(const struct work *work, const struct sf_tile *tile, 
         sums += __builtin_convertvector(lengths, length_sums);
     }
     for (uint32_t i = 0; i < COUNT_CELLS; i++)
-        tile->sums[(size_t)(first + i) * work->tiling.tiles_per_batch] =
+        tile->sums[(size_t)(to + i) * work->tiling.tiles_per_batch] =
             sums[i] < SF_LONG_LIST ? sums[i] : count_cell(tile, layout, first + i);
+}
+
+static bool starts_plain_run(const struct sf_gather_job *job, uint32_t first)
+{
+    const struct sf_program *programs = job->programs.programs + first;
+    bool is_run = first + COUNT_CELLS <= job->cells;
+    for (uint32_t i = 0; is_run && i < COUNT_CELLS; i++)
+        is_run = programs[i].is_plain && programs[i].input_at == programs[0].input_at + i;
+    return is_run;
+}
+
+SF_SHARED void count_chosen_cells(const struct work *work, const struct sf_tile *tile)
+{
+    const struct sf_gather_job *job = work->job;
+    for (uint32_t cell = 0; cell < job->cells;) {
+        uint32_t first = (uint32_t)sf_min(cell, sf_excess(job->cells, COUNT_CELLS));
+        if (starts_plain_run(job, first)) {
+            count_cells(work, tile, job->programs.programs[first].input_at, first);
+            cell = first + COUNT_CELLS;
+        } else {
+            tile->sums[(size_t)cell * work->tiling.tiles_per_batch] =
+                sf_count_chosen(job, tile, cell);
+            cell++;
+        }
+    }
 }
 
 SF_FOR_EACH_PROCESSOR static void count_tile(const struct work *work, const struct sf_tile *tile)
 {
     const struct sf_gather_job *job = work->job;
     /* Each step is a long chain, so short loops let the processor overlap more rows. */
-    uint32_t numbers[TILE_ROWS];
+    uint32_t numbers[SF_CPU_TILE_ROWS];
     const uint32_t rows = tile->rows;
     for (uint32_t row = 0; row < rows; row++)
         numbers[row] = sf_source_row(job, tile->batch * job->batch_size + tile->first_row + row);
     for (uint32_t row = 0; row < rows; row++)
         tile->sources[row] = sf_row_address(job, numbers[row]);
-    uint32_t cells = job->layout.cells;
+    if (job->programs.programs) {
+        count_chosen_cells(work, tile);
+        return;
+    }
+    uint32_t cells = job->cells;
     for (uint32_t cell = 0; cells < COUNT_CELLS && cell < cells; cell++)
         tile->sums[(size_t)cell * work->tiling.tiles_per_batch] =
             count_cell(tile, job->layout, cell);
-    for (uint32_t first = 0; cells >= COUNT_CELLS && first < cells; first += COUNT_CELLS)
-        count_cells(work, tile, (uint32_t)sf_min(first, cells - COUNT_CELLS));
+    for (uint32_t first = 0; cells >= COUNT_CELLS && first < cells; first += COUNT_CELLS) {
+        first = (uint32_t)sf_min(first, cells - COUNT_CELLS);
+        count_cells(work, tile, first, first);
+    }
 }
 
 static void copy_matrices(const struct sf_gather_job *job, const struct sf_tile *tile)
@@ -70,12 +105,22 @@ static void copy_matrices(const struct sf_gather_job *job, const struct sf_tile 
     }
 }
 
+/* Given where the first `row` rows start, and that the rest are empty. */
+SF_SHARED void finish_offsets(const struct sf_tile *tile, struct sf_cell_target target, size_t row,
+                              uint32_t total)
+{
+    const uint32_t rows = tile->rows;
+    for (; row < rows + (tile->first_row + rows == tile->batch_rows); row++)
+        target.cell_offsets[row] = target.in_cell + total;
+    for (row = 0; target.offsets && row < rows; row++)
+        target.offsets[row] = target.cell_offsets[row] - target.in_cell + target.in_batch;
+}
+
 /* `is_float` is a constant at each call. */
 SF_SHARED void copy_cell(const struct sf_tile *tile, struct sf_row_layout layout, uint32_t cell,
                          struct sf_cell_target target, uint32_t total, bool is_float)
 {
     const uint8_t *const *sources = tile->sources;
-    const uint32_t rows = tile->rows;
     const size_t length_at = layout.lengths_at + cell;
     size_t done = 0;
     size_t row = 0;
@@ -94,10 +139,14 @@ SF_SHARED void copy_cell(const struct sf_tile *tile, struct sf_row_layout layout
         }
         done += length;
     }
-    for (; row < rows + (tile->first_row + rows == tile->batch_rows); row++)
-        target.cell_offsets[row] = target.in_cell + total;
-    for (row = 0; target.offsets && row < rows; row++)
-        target.offsets[row] = target.cell_offsets[row] - target.in_cell + target.in_batch;
+    finish_offsets(tile, target, row, total);
+}
+
+static void note_fault(const struct work *work, uint64_t mark)
+{
+    uint64_t least = SF_NO_FAULT_MARK;
+    while (mark < least && !atomic_compare_exchange_weak(work->fault_mark, &least, mark))
+        continue;
 }
 
 SF_SHARED void prefetch(const void *from, size_t bytes)
@@ -117,16 +166,20 @@ SF_FOR_EACH_PROCESSOR static void copy_tile(const struct work *work, const struc
     if (ids < 0 || tile->rows == 0)
         return;
     uint32_t next_rows =
-        (uint32_t)sf_min(TILE_ROWS, tile->batch_rows - tile->first_row - tile->rows);
-    uint32_t rows_per_cell = (uint32_t)sf_divide_up(next_rows, sf_max(job->layout.cells, 1));
+        (uint32_t)sf_min(SF_CPU_TILE_ROWS, tile->batch_rows - tile->first_row - tile->rows);
+    uint32_t rows_per_cell = (uint32_t)sf_divide_up(next_rows, sf_max(job->cells, 1));
     uint32_t fetched = 0;
 
-    copy_matrices(job, tile);
-    for (uint32_t cell = 0; cell < job->layout.cells; cell++) {
+    const struct sf_program *programs = job->programs.programs;
+    if (programs)
+        note_fault(work, sf_write_dense_slots(job, tile));
+    else
+        copy_matrices(job, tile);
+    for (uint32_t cell = 0; cell < job->cells; cell++) {
         struct sf_cell_target target = sf_target_of(job, &work->tiling, tile, cell, (uint64_t)ids);
         const uint64_t *sum = tile->sums + (size_t)cell * work->tiling.tiles_per_batch;
         uint32_t total = (uint32_t)(sum[1] - sum[0]);
-        if (job->layout.cells <= FETCHED_CELLS) {
+        if (job->cells <= FETCHED_CELLS) {
             for (uint32_t left = rows_per_cell; left > 0 && fetched < next_rows; left--)
                 prefetch(tile->sources[tile->rows + fetched++], job->layout.lengths_at);
             prefetch(target.values + (size_t)total * (target.is_float ? 4 : 8),
@@ -134,10 +187,17 @@ SF_FOR_EACH_PROCESSOR static void copy_tile(const struct work *work, const struc
             prefetch(target.cell_offsets + tile->rows, 4 * (size_t)next_rows);
             prefetch(target.offsets ? target.offsets + tile->rows : NULL, 4 * (size_t)next_rows);
         }
-        if (target.is_float)
-            copy_cell(tile, job->layout, cell, target, total, true);
-        else
-            copy_cell(tile, job->layout, cell, target, total, false);
+        uint32_t from = programs ? programs[cell].input_at : cell;
+        if (programs && !programs[cell].is_plain) {
+            note_fault(work, sf_write_chosen_cell(job, tile, cell, &target));
+            finish_offsets(tile, target, tile->rows, total);
+        } else if (target.is_float) {
+            copy_cell(tile, job->layout, from, target, total, true);
+        } else {
+            copy_cell(tile, job->layout, from, target, total, false);
+            if (programs)
+                sf_map_ids(&job->programs, &programs[cell], (uint64_t *)target.values, total);
+        }
     }
 }
 
@@ -160,12 +220,13 @@ static void run_task(void *context, size_t task)
 
 size_t sf_gather_scratch_bytes_cpu(const struct sf_gather_job *job)
 {
-    return sf_gather_tiling(job, TILE_ROWS, NULL).bytes;
+    return sf_gather_tiling(job, SF_CPU_TILE_ROWS, NULL).bytes;
 }
 
 void sf_gather_cpu(struct sf_device *device, const struct sf_gather_job *job, void *scratch)
 {
-    struct work work = { job, sf_gather_tiling(job, TILE_ROWS, scratch), count_tile };
+    struct work work = { job, sf_gather_tiling(job, SF_CPU_TILE_ROWS, scratch),
+                         .step = count_tile };
     size_t tasks = sf_divide_up(work.tiling.tiles, tiles_per_task(job));
     sf_threads_run(device->threads, tasks, run_task, &work);
 
@@ -177,9 +238,12 @@ void sf_gather_cpu(struct sf_device *device, const struct sf_gather_job *job, vo
     }
     work.tiling.sums[work.tiling.sum_count] = total;
     for (uint32_t batch = 0; batch < sf_gather_batches(job); batch++)
-        for (uint32_t cell = 0; cell <= job->layout.cells; cell++)
+        for (uint32_t cell = 0; cell <= job->cells; cell++)
             sf_report_start(job, &work.tiling, batch, cell);
 
+    _Atomic uint64_t fault_mark = SF_NO_FAULT_MARK;
+    work.fault_mark = &fault_mark;
     work.step = copy_tile;
     sf_threads_run(device->threads, tasks, run_task, &work);
+    sf_report_fault(job, &work.tiling, fault_mark);
 }

@@ -52,8 +52,7 @@ SF_SHARED struct sf_tile sf_tile_at(const struct sf_gather_job *job, const struc
     tile.first_row = in_batch * tiling->tile_rows;
     tile.rows = (uint32_t)sf_min(tiling->tile_rows, sf_excess(tile.batch_rows, tile.first_row));
     tile.sources = tiling->rows + (size_t)tile.batch * job->batch_size + tile.first_row;
-    uint64_t *batch_sums =
-        tiling->sums + (size_t)tile.batch * job->layout.cells * tiling->tiles_per_batch;
+    uint64_t *batch_sums = tiling->sums + (size_t)tile.batch * job->cells * tiling->tiles_per_batch;
     tile.batch_sums = batch_sums;
     tile.sums = batch_sums + in_batch;
     return tile;
@@ -114,7 +113,7 @@ SF_SHARED int64_t sf_fitting_ids(const struct sf_gather_job *job, const struct s
                                  const struct sf_tile *tile)
 {
     uint64_t ids = sf_value_start(tiling, tile, job->id_cells);
-    uint64_t values = sf_value_start(tiling, tile, job->layout.cells);
+    uint64_t values = sf_value_start(tiling, tile, job->cells);
     return sf_batch_fits(job->place, ids, values) ? (int64_t)ids : -1;
 }
 
@@ -137,14 +136,6 @@ SF_SHARED struct sf_cell_target sf_target_of(const struct sf_gather_job *job,
         cell < job->sparse_cells ? (uint32_t *)(place + job->place.offsets_at) + entry : NULL;
     target.cell_offsets = (uint32_t *)(place + job->place.cell_offsets_at) + entry + cell;
     return target;
-}
-
-SF_SHARED void sf_put_value(uint8_t *values, bool is_float, size_t index, uint64_t word)
-{
-    if (is_float)
-        ((uint32_t *)values)[index] = (uint32_t)word;
-    else
-        ((uint64_t *)values)[index] = word;
 }
 
 size_t sf_gather_scratch_bytes_cuda(struct sf_device *device, const struct sf_gather_job *job);

@@ -8,6 +8,7 @@
 #include "producer/config/sections.h"
 #include "producer/config/suggest.h"
 #include "producer/config/text.h"
+#include "producer/config/transforms.h"
 #include "producer/config/values.h"
 
 #define SERVICE "service"
@@ -163,6 +164,7 @@ static void free_pipeline(struct sf_pipeline_config *pipeline)
     for (uint32_t i = 0; i < pipeline->slot_count; i++)
         free(pipeline->slots[i].name);
     free(pipeline->patterns);
+    sf_transforms_free(pipeline->transforms);
     free(pipeline->slots);
     free(pipeline->folder);
     free(pipeline->origin);

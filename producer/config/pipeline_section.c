@@ -9,6 +9,7 @@
 #include "producer/config/sections.h"
 #include "producer/config/slot_list.h"
 #include "producer/config/text.h"
+#include "producer/config/transforms.h"
 #include "producer/config/values.h"
 
 enum { DEFAULT_BATCH_SIZE = 1024 };
@@ -374,6 +375,18 @@ static bool is_keyed(const void *target)
     return sf_format_is_keyed(pipeline_of(target)->format);
 }
 
+static int read_transforms(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    struct draft *draft = target;
+    return sf_transforms_read(draft->layers, setting, &draft->slots, draft->pipeline, err);
+}
+
+static int read_fitted(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    struct draft *draft = target;
+    return sf_transforms_read_fitted(draft->layers, setting, draft->pipeline, err);
+}
+
 static bool is_delimited(const void *target)
 {
     return pipeline_of(target)->format == SF_FORMAT_DELIMITED;
@@ -418,6 +431,8 @@ const struct sf_key sf_pipeline_keys[] = {
     { .name = "sample_seed", .read = read_sample_seed, .fallback = "0" },
     { .name = "on_bad_record", .read = read_on_bad_record, .fallback = "error" },
     { .name = "max_bad_records", .read = read_max_bad_records, .fallback = "1000" },
+    { .name = "transforms", .read = read_transforms, .may_be_empty = true },
+    { .name = "fitted", .read = read_fitted, .fallback = "auto" },
     { .name = "extends" },
     { 0 },
 };

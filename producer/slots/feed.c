@@ -4,6 +4,8 @@
 #include <stdlib.h>
 
 #include "producer/slots/line_finder.h"
+#include "producer/slots/program_upload.h"
+#include "producer/slots/transform_fault.h"
 
 struct sf_feed {
     struct sf_workspace *workspace;
@@ -21,6 +23,7 @@ struct sf_feed {
 
     struct sf_gather_job job; /* in the current turn, if it has rows */
     struct sf_survey survey;  /* that the job was planned from */
+    struct sf_buffer programs;
     void *tables;
     size_t table_capacity;
 };
@@ -52,7 +55,8 @@ static uint64_t guess_place_bytes(const struct sf_feed *feed)
     double all_rows = ceil((double)feed->source->data_bytes * estimate->rows_per_byte) + 1;
     double rows = fmin(feed->job.batch_size, 2 * all_rows);
     double margin = estimate->has_lists ? 1.05 + 1 / sqrt(rows) : 1;
-    return feed->job.place.ids_at + 8 * (uint64_t)ceil(rows * estimate->values_per_row * margin) +
+    double values = estimate->values_per_row + feed->source->schema.added_values;
+    return feed->job.place.ids_at + 8 * (uint64_t)ceil(rows * values * margin) +
            SF_TENSOR_ALIGNMENT;
 }
 
@@ -77,6 +81,7 @@ int sf_feed_create(struct sf_workspace *workspace, struct sf_source *source, str
         .useful_places = 2 * (uint64_t)ceil(epoch_batches),
         .is_behind = true,
         .job = { .layout = schema->layout,
+                 .cells = schema->cells,
                  .sparse_cells = schema->sparse_cells,
                  .id_cells = schema->id_cells,
                  .matrix_count = schema->matrix_count,
@@ -84,7 +89,12 @@ int sf_feed_create(struct sf_workspace *workspace, struct sf_source *source, str
                  .place = sf_schema_place(schema, batch_size) },
     };
     struct sf_waypoint start = sf_plan_start(plan, &feed->batch_index, &feed->batches_to_skip);
-    int rc = sf_cursor_init(&feed->cursor, workspace->pool, source->id, plan, start,
+    int rc = schema->programs.programs
+                 ? sf_programs_upload(workspace, &schema->programs, &feed->programs,
+                                      &feed->job.programs, err)
+                 : 0;
+    if (rc == 0)
+        rc = sf_cursor_init(&feed->cursor, workspace->pool, source->id, plan, start,
                             guess_sizes(feed), err);
     if (rc == 0)
         rc = start_arena(feed, guess_place_bytes(feed), err);
@@ -104,7 +114,7 @@ void sf_feed_destroy(struct sf_feed *feed)
     sf_line_finder_destroy(feed->line_finder);
     sf_cursor_free(&feed->cursor);
     sf_pinned_free(&feed->workspace->device, feed->tables, feed->table_capacity);
-
+    sf_buffer_free(feed->workspace->pool, &feed->programs);
     free(feed);
 }
 
@@ -123,12 +133,13 @@ static uint64_t ready_rows(struct sf_feed *feed, uint64_t batches)
                                                                       : rows - rows % batch_size;
 }
 
-static int stop_at_fault(struct sf_feed *feed, const struct sf_block *block, struct sf_error *err)
+static int stop_at_fault(struct sf_feed *feed, const struct sf_block *block,
+                         const struct sf_block_fault *fault, struct sf_error *err)
 {
-    if (!block->fault->at_line)
-        return sf_fail(err, block->fault->code, "%s", block->fault->message);
+    if (!block || !fault->at_line)
+        return sf_fail(err, fault->code, "%s", fault->message);
     const struct sf_file *file = &sf_source_chunk(feed->source, block->chunk).file->file;
-    int rc = sf_line_finder_start(file, block->fault, feed->doorbell, &feed->line_finder, err);
+    int rc = sf_line_finder_start(file, fault, feed->doorbell, &feed->line_finder, err);
     sf_cursor_free(&feed->cursor);
     return rc < 0 ? rc : SF_FEED_WAITS;
 }
@@ -152,7 +163,7 @@ int sf_feed_advance(struct sf_feed *feed, struct sf_error *err)
             continue;
         }
         if (rows == 0 && feed->survey.faulty)
-            return stop_at_fault(feed, feed->survey.faulty, err);
+            return stop_at_fault(feed, feed->survey.faulty, feed->survey.faulty->fault, err);
         if (rows == 0 && feed->survey.too_many_skipped)
             return sf_cursor_refuse_skips(&feed->cursor, &feed->survey, err);
         if (rows == 0 && feed->survey.contradicts_plan)
@@ -285,13 +296,29 @@ static int enlarge_arena(struct sf_feed *feed, uint32_t first_unfit, struct sf_e
     uint64_t needed = 0;
     for (uint32_t batch = first_unfit; batch < sf_gather_batches(job); batch++) {
         const uint64_t *starts = sf_value_starts(job, batch);
-        uint64_t values = starts[job->layout.cells];
+        uint64_t values = starts[job->cells];
         if (values > INT32_MAX && batch == first_unfit)
             return sf_fail(err, -E2BIG, "a batch holds more than 2^31 values; lower batch_size");
         if (values <= INT32_MAX)
             needed = sf_max(needed, sf_place_needed(job->place, starts[job->id_cells], values));
     }
     return start_arena(feed, needed + (needed - job->place.ids_at) / 4, err);
+}
+
+/* Ends the epoch at the value that the job found not to be finite. */
+static int stop_at_value(struct sf_feed *feed, struct sf_error *err)
+{
+    const struct sf_gather_fault *found = feed->job.tables.fault;
+    const struct sf_block *block = NULL;
+    for (size_t i = 0; i < feed->cursor.block_count; i++) {
+        const struct sf_block *own = feed->cursor.blocks[i];
+        if (own->memory && (uintptr_t)found->address - (uintptr_t)own->memory < own->bytes)
+            block = own;
+    }
+    struct sf_block_fault *fault = sf_transform_fault_describe(feed->source, block, found);
+    int rc = fault ? stop_at_fault(feed, block, fault, err) : sf_fail_memory(err);
+    free(fault);
+    return rc < 0 ? rc : 0;
 }
 
 /* Follows the legs of a job as its batches are lent. */
@@ -320,9 +347,14 @@ int sf_feed_finish(struct sf_feed *feed, struct sf_error *err)
     uint32_t batch = 0;
     uint64_t rows = 0;
     struct leg_walk walk = { feed->cursor.legs, 0 };
+    const struct sf_gather_fault *fault = job->programs.programs ? job->tables.fault : NULL;
+    bool is_faulty = false;
     for (; batch < sf_gather_batches(job); batch++) {
         const uint64_t *starts = sf_value_starts(job, batch);
-        if (!sf_batch_fits(job->place, starts[job->id_cells], starts[job->layout.cells]))
+        if (!sf_batch_fits(job->place, starts[job->id_cells], starts[job->cells]))
+            break;
+        is_faulty = fault && fault->address && fault->row / job->batch_size == batch;
+        if (is_faulty)
             break;
         uint64_t place_at;
         struct sf_entry *entry = sf_outlet_lend(feed->outlet, &place_at);
@@ -333,6 +365,10 @@ int sf_feed_finish(struct sf_feed *feed, struct sf_error *err)
         note_position(feed->plan, &walk, rows, entry);
     }
     sf_outlet_publish(feed->outlet);
+    if (is_faulty) {
+        job->rows = 0;
+        return stop_at_value(feed, err);
+    }
     sf_cursor_take(&feed->cursor, &feed->survey, rows);
     feed->is_behind = sf_outlet_demand(feed->outlet) > 0;
     feed->burst_limit = sf_min(4 * feed->burst_limit, SF_MAX_PLACES);

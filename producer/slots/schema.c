@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "producer/slots/transformed_schema.h"
+
 /* Every batch has these. One more follows for each dense label or extra slot. */
 enum tensor {
     DENSE,
@@ -136,6 +138,8 @@ static void place_weights(struct builder *builder, const struct sf_pipeline_conf
 int sf_schema_init(struct sf_schema *schema, const struct sf_pipeline_config *pipeline,
                    struct sf_error *err)
 {
+    if (pipeline->transforms)
+        return sf_transformed_schema_init(schema, pipeline, err);
     uint32_t count = pipeline->slot_count;
     struct sf_field *fields = calloc(count, sizeof *fields);
     struct builder builder = { schema, calloc(FIXED_TENSORS + count, sizeof *builder.tensors), 0 };
@@ -176,12 +180,12 @@ int sf_schema_init(struct sf_schema *schema, const struct sf_pipeline_config *pi
                 place_slot(&builder, slot, &schema->columns[i], &fields[field]);
             field += part_of(slot) != SKIPPED;
         }
-        schema->catalogue.field_count = field;
+        schema->catalogue.field_count = schema->used_slots = field;
     }
     for (uint32_t i = 0; i < count; i++)
         if (pipeline->slots[i].type == SF_SLOT_LOGKEY)
             schema->columns[i].width = schema->columns[i + 1].at;
-    schema->catalogue.range_count = schema->layout.cells;
+    schema->catalogue.range_count = schema->cells = schema->layout.cells;
     schema->layout.lengths_at = builder.row_bytes;
     schema->layout.bytes = (uint32_t)sf_round_up(builder.row_bytes + schema->layout.cells, 8);
     return 0;
@@ -192,6 +196,11 @@ void sf_schema_free(struct sf_schema *schema)
     free(schema->columns);
     free(schema->slot_names);
     free(schema->matrices);
+    free((void *)schema->programs.programs);
+    free((void *)schema->programs.steps);
+    free((void *)schema->programs.lanes);
+    free((void *)schema->programs.chosen_cells);
+    free((void *)schema->programs.tables);
     free((void *)schema->catalogue.tensors);
     free((void *)schema->catalogue.fields);
     *schema = (struct sf_schema){ 0 };
@@ -210,9 +219,8 @@ struct sf_place_layout sf_schema_place(const struct sf_schema *schema, uint32_t 
     place.cell_offsets_at =
         place.offsets_at +
         sf_round_up(4 * ((uint64_t)schema->sparse_cells * rows + 1), SF_TENSOR_ALIGNMENT);
-    place.ids_at =
-        place.cell_offsets_at +
-        sf_round_up(4 * (uint64_t)schema->layout.cells * (rows + 1), SF_TENSOR_ALIGNMENT);
+    place.ids_at = place.cell_offsets_at +
+                   sf_round_up(4 * (uint64_t)schema->cells * (rows + 1), SF_TENSOR_ALIGNMENT);
     place.bytes = place.ids_at;
     return place;
 }
@@ -236,7 +244,7 @@ static struct sf_tensor_entry vector_entry(enum sf_dtype dtype, uint64_t offset,
 void sf_schema_describe_batch(const struct sf_schema *schema, const struct sf_gather_job *job,
                               uint32_t batch, uint64_t place_at, struct sf_entry *entry)
 {
-    uint32_t cells = schema->layout.cells;
+    uint32_t cells = schema->cells;
     const uint64_t *starts = sf_value_starts(job, batch);
     uint64_t rows = sf_batch_rows(job, batch);
     uint64_t ids = starts[schema->id_cells];

@@ -18,10 +18,14 @@ struct sf_matrix {
 
 struct sf_schema {
     struct sf_row_layout layout;
-    uint32_t sparse_cells; /* as in a gather job */
+    struct sf_programs programs; /* in host memory */
+    uint32_t added_values;       /* that they add to a row's ragged ones, for sizing memory */
+    uint32_t cells;              /* as in a gather job, as are the next two */
+    uint32_t sparse_cells;
     uint32_t id_cells;
     uint32_t sparse_weight_cells; /* the first after those */
     uint32_t slot_count;
+    uint32_t used_slots;       /* those that are not skipped */
     struct sf_column *columns; /* one per declared slot, as are the names */
     struct sf_tensor_name *slot_names;
     struct sf_matrix *matrices;

@@ -93,6 +93,7 @@ static void add_batch(const struct sf_schema *schema, const struct sf_gather_job
                      tensor->shape[0] * tensor->shape[1] * (tensor->dtype == SF_INT64 ? 8 : 4));
     }
 
+    const struct sf_range *ranges = sf_entry_ranges(entry, catalogue->tensor_count);
     for (size_t row = 0; row < entry->batch.rows; row++) {
         for (const struct sf_field *field = catalogue->fields;
              field < catalogue->fields + catalogue->field_count; field++) {
@@ -101,13 +102,19 @@ static void add_batch(const struct sf_schema *schema, const struct sf_gather_job
             if (field->flags & SF_FIELD_RAGGED) {
                 const uint32_t *offsets = tensors[field->offsets_tensor];
                 offsets += field->first * (entry->batch.rows + 1) + row;
-                first = sf_entry_ranges(entry, catalogue->tensor_count)[field->first].start +
-                        offsets[0];
+                first = ranges[field->first].start + offsets[0];
                 count = offsets[1] - offsets[0];
             }
             table_begin_cell(table, count, field->dtype == SF_FLOAT32);
             for (size_t i = 0; i < count; i++)
                 table_add_value(table, element(tensors[field->tensor], field->dtype, first + i));
+            if (!(field->flags & SF_FIELD_WEIGHTED))
+                continue;
+            first = first - ranges[field->first].start + ranges[field->weights_range].start;
+            table_begin_cell(table, count, true);
+            for (size_t i = 0; i < count; i++)
+                table_add_value(table,
+                                element(tensors[field->weights_tensor], SF_FLOAT32, first + i));
         }
         table_end_row(table);
     }
@@ -119,6 +126,7 @@ static uint64_t gather(const struct parsed *parsed, uint32_t batch_size, bool sh
 {
     const struct sf_schema *schema = &parsed->source->schema;
     struct sf_gather_job job = { .layout = schema->layout,
+                                 .cells = schema->layout.cells,
                                  .sparse_cells = schema->sparse_cells,
                                  .id_cells = schema->id_cells,
                                  .place = sf_schema_place(schema, batch_size),

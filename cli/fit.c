@@ -1,0 +1,244 @@
+/* `slotfeed fit`: a trainer that reads each chain up to its fitted transform, and tallies that. */
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/trainer.h"
+#include "kernels/transform/tally.h"
+#include "producer/slots/fitted.h"
+
+struct subject {
+    const struct sf_slot_config *slot;
+    const struct sf_transform *transform;
+    size_t reader_slot;
+    struct subject *owner; /* of the tally: itself, or the first slot with the same vocabulary */
+    struct sf_id_tally ids;
+    struct sf_float_tally floats;
+};
+
+struct fit {
+    struct sf_device device;
+    struct sf_stream *stream;
+    struct subject *subjects; /* one for each entry of the result */
+    struct sf_fitted result;
+    size_t word_capacity;
+    uint64_t rows;
+};
+
+static int reader_failure(int rc, const struct slotfeed_error *cause, struct sf_error *err)
+{
+    return rc < 0 ? sf_fail(err, rc, "%s", cause->message) : 0;
+}
+
+static uint64_t shared_name(const struct subject *subject)
+{
+    return subject->transform->kind == SF_TRANSFORM_VOCAB ? subject->transform->arguments[1] : 0;
+}
+
+static int list_subjects(struct fit *fit, const struct sf_pipeline_config *pipeline,
+                         struct sf_error *err)
+{
+    if (!pipeline->transforms || !pipeline->transforms->fitted_path)
+        return sf_fail(err, -EINVAL,
+                       "pipeline %s has nothing to fit: its transforms hold no vocab or "
+                       "standardize, or `fitted` is none",
+                       pipeline->name);
+    fit->subjects = calloc(pipeline->slot_count, sizeof *fit->subjects);
+    fit->result.entries = calloc(pipeline->slot_count, sizeof *fit->result.entries);
+    if (!fit->subjects || !fit->result.entries)
+        return sf_fail_memory(err);
+    for (size_t i = 0, reader_slot = 0; i < pipeline->slot_count;
+         reader_slot += pipeline->slots[i++].type != SF_SLOT_SKIP) {
+        const struct sf_chain *chain = &pipeline->transforms->chains[i];
+        if (!sf_chain_fitted(chain))
+            continue;
+        struct subject *own = &fit->subjects[fit->result.entry_count];
+        *own = (struct subject){ &pipeline->slots[i], sf_chain_fitted(chain), reader_slot,
+                                 .owner = own };
+        fit->result.entries[fit->result.entry_count++].key = sf_fitted_key(own->slot, chain);
+        for (struct subject *earlier = fit->subjects; shared_name(own) && earlier < own; earlier++)
+            if (shared_name(earlier) == shared_name(own))
+                own->owner = earlier->owner;
+        if (shared_name(own) && own->owner->transform->arguments[0] != own->transform->arguments[0])
+            return sf_fail(err, -EINVAL,
+                           "slots %s and %s share a vocabulary; give them the same floor",
+                           own->owner->slot->name, own->slot->name);
+    }
+    return 0;
+}
+
+static int open_device(struct fit *fit, const struct slotfeed_reader_info *info,
+                       struct sf_error *err)
+{
+    struct sf_device_id id = { 0 };
+    int rc =
+        info->device == SLOTFEED_DEVICE_CUDA ? sf_device_find_gpu(info->device_index, &id, err) : 0;
+    if (rc == 0)
+        rc = sf_device_open(&fit->device, &id, NULL, err);
+    return rc < 0 ? rc : sf_stream_create(&fit->device, &fit->stream, err);
+}
+
+static int tally_batch(struct fit *fit, const struct slotfeed_batch *batch, struct sf_error *err)
+{
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < fit->result.entry_count; i++) {
+        struct subject *own = &fit->subjects[i];
+        struct slotfeed_tensor tensor;
+        if (slotfeed_batch_slot(batch, own->reader_slot, &tensor, NULL) < 0)
+            return sf_fail(err, -ESTALE, "the configuration changed while it was read; try again");
+        uint64_t width = tensor.ndim == 2 ? (uint64_t)tensor.shape[1] : 1;
+        struct sf_strided values = { tensor.data, (uint64_t)tensor.shape[0] * width, width,
+                                     (uint64_t)tensor.strides[0] };
+        rc = tensor.dtype == SLOTFEED_FLOAT32
+                 ? sf_tally_floats(&fit->device, fit->stream, &own->floats, values, err)
+                 : sf_tally_ids(&fit->device, fit->stream, &own->owner->ids, values, err);
+    }
+    fit->rows += slotfeed_batch_info(batch)->rows;
+    return rc < 0 ? rc : sf_stream_wait(&fit->device, fit->stream, err);
+}
+
+static int tally_epoch(struct fit *fit, struct slotfeed_reader *reader, struct sf_error *err)
+{
+    struct slotfeed_error cause;
+    for (;;) {
+        struct slotfeed_batch *batch;
+        int rc = slotfeed_reader_next(reader, -1, &batch, &cause);
+        if (rc < 0)
+            return rc == -ENODATA ? 0 : reader_failure(rc, &cause, err);
+        if ((rc = tally_batch(fit, batch, err)) < 0)
+            return rc;
+        if ((rc = slotfeed_batch_release(batch, NULL, &cause)) < 0)
+            return reader_failure(rc, &cause, err);
+    }
+}
+
+static uint64_t *add_words(struct fit *fit, struct sf_fitted_entry *entry, size_t count)
+{
+    struct sf_fitted *result = &fit->result;
+    if (!sf_grow(&result->words, &fit->word_capacity, result->word_count + count + 1, 8))
+        return NULL;
+    entry->first_word = result->word_count;
+    entry->word_count = count;
+    result->word_count += count;
+    return result->words + entry->first_word;
+}
+
+static int keep_vocabulary(struct fit *fit, const struct subject *own,
+                           struct sf_fitted_entry *entry, struct sf_error *err)
+{
+    struct sf_id_count *found;
+    size_t count;
+    uint64_t floor = own->transform->arguments[0];
+    int rc = sf_tally_frequent_ids(&fit->device, &own->ids, floor, &found, &count, err);
+    uint64_t *words = rc == 0 ? add_words(fit, entry, count) : NULL;
+    for (size_t i = 0; words && i < count; i++)
+        words[i] = found[i].id;
+    free(found);
+    if (!words)
+        return rc < 0 ? rc : sf_fail_memory(err);
+    printf("%s: %zu ids seen at least %" PRIu64 " time%s, and 0 for the rest\n", own->slot->name,
+           count, floor, floor == 1 ? "" : "s");
+    return 0;
+}
+
+static int keep_moments(struct fit *fit, const struct subject *own, struct sf_fitted_entry *entry,
+                        struct sf_error *err)
+{
+    struct sf_moments moments;
+    int rc = sf_tally_moments(&fit->device, &own->floats, &moments, err);
+    uint64_t *words = rc == 0 ? add_words(fit, entry, 2) : NULL;
+    if (!words)
+        return rc < 0 ? rc : sf_fail_memory(err);
+    float deviation = moments.count ? (float)sqrt(moments.squares / moments.count) : 0;
+    words[0] = sf_word_of((float)moments.mean);
+    words[1] = sf_word_of(deviation > 0 ? deviation : 1);
+    printf("%s: mean %g, deviation %g, of %.0f values\n", own->slot->name, moments.mean, deviation,
+           moments.count);
+    return 0;
+}
+
+static int keep_results(struct fit *fit, const char *path, struct sf_error *err)
+{
+    int rc = fit->rows ? 0 : sf_fail(err, -ENODATA, "the pipeline has no records to fit");
+    for (size_t i = 0; rc == 0 && i < fit->result.entry_count; i++) {
+        const struct subject *own = &fit->subjects[i];
+        struct sf_fitted_entry *entry = &fit->result.entries[i];
+        const struct sf_fitted_entry *shared = &fit->result.entries[own->owner - fit->subjects];
+        if (own->owner != own) {
+            *entry = (struct sf_fitted_entry){ entry->key, shared->first_word, shared->word_count };
+            printf("%s: the vocabulary of %s\n", own->slot->name, own->owner->slot->name);
+        } else {
+            rc = own->transform->kind == SF_TRANSFORM_VOCAB ? keep_vocabulary(fit, own, entry, err)
+                                                            : keep_moments(fit, own, entry, err);
+        }
+    }
+    if (rc == 0 && (rc = sf_fitted_save(path, &fit->result, err)) == 0)
+        printf("Fitted %" PRIu64 " records on %s, and wrote %s\n", fit->rows, fit->device.name,
+               path);
+    return rc;
+}
+
+static int fit_pipeline(const struct sf_pipeline_config *pipeline,
+                        const struct slotfeed_options *options, struct sf_error *err)
+{
+    struct fit fit = { 0 };
+    struct slotfeed_reader *reader = NULL;
+    struct slotfeed_error cause;
+    int rc = list_subjects(&fit, pipeline, err);
+    if (rc == 0)
+        rc = reader_failure(slotfeed_reader_open(options, &reader, &cause), &cause, err);
+    if (rc == 0)
+        rc = open_device(&fit, slotfeed_reader_info(reader), err);
+    if (rc == 0)
+        rc = tally_epoch(&fit, reader, err);
+    if (rc == 0)
+        rc = keep_results(&fit, pipeline->transforms->fitted_path, err);
+
+    for (size_t i = 0; i < fit.result.entry_count; i++) {
+        sf_id_tally_free(&fit.device, &fit.subjects[i].ids);
+        sf_float_tally_free(&fit.device, &fit.subjects[i].floats);
+    }
+    sf_stream_destroy(&fit.device, fit.stream);
+    if (reader)
+        slotfeed_reader_close(reader);
+    sf_fitted_free(&fit.result);
+    free(fit.subjects);
+    return rc;
+}
+
+static int run_fit(int argc, char **argv)
+{
+    static const char *const settings[] = { "fitted=none" };
+    struct slotfeed_options options = SLOTFEED_OPTIONS_INIT;
+    options.shuffle = SLOTFEED_SHUFFLE_OFF;
+    options.drop_last = SLOTFEED_DROP_LAST_OFF;
+    options.epochs = 1;
+    options.settings = settings;
+    options.setting_count = SF_COUNT_OF(settings);
+    sf_parse_trainer_arguments(&sf_fit_command, (const struct sf_option[]){ { 0 } }, argc, argv,
+                               &options);
+
+    struct sf_config config = { 0 };
+    struct sf_error err;
+    size_t index = 0;
+    int rc = sf_config_load(options.target, &config, &err);
+    if (rc == 0)
+        rc = sf_config_find_pipeline(&config, options.pipeline ? options.pipeline : "", &index,
+                                     &err);
+    if (rc == 0)
+        rc = fit_pipeline(&config.pipelines[index], &options, &err);
+    sf_config_free(&config);
+    return sf_finish(rc, err.message);
+}
+
+const struct sf_command sf_fit_command = {
+    .name = "fit",
+    .operands = "CONF [PIPELINE]",
+    .summary = "compute and save vocabularies, means and deviations",
+    .details =
+        "Reads one epoch of the pipeline that you train with, and writes what its vocab and\n"
+        "standardize transforms need to the file named by `fitted`. Pipelines that extend it\n"
+        "use the same file. PIPELINE may be left out when there is only one.",
+    .run = run_fit,
+};
