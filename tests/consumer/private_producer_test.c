@@ -202,7 +202,7 @@ static void a_refused_reader_leaves_no_producer(void **state)
 static void a_fault_in_the_configuration_reaches_the_trainer(void **state)
 {
     struct slotfeed_options options = private_options(*state);
-    options.target = scratch_write("faulty.ini", "[service]\nthraeds = 2\n");
+    options.target = scratch_write("faulty.ini", "[service]\nthraeds = 2\n[pipeline.p]\n");
     struct slotfeed_error err = trainer_first_failure(options);
     check_contains(err.message, "faulty.ini:2: ");
     check_contains(err.message, "thraeds");

@@ -52,7 +52,7 @@ static const struct example examples[] = {
     /* Text and lists. */
     { CSV_OF("a:text b:text"), " x|y , a \"b\" \t\r\n", "[{x|y}] [{a \"b\"}]" },
     { CSV_OF("a:text b:text") "lists = a", "x||y |,x|y\n,z\n",
-      "[{x} {} {y } {}] [{x|y}]; [] [{z}]" },
+      "[{x} {} {y} {}] [{x|y}]; [] [{z}]" },
     { CSV_OF("a:id b:float[2]") "list_separator = semicolon", "1;2,3;4\n", "[1 2] [3 4]" },
     { CSV_OF("a:id b:id") "list_separator = space", "1 2,3 4 \n", "[1 2] [3 4]" },
     { CSV_OF("a:id b:id") "list_separator = space", " 1   2 , 3\n", "[1 2] [3]" },
@@ -72,6 +72,11 @@ static const struct example examples[] = {
     { CSV_OF("a:text b:id") "lists = a", "\"x,y|z\",1\n", "[{x,y} {z}] [1]" },
     { CSV_OF("a:skip b:id"), "\"x,y\" more,1\n", "[1]" },
     { CSV_OF("a:text b:text") "quotes = no", "\"x,y\"\n", "[{\"x}] [{y\"}]" },
+    { CSV_OF("a:id b:id") "list_separator = space", " \" 1  2 \" ,\" \"\n", "[1 2] []" },
+    { CSV_OF("a:text") "lists = a\nlist_separator = space", "\"w, x ,y , z\"\n",
+      "[{w,} {x} {,y} {,} {z}]" },
+    { CSV_OF("a:text") "lists = a\nlist_separator = space", "\"\"\" x \"\" \"\"\"\n5\" \"y\n",
+      "[{\"} {x} {\"} {\"}]; [{5\"} {\"y}]" },
 
     /* Strings and prefixes. */
     { CSV_OF("s:string a:id"), " x|y ,1\n\"a,\"\"b\"\" and so on\",2\n,3\nNA,4\n12345678,5\n",
