@@ -18,9 +18,12 @@ struct sf_command {
     int (*run)(int argc, char **argv);
 };
 
+extern const struct sf_command sf_init_command;
+extern const struct sf_command sf_check_command;
 extern const struct sf_command sf_serve_command;
 extern const struct sf_command sf_dump_command;
 extern const struct sf_command sf_bench_command;
+extern const struct sf_command sf_fit_command;
 
 /* `--name`, or with a placeholder `--name VALUE`. Lists of them end with a zeroed one. */
 struct sf_option {
@@ -44,7 +47,10 @@ struct sf_syntax {
     const bool *replaces_operands;          /* an option's `is_given`, or NULL */
 };
 
-/* Fills in the options and operands. Exits after --help, and after a mistake, which it explains. */
+/*
+ * Fills in the options and operands. Exits after --help, and after a mistake, which it explains.
+ * For more operands than SF_MAX_OPERANDS, the array is that much longer, and zeroed.
+ */
 void sf_parse_arguments(const struct sf_syntax *syntax, int argc, char **argv,
                         const char *operands[SF_MAX_OPERANDS]);
 

@@ -6,8 +6,9 @@
 #include "cli/command.h"
 #include "slotfeed.h"
 
-static const struct sf_command *const commands[] = { &sf_serve_command, &sf_dump_command,
-                                                     &sf_bench_command };
+static const struct sf_command *const commands[] = { &sf_init_command,  &sf_check_command,
+                                                     &sf_serve_command, &sf_dump_command,
+                                                     &sf_bench_command, &sf_fit_command };
 
 static int print_help(void)
 {

@@ -24,8 +24,7 @@ static bool parse_device(const char *text, struct slotfeed_options *options)
     return true;
 }
 
-/* NULL without /proc; the library then searches. */
-static const char *own_executable(void)
+const char *sf_own_executable(void)
 {
     static char path[PATH_MAX];
     return realpath("/proc/self/exe", path);
@@ -90,5 +89,5 @@ void sf_parse_trainer_arguments(const struct sf_command *command,
     options->batch_size = (uint32_t)batch_size;
     options->target = operands[0];
     options->pipeline = operands[1];
-    options->producer = own_executable();
+    options->producer = sf_own_executable();
 }

@@ -1,0 +1,213 @@
+/* `slotfeed check`: reads whole pipelines as a trainer, and describes their slots or their faults.
+ */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/sizes.h"
+#include "cli/list_text.h"
+#include "cli/survey/progress.h"
+#include "cli/survey/survey.h"
+#include "cli/trainer.h"
+#include "producer/config/slot_list.h"
+
+/* One epoch. */
+struct pass {
+    const char *const *settings;
+    size_t setting_count;
+    struct sf_slot_survey *survey; /* may be NULL */
+    struct sf_progress progress;
+    uint64_t records;
+    uint64_t skipped;
+};
+
+static int read_batches(struct slotfeed_reader *reader, struct pass *pass, struct sf_error *err)
+{
+    for (int rc = 0; rc == 0;) {
+        struct slotfeed_batch *batch;
+        struct slotfeed_error failure;
+        rc = slotfeed_reader_next(reader, -1, &batch, &failure);
+        if (rc < 0)
+            return rc == -ENODATA ? 0 : sf_fail(err, rc, "%s", failure.message);
+        pass->records += slotfeed_batch_info(batch)->rows;
+        pass->skipped = slotfeed_batch_info(batch)->skipped;
+        sf_progress_show(&pass->progress, pass->records);
+        rc = pass->survey ? sf_slot_survey_add(pass->survey, batch, err) : 0;
+        if (slotfeed_batch_release(batch, NULL, &failure) < 0 && rc == 0)
+            rc = sf_fail(err, failure.code, "%s", failure.message);
+    }
+    return err->code;
+}
+
+static int run_pass(struct slotfeed_options options, struct pass *pass, struct sf_error *err)
+{
+    options.settings = pass->settings;
+    options.setting_count = pass->setting_count;
+    struct slotfeed_reader *reader;
+    struct slotfeed_error failure;
+    int rc = slotfeed_reader_open(&options, &reader, &failure);
+    if (rc < 0)
+        return sf_fail(err, rc, "%s", failure.message);
+    rc = read_batches(reader, pass, err);
+    sf_progress_erase(&pass->progress);
+    slotfeed_reader_close(reader);
+    return rc;
+}
+
+static bool show_counting(void *progress)
+{
+    sf_progress_show(progress, 0);
+    return true;
+}
+
+/* For the bar alone, so a failure is left for the reading to report. */
+static uint64_t count_records(struct slotfeed_options options)
+{
+    struct sf_progress progress = { .activity = "counting" };
+    struct slotfeed_description description = { 0 };
+    options.keep_waiting = show_counting;
+    options.context = &progress;
+    if (sf_progress_is_visible() && slotfeed_describe(&options, true, &description, NULL) == 0)
+        free(description.slots);
+    sf_progress_erase(&progress);
+    return description.rows;
+}
+
+/* The producer's log names the first few records that it skips. Yields the first fault. */
+static int look_for_more_faults(const struct slotfeed_options *options, uint64_t total,
+                                struct sf_error *first)
+{
+    static const char *const lenient[] = { "on_bad_record=skip",
+                                           "max_bad_records=18446744073709551615" };
+    struct pass pass = { .settings = lenient,
+                         .setting_count = 2,
+                         .progress = { .activity = "finding faults", .total = total } };
+    struct sf_error ignored;
+    if (run_pass(*options, &pass, &ignored) == 0 && pass.skipped > 0)
+        printf("pipeline %s: %" PRIu64 " good records, %" PRIu64 " bad\n", options->pipeline,
+               pass.records, pass.skipped);
+    return first->code;
+}
+
+/* A batch has 0 for a dense slot's missing value, but shows a ragged slot's as missing. */
+static bool hides_missing(const struct sf_slot_config *slot)
+{
+    return sf_slot_is_dense(slot) && slot->role != SF_ROLE_LABEL && !slot->is_derived;
+}
+
+static bool shows_files_as_they_are(const struct sf_pipeline_config *pipeline)
+{
+    for (uint32_t i = 0; i < pipeline->slot_count; i++)
+        if (hides_missing(&pipeline->slots[i]))
+            return false;
+    return !pipeline->transforms;
+}
+
+/* The setting of `slots` that hides nothing. malloc'd; NULL when out of memory. */
+static char *ragged_slots(const struct sf_pipeline_config *pipeline)
+{
+    char *text = NULL;
+    size_t bytes;
+    FILE *out = open_memstream(&text, &bytes);
+    if (!out)
+        return NULL;
+    fputs("slots=", out);
+    for (uint32_t i = pipeline->prefix_slot_count; i < pipeline->slot_count; i++) {
+        struct sf_slot_config slot = pipeline->slots[i];
+        if (hides_missing(&slot)) {
+            slot.type = slot.type == SF_SLOT_INT ? SF_SLOT_ID : SF_SLOT_FLOATS;
+            slot.width = 1;
+        }
+        sf_write_slots(out, &slot, 1, " ");
+        fputc(' ', out);
+    }
+    if (fclose(out) == 0)
+        return text;
+    free(text);
+    return NULL;
+}
+
+static int survey_files(const struct slotfeed_options *options,
+                        const struct sf_pipeline_config *pipeline, struct sf_slot_survey *survey,
+                        uint64_t total, struct sf_error *err)
+{
+    char *slots = ragged_slots(pipeline);
+    if (!slots)
+        return sf_fail_memory(err);
+    const char *const settings[] = { slots, "transforms=" };
+    struct pass pass = { .settings = settings,
+                         .setting_count = SF_COUNT_OF(settings),
+                         .survey = survey,
+                         .progress = { .activity = "describing", .total = total } };
+    int rc = run_pass(*options, &pass, err);
+    free(slots);
+    return rc;
+}
+
+static int check_pipeline(const struct slotfeed_options *options,
+                          const struct sf_pipeline_config *pipeline, struct sf_slot_survey *survey,
+                          struct sf_error *err)
+{
+    struct pass pass = { .survey = shows_files_as_they_are(pipeline) ? survey : NULL,
+                         .progress = { .activity = "reading", .total = count_records(*options) } };
+    int rc = run_pass(*options, &pass, err);
+    if (rc == -EBADMSG)
+        return look_for_more_faults(options, pass.progress.total, err);
+    if (rc == 0 && !pass.survey)
+        rc = survey_files(options, pipeline, survey, pass.records, err);
+    if (rc < 0)
+        return rc;
+    printf("pipeline %s: %" PRIu64 " records, %" PRIu64 " skipped\n", pipeline->name, pass.records,
+           pass.skipped);
+    sf_slot_survey_print(survey);
+    return 0;
+}
+
+/* A pipeline that fails does not keep the others from being checked. */
+static bool check_pipelines(struct slotfeed_options options,
+                            const struct sf_pipeline_config *pipelines, size_t count)
+{
+    bool all_pass = true;
+    for (size_t i = 0; i < count; i++) {
+        struct sf_slot_survey survey;
+        struct sf_error err;
+        options.pipeline = pipelines[i].name;
+        int rc = sf_slot_survey_start(&pipelines[i], &survey, &err);
+        if (rc == 0)
+            rc = check_pipeline(&options, &pipelines[i], &survey, &err);
+        sf_slot_survey_free(&survey);
+        all_pass &= sf_finish(rc, err.message) == 0;
+    }
+    return all_pass;
+}
+
+static int run_check(int argc, char **argv)
+{
+    struct slotfeed_options options = SLOTFEED_OPTIONS_INIT;
+    options.shuffle = SLOTFEED_SHUFFLE_OFF;
+    options.drop_last = SLOTFEED_DROP_LAST_OFF;
+    options.epochs = 1;
+    sf_parse_trainer_arguments(&sf_check_command, NULL, argc, argv, &options);
+
+    struct sf_config config = { 0 };
+    struct sf_error err;
+    size_t first = 0;
+    int rc = sf_config_load(options.target, &config, &err);
+    if (rc == 0 && options.pipeline)
+        rc = sf_config_find_pipeline(&config, options.pipeline, &first, &err);
+    size_t count = options.pipeline ? 1 : config.pipeline_count;
+    int status = rc < 0 ? sf_finish(rc, err.message)
+                 : check_pipelines(options, config.pipelines + first, count) ? 0
+                                                                             : SF_EXIT_FAILURE;
+    sf_config_free(&config);
+    return status;
+}
+
+const struct sf_command sf_check_command = {
+    .name = "check",
+    .operands = "CONF [PIPELINE]",
+    .summary = "Read all the data; describe each slot, or the first faults",
+    .details =
+        "Reads every pipeline of the INI file CONF, or only PIPELINE, as a trainer would. The\n"
+        "figures are of the values in the files, before any transform.",
+    .run = run_check,
+};

@@ -1,0 +1,70 @@
+#include "cli/distinct.h"
+
+#include <stdlib.h>
+
+#include "kernels/parse/hash.h"
+
+static bool is_sampled(const struct sf_distinct *set, uint64_t hash)
+{
+    return hash <= UINT64_MAX >> set->halvings;
+}
+
+static uint64_t *place_of(const struct sf_distinct *set, uint64_t hash)
+{
+    uint64_t at = hash & (set->capacity - 1);
+    while (set->hashes[at] && set->hashes[at] != hash)
+        at = (at + 1) & (set->capacity - 1);
+    return &set->hashes[at];
+}
+
+static void keep(struct sf_distinct *set, uint64_t hash)
+{
+    if (!hash || !is_sampled(set, hash))
+        return;
+    uint64_t *place = place_of(set, hash);
+    set->count += !*place;
+    *place = hash;
+}
+
+static bool make_room(struct sf_distinct *set)
+{
+    bool is_at_bound = set->count >= SF_DISTINCT_EXACT;
+    struct sf_distinct roomier = {
+        .capacity = is_at_bound ? set->capacity : (uint32_t)sf_max(2 * set->capacity, 16),
+        .halvings = set->halvings + is_at_bound,
+        .has_zero = set->has_zero,
+    };
+    roomier.hashes = calloc(roomier.capacity, sizeof *roomier.hashes);
+    if (!roomier.hashes)
+        return false;
+    for (uint32_t i = 0; i < set->capacity; i++)
+        keep(&roomier, set->hashes[i]);
+    free(set->hashes);
+    *set = roomier;
+    return true;
+}
+
+bool sf_distinct_add(struct sf_distinct *set, uint64_t value)
+{
+    /* One to one, so that no two values collide. */
+    uint64_t hash = sf_xxh_avalanche(sf_xxh_avalanche(value));
+    set->has_zero |= !hash;
+    if (!hash || !is_sampled(set, hash) || (set->hashes && *place_of(set, hash)))
+        return true;
+    while (!set->hashes || 2 * set->count >= set->capacity)
+        if (!make_room(set))
+            return false;
+    keep(set, hash);
+    return true;
+}
+
+uint64_t sf_distinct_count(const struct sf_distinct *set)
+{
+    return ((uint64_t)set->count << set->halvings) + set->has_zero;
+}
+
+void sf_distinct_free(struct sf_distinct *set)
+{
+    free(set->hashes);
+    *set = (struct sf_distinct){ 0 };
+}

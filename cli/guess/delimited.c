@@ -1,0 +1,226 @@
+/* Tables: their columns, matched from file to file, and a type for each. */
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/sizes.h"
+#include "cli/guess/table.h"
+#include "producer/config/values.h"
+
+#define NO_SLOT SIZE_MAX
+
+static int check_alike(const struct sf_table *first, const struct sf_table *other,
+                       struct sf_error *err)
+{
+    if (!first->names != !other->names)
+        return sf_fail(err, -EINVAL, "%s has a header and %s has none; give init files of one kind",
+                       (first->names ? first : other)->file->path,
+                       (first->names ? other : first)->file->path);
+    if (!first->names && first->columns != other->columns)
+        return sf_fail(err, -EINVAL,
+                       "%s has %zu columns and %s has %zu; give init files of one kind",
+                       first->file->path, first->columns, other->file->path, other->columns);
+    return 0;
+}
+
+/* With headers, a slot is a name that every file has once. */
+static int add_slots(const struct sf_table *tables, size_t count, struct sf_guess *guess,
+                     struct sf_error *err)
+{
+    for (size_t column = 0; column < tables->columns; column++) {
+        const char *name = guess->has_header ? tables->names[column] : "";
+        bool is_usable = true;
+        for (size_t i = 0; guess->has_header && is_usable && i < count; i++)
+            is_usable = sf_table_find_column(&tables[i], name) != SF_NO_COLUMN;
+        guess->columns_left_out += !is_usable;
+        if (is_usable &&
+            sf_guess_add_slot(guess, (struct sf_text){ name, (uint32_t)strlen(name) }, err) < 0)
+            return err->code;
+    }
+    if (guess->slot_count == 0)
+        return sf_fail(err, -EINVAL,
+                       "the files' headers have no column in common; give init files of one kind");
+    return 0;
+}
+
+static void add_records(const struct sf_table *table, char list_separator, struct sf_guess *guess)
+{
+    size_t slot_of[SF_MAX_SLOTS];
+    for (size_t column = 0; column < table->columns; column++)
+        slot_of[column] = table->names ? NO_SLOT : column;
+    for (size_t i = 0; table->names && i < guess->slot_count; i++)
+        slot_of[sf_table_find_column(table, guess->slots[i].name)] = i;
+    for (const struct sf_text *line = table->records; line < table->end; line++) {
+        if (!sf_table_holds(table, *line))
+            continue;
+        guess->records++;
+        struct sf_text rest = *line;
+        for (size_t column = 0; column < table->columns; column++) {
+            struct sf_text cell = sf_table_cut_cell(table, &rest);
+            if (slot_of[column] != NO_SLOT)
+                sf_table_add_cell(&guess->slots[slot_of[column]].evidence, cell,
+                                  list_separator == table->separator ? 0 : list_separator);
+        }
+    }
+}
+
+/* Gathers the evidence afresh, and returns how many slots that leaves as text. */
+static size_t try_lists(const struct sf_table *tables, size_t count, char list_separator,
+                        struct sf_guess *guess)
+{
+    guess->records = 0;
+    for (size_t i = 0; i < guess->slot_count; i++)
+        guess->slots[i].evidence = (struct sf_evidence){ 0 };
+    for (size_t i = 0; i < count; i++)
+        add_records(&tables[i], list_separator, guess);
+    sf_guess_types(guess);
+    size_t texts = 0;
+    for (size_t i = 0; i < guess->slot_count; i++)
+        texts += guess->slots[i].type == SF_SLOT_TEXT && guess->slots[i].evidence.values;
+    return texts;
+}
+
+static void choose_list_separator(const struct sf_table *tables, size_t count,
+                                  struct sf_guess *guess)
+{
+    char best = '|';
+    char last_tried = best;
+    size_t fewest = try_lists(tables, count, best, guess);
+    for (const char *other = ",; ^"; fewest && *other; other++) {
+        if (*other == tables->separator)
+            continue;
+        size_t texts = try_lists(tables, count, last_tried = *other, guess);
+        best = texts < fewest ? *other : best;
+        fewest = sf_min(fewest, texts);
+    }
+    if (last_tried != best)
+        try_lists(tables, count, best, guess);
+    guess->list_separator = best == '|' ? 0 : best;
+}
+
+static int check_for_decimal_commas(const struct sf_guess *guess, struct sf_error *err)
+{
+    size_t first = NO_SLOT;
+    for (size_t i = guess->slot_count; guess->list_separator == ',' && i-- > 0;) {
+        const struct sf_guessed_slot *slot = &guess->slots[i];
+        if (slot->type == SF_SLOT_TEXT || !slot->evidence.lists)
+            continue;
+        if (slot->evidence.longest > 2 || slot->evidence.not_plain)
+            return 0;
+        first = i;
+    }
+    if (first == NO_SLOT)
+        return 0;
+    return sf_fail(err, -EBADMSG,
+                   "column %zu seems to have decimal commas; save the file with decimal points, or "
+                   "if its cells are pairs, write a configuration with `list_separator = comma`",
+                   first + guess->columns_left_out + 1);
+}
+
+static bool names_a_category(const char *name)
+{
+    static const char *const stems[] = { "c",    "cat", "cate", "category", "user",
+                                         "item", "uid", "slot", "sparse",   "zip" };
+    size_t length = strlen(name);
+    while (length > 0 && strchr(SF_DIGITS "_", name[length - 1]))
+        length--;
+    for (size_t i = 0; i < SF_COUNT_OF(stems); i++)
+        if (sf_text_is((struct sf_text){ name, (uint32_t)length }, stems[i]))
+            return true;
+    bool is_an_adjective =
+        strcasestr(name, "paid") || strcasestr(name, "valid") || strcasecmp(name, "bid") == 0;
+    return length >= 2 && strncasecmp(name + length - 2, "id", 2) == 0 && !is_an_adjective;
+}
+
+static bool names_a_time(const char *name)
+{
+    return strcasestr(name, "time") || strcasestr(name, "date") || strcasecmp(name, "ts") == 0;
+}
+
+/* In a table, a whole number is a quantity unless something says that it is a key. */
+static enum sf_slot_type type_of_numbers(const struct sf_guessed_slot *slot)
+{
+    enum { RARE = 100 };
+    const struct sf_evidence *evidence = &slot->evidence;
+    if (evidence->not_id || (evidence->lists && !names_a_category(slot->name)))
+        return slot->type;
+    if (names_a_category(slot->name) || (slot->type == SF_SLOT_ID && evidence->zero_padded))
+        return SF_SLOT_ID;
+    if (evidence->large * RARE <= evidence->values)
+        return SF_SLOT_FLOAT;
+    return names_a_time(slot->name) && evidence->widest < 19 ? SF_SLOT_INT : SF_SLOT_ID;
+}
+
+static void settle_row_numbers(struct sf_guess *guess)
+{
+    enum { FEWEST_ROWS = 3 };
+    struct sf_guessed_slot *first = guess->slots;
+    /* The count starts again in each file, and leaps where the sample does. */
+    const struct sf_evidence *evidence = &first->evidence;
+    if (guess->slot_count == 1 || guess->records < FEWEST_ROWS || evidence->not_plain ||
+        !evidence->not_binary || !sf_evidence_is_single(evidence, guess->records) ||
+        10 * evidence->not_next > guess->records)
+        return;
+    if (strcasecmp(first->name, "id") == 0)
+        first->type = SF_SLOT_STRING;
+    else if (!*first->name || strcasecmp(first->name, "index") == 0 ||
+             strncmp(first->name, "Unnamed:", 8) == 0)
+        first->type = SF_SLOT_SKIP;
+    if (!*first->name)
+        strcpy(first->name, "row");
+}
+
+static void settle_types(struct sf_guess *guess)
+{
+    enum { RARE = 20 };
+    for (size_t i = 0; i < guess->slot_count; i++) {
+        struct sf_guessed_slot *slot = &guess->slots[i];
+        if (sf_evidence_is_numeric(&slot->evidence))
+            slot->type = type_of_numbers(slot);
+        slot->is_text_list = slot->type == SF_SLOT_TEXT && !guess->list_separator &&
+                             slot->evidence.lists * RARE > slot->evidence.cells;
+    }
+    /* A column that is empty throughout is likely of a kind with those around it. */
+    for (size_t i = 1; i + 1 < guess->slot_count; i++) {
+        struct sf_guessed_slot *slot = &guess->slots[i];
+        if (!slot->evidence.values && slot[-1].type == slot[1].type)
+            slot->type = slot[1].type;
+    }
+    settle_row_numbers(guess);
+}
+
+static int guess_from_tables(const struct sf_table *tables, size_t count, struct sf_guess *guess,
+                             struct sf_error *err)
+{
+    guess->format = SF_FORMAT_DELIMITED;
+    guess->has_header = tables->names;
+    guess->separator = tables->separator;
+    for (size_t i = 0; i < count; i++) {
+        if (check_alike(tables, &tables[i], err) < 0)
+            return err->code;
+        guess->separator = tables[i].separator == guess->separator ? guess->separator : 0;
+        guess->ignores_quotes |= !tables[i].has_quotes;
+    }
+    int rc = add_slots(tables, count, guess, err);
+    if (rc < 0)
+        return rc;
+    choose_list_separator(tables, count, guess);
+    settle_types(guess);
+    sf_guess_label(guess);
+    sf_guess_make_up_names(guess, "C", "I");
+    return check_for_decimal_commas(guess, err);
+}
+
+int sf_guess_delimited(const struct sf_sample *sample, struct sf_guess *guess, struct sf_error *err)
+{
+    struct sf_table *tables = calloc(sample->file_count, sizeof *tables);
+    int rc = tables ? 0 : sf_fail_memory(err);
+    for (size_t i = 0; rc == 0 && i < sample->file_count; i++)
+        rc = sf_table_find(&sample->files[i], &tables[i], err);
+    if (rc == 0)
+        rc = guess_from_tables(tables, sample->file_count, guess, err);
+    for (size_t i = 0; tables && i < sample->file_count; i++)
+        sf_table_free(&tables[i]);
+    free(tables);
+    return rc < 0 ? rc : 1;
+}

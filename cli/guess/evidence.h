@@ -1,0 +1,44 @@
+/* What the values of one column or slot look like, and the type that holds them all. */
+#ifndef SF_CLI_GUESS_EVIDENCE_H
+#define SF_CLI_GUESS_EVIDENCE_H
+
+#include "cli/guess/sample.h"
+
+/* Starts zeroed. Each not_ member counts the values that are not that. */
+struct sf_evidence {
+    uint64_t cells; /* with a value */
+    uint64_t values;
+    uint64_t lists;             /* cells with several */
+    uint32_t shortest, longest; /* in values */
+    uint32_t narrowest, widest; /* in bytes */
+    uint32_t open_length;
+    uint64_t not_float;
+    uint64_t not_id;
+    uint64_t not_plain; /* an integer with no point or exponent */
+    uint64_t not_hex;
+    uint64_t not_logkey;
+    uint64_t not_binary; /* 0, 1 or -1 */
+    uint64_t not_one;
+    uint64_t not_next; /* one above the value before */
+    uint64_t zero_padded;
+    uint64_t large; /* integers that a float would round */
+    uint64_t last;
+};
+
+/* As the parser converts it. */
+bool sf_text_converts(struct sf_text text, enum sf_slot_type type, uint64_t *word);
+bool sf_text_is_missing(struct sf_text text);
+/* Digits and nothing else. */
+bool sf_text_is_count(struct sf_text text, uint64_t *count);
+
+void sf_evidence_add(struct sf_evidence *evidence, struct sf_text value);
+/* After a record's last value. */
+void sf_evidence_end_cell(struct sf_evidence *evidence);
+
+/* id for integers, and float where each cell has `longest` values. */
+enum sf_slot_type sf_evidence_type(const struct sf_evidence *evidence);
+bool sf_evidence_is_numeric(const struct sf_evidence *evidence);
+/* Whether each of `records` has exactly one value. */
+bool sf_evidence_is_single(const struct sf_evidence *evidence, uint64_t records);
+
+#endif

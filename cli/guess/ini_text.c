@@ -1,0 +1,169 @@
+#include "cli/guess/ini_text.h"
+
+#include <inttypes.h>
+#include <stddef.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/sizes.h"
+#include "cli/list_text.h"
+#include "producer/config/formats.h"
+
+#define CONTINUED " \\\n        "
+
+/* A list's text is gathered first, since quotes inside it decide how the line is written. */
+struct writer {
+    FILE *out;
+    FILE *list;
+    char *list_text;
+    size_t list_bytes;
+    bool has_failed;
+};
+
+/* The INI reader stops at a closing quote, ; or #, unless other quotes enclose the whole value. */
+static bool end_list(struct writer *writer, const char *key)
+{
+    writer->has_failed |= fflush(writer->list) != 0;
+    int length = writer->has_failed ? 0 : (int)ftell(writer->list);
+    const char *text = writer->list_text;
+    rewind(writer->list);
+    if (length == 0)
+        return false;
+    bool is_enclosed = memchr(text, '"', (size_t)length) && !memchr(text, '\'', (size_t)length);
+    const char *opener = is_enclosed ? "'" : *text == '"' ? ", " : "";
+    fprintf(writer->out, "%s = %s%.*s%s\n", key, opener, length, text, is_enclosed ? "'" : "");
+    return true;
+}
+
+static void add_item(struct writer *writer, const char *item, const char *gap)
+{
+    if (ftell(writer->list) > 0)
+        fputs(gap, writer->list);
+    sf_write_item(writer->list, item);
+}
+
+/* Lists the slots whose bool at `flag` is set, if there are any. */
+static bool write_names(struct writer *writer, const struct sf_guess *guess, size_t flag,
+                        const char *key, const char *comment)
+{
+    for (size_t i = 0; i < guess->slot_count; i++)
+        if (*((const char *)&guess->slots[i] + flag))
+            add_item(writer, guess->slots[i].name, " ");
+    if (ftell(writer->list) > 0)
+        fprintf(writer->out, "; %s\n", comment);
+    return end_list(writer, key);
+}
+
+static void write_separator(FILE *out, const char *key, char separator)
+{
+    const char *word = sf_choice_word(sf_separators, separator);
+    fprintf(out, "%s = %s\n", key, word ? word : (char[]){ separator, 0 });
+}
+
+static void write_dialect(FILE *out, const struct sf_guess *guess)
+{
+    fprintf(out, "format = %s\n", sf_choice_word(sf_formats, (int)guess->format));
+    if (guess->prefixes)
+        fprintf(out, "prefixes = %s\n", guess->prefixes);
+    if (guess->format != SF_FORMAT_DELIMITED)
+        return;
+    write_separator(out, "separator", guess->separator);
+    if (guess->list_separator)
+        write_separator(out, "list_separator", guess->list_separator);
+    fprintf(out, "header = %s\n", guess->has_header ? "yes" : "no");
+    if (guess->ignores_quotes)
+        fputs("quotes = no\n", out);
+}
+
+static void explain_slots(FILE *out, const struct sf_guess *guess, const struct sf_sample *sample)
+{
+    fputs("\n; id, hex and text become ids, for embeddings; float and int become dense columns;\n"
+          "; a string comes back with the batch as it is; skip leaves a slot out.\n",
+          out);
+    if (guess->format == SF_FORMAT_DELIMITED)
+        fputs(
+            "; Small whole numbers were taken for quantities. Make those that name something id.\n",
+            out);
+    if (guess->made_up_names)
+        fputs("; The files do not name these slots, so rename them as you like.\n", out);
+    if (guess->columns_left_out)
+        fprintf(out, "; Columns left out, as unnamed, named twice or not in every file: %zu.\n",
+                guess->columns_left_out);
+    if (sf_format_is_keyed(guess->format) && guess->format != SF_FORMAT_LIBSVM && !sample->is_whole)
+        fputs("; A slot too rare to be in the sample is ignored until it is added here.\n", out);
+}
+
+static void write_slots(struct writer *writer, const struct sf_guess *guess)
+{
+    struct sf_slot_config *slots = calloc(guess->slot_count, sizeof *slots);
+    writer->has_failed |= !slots;
+    if (!slots)
+        return;
+    for (size_t i = 0; i < guess->slot_count; i++) {
+        const struct sf_guessed_slot *slot = &guess->slots[i];
+        slots[i] = (struct sf_slot_config){
+            .name = (char *)slot->name,
+            .type = slot->type,
+            .width = slot->type == SF_SLOT_FLOAT ? (uint32_t)sf_max(slot->evidence.longest, 1) : 1
+        };
+    }
+    sf_write_slots(writer->list, slots, guess->slot_count, CONTINUED);
+    free(slots);
+    end_list(writer, "slots");
+    write_names(writer, guess, offsetof(struct sf_guessed_slot, is_leading), "leading",
+                "The bare values that open each line.");
+    write_names(writer, guess, offsetof(struct sf_guessed_slot, is_text_list), "lists",
+                "Text with several values in a cell, as in a|b|c.");
+    write_names(writer, guess, offsetof(struct sf_guessed_slot, is_extra), "extra",
+                "In each batch, but not among the model's inputs.");
+    if (!write_names(writer, guess, offsetof(struct sf_guessed_slot, is_label), "label",
+                     "What the model is to predict."))
+        fputs("; No slot looked like a label. If one is, name it here.\nlabel = none\n",
+              writer->out);
+}
+
+static void write_feed_desc(FILE *out, const struct sf_guess_sources *sources)
+{
+    const char *path = sources->feed_desc;
+    const char *quote = !strpbrk(path, " ;#\"'") ? "" : strchr(path, '"') ? "'" : "\"";
+    fprintf(out, "\n; The slots and the batch size come from here.\nfeed_desc = %s%s%s\n", quote,
+            path, quote);
+    if (sources->uses_all_slots)
+        fputs("; It marks no slot as used. To read only some, list them here.\nuse = all\n", out);
+}
+
+static void write_ini(struct writer *writer, const struct sf_guess *guess,
+                      const struct sf_sample *sample, const struct sf_guess_sources *sources)
+{
+    FILE *out = writer->out;
+    fprintf(out,
+            "; Guessed by `slotfeed init` from %s %" PRIu64 " records.\n"
+            "; `slotfeed check` on this file reads them all, and describes each "
+            "slot.\n\n[pipeline.train]\n",
+            sample->is_whole ? "all" : "a sample of", guess->records);
+    for (size_t i = 0; i < sources->entries.count; i++)
+        add_item(writer, sources->entries.paths[i], CONTINUED);
+    end_list(writer, "files");
+    write_dialect(out, guess);
+    if (sources->feed_desc) {
+        write_feed_desc(out, sources);
+    } else {
+        explain_slots(out, guess, sample);
+        write_slots(writer, guess);
+    }
+    fputs("\n; batch_size = 1024\n; shuffle = yes\n", out);
+}
+
+int sf_guess_to_ini(const struct sf_guess *guess, const struct sf_sample *sample,
+                    const struct sf_guess_sources *sources, char **out, struct sf_error *err)
+{
+    size_t bytes;
+    struct writer writer = { .out = open_memstream(out, &bytes) };
+    writer.list = open_memstream(&writer.list_text, &writer.list_bytes);
+    if (writer.out && writer.list)
+        write_ini(&writer, guess, sample, sources);
+    writer.has_failed |= !writer.list || fclose(writer.list) != 0;
+    writer.has_failed |= !writer.out || fclose(writer.out) != 0;
+    free(writer.list_text);
+    return writer.has_failed ? sf_fail_memory(err) : 0;
+}

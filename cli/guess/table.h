@@ -1,0 +1,34 @@
+/* How one delimited file is laid out. */
+#ifndef SF_CLI_GUESS_TABLE_H
+#define SF_CLI_GUESS_TABLE_H
+
+#include "cli/guess/guess.h"
+
+struct sf_table {
+    const struct sf_sampled_file *file;
+    char separator;
+    bool has_quotes;
+    size_t columns;
+    char (*names)[SF_NAME_BYTES]; /* NULL without a header; empty where a cell cannot name a slot */
+    const char **sorted_names;
+    const struct sf_text *records;
+    const struct sf_text *end;
+};
+
+/* Takes a cell, without its padding and quotes. After the last, rest->at is NULL. */
+struct sf_text sf_table_cut_cell(const struct sf_table *table, struct sf_text *rest);
+/* Whether the line has the table's number of columns. */
+bool sf_table_holds(const struct sf_table *table, struct sf_text line);
+/* Adds a cell's values, cut at `list_separator` unless that is 0. */
+void sf_table_add_cell(struct sf_evidence *evidence, struct sf_text cell, char list_separator);
+
+#define SF_NO_COLUMN SIZE_MAX
+
+/* The one column of that name, in any letter case. */
+size_t sf_table_find_column(const struct sf_table *table, const char *name);
+
+/* The caller frees `out` whatever the outcome. */
+int sf_table_find(const struct sf_sampled_file *file, struct sf_table *out, struct sf_error *err);
+void sf_table_free(struct sf_table *table);
+
+#endif

@@ -1,0 +1,191 @@
+/* `slotfeed init`: guesses a configuration, tries it, and prints it. */
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/sizes.h"
+#include "cli/guess/ini_text.h"
+#include "cli/trainer.h"
+#include "producer/config/text.h"
+
+struct init {
+    struct sf_file_list files;
+    struct sf_guess_sources sources;
+    struct sf_sample sample;
+    struct sf_guess *guess;
+    char *ini;
+};
+
+static bool is_feed_desc(const char *path)
+{
+    char head[4096];
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return false;
+    head[fread(head, 1, sizeof head - 1, file)] = '\0';
+    fclose(file);
+    return strstr(head, "multi_slot_desc");
+}
+
+static bool is_about_the_data(const char *path)
+{
+    const char *name = basename(path);
+    return strncasecmp(name, "README", 6) == 0 || strncasecmp(name, "LICENSE", 7) == 0;
+}
+
+/* Leaves only the files of records, and returns whether that is all that there were. */
+static bool set_others_aside(struct init *init)
+{
+    struct sf_file_list *files = &init->files;
+    size_t count = files->count;
+    files->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        char *path = files->paths[i];
+        if (!init->sources.feed_desc && is_feed_desc(path))
+            init->sources.feed_desc = path;
+        else if (count > 1 && is_about_the_data(path))
+            free(path);
+        else
+            files->paths[files->count++] = path;
+    }
+    return files->count == count;
+}
+
+/* Folders and globs stay as they are, so that files added later are read too. */
+static int find_files(struct init *init, const char *const *operands, struct sf_error *err)
+{
+    struct sf_file_list *entries = &init->sources.entries;
+    size_t count = 0;
+    while (operands[count])
+        count++;
+    char *folder = getcwd(NULL, 0);
+    if (!folder)
+        return sf_fail_errno(err, "cannot find the working directory");
+    entries->paths = calloc(count + 1, sizeof(char *));
+    int rc = entries->paths ? 0 : sf_fail_memory(err);
+    for (size_t i = 0; rc == 0 && i < count; i++) {
+        char *path = realpath(operands[i], NULL);
+        path = path ? path : sf_path_from(folder, operands[i]);
+        entries->paths[entries->count++] = path;
+        rc = path ? 0 : sf_fail_memory(err);
+    }
+    const struct sf_pipeline_config pipeline = {
+        .origin = "init", .folder = folder, .patterns = entries->paths, .pattern_count = count
+    };
+    if (rc == 0)
+        rc = sf_file_list_expand(&pipeline, &init->files, err);
+    free(folder);
+    return rc;
+}
+
+static bool marks_a_slot_used(const char *feed_desc)
+{
+    char *setting;
+    if (asprintf(&setting, "feed_desc=%s", feed_desc) < 0)
+        return false;
+    const struct sf_recipe recipe = { .settings = (const char *[]){ "files=none", setting },
+                                      .setting_count = 2 };
+    struct sf_config config = { 0 };
+    struct sf_error ignored;
+    bool loads = sf_config_load_recipe(&recipe, "", &config, &ignored) == 0;
+    sf_config_free(&config);
+    free(setting);
+    return loads;
+}
+
+static int guess_ini(struct init *init, const char *const *operands, struct sf_error *err)
+{
+    int rc = find_files(init, operands, err);
+    if (rc < 0)
+        return rc;
+    bool are_all_records = set_others_aside(init);
+    if (init->files.count == 0)
+        return sf_fail(err, -EINVAL, "these files only describe data; give init the records too");
+    rc = sf_sample_take(&init->files, &init->sample, err);
+    if (rc < 0)
+        return rc;
+    init->guess = calloc(1, sizeof *init->guess);
+    if (!init->guess)
+        return sf_fail_memory(err);
+    rc = sf_guess_keyed(&init->sample, init->guess, err);
+    rc = rc ? rc : sf_guess_multislot(&init->sample, init->guess, err);
+    rc = rc ? rc : sf_guess_delimited(&init->sample, init->guess, err);
+    if (rc < 0)
+        return rc;
+    struct sf_guess_sources sources = init->sources;
+    sources.entries = are_all_records ? sources.entries : init->files;
+    sources.uses_all_slots = sources.feed_desc && !marks_a_slot_used(sources.feed_desc);
+    return sf_guess_to_ini(init->guess, &init->sample, &sources, &init->ini, err);
+}
+
+/* Prints it once a trainer has attached: after that, a failure is likelier a record's fault. */
+static int try_and_print(const char *path, const char *ini, struct sf_error *err)
+{
+    struct slotfeed_options options = SLOTFEED_OPTIONS_INIT;
+    options.target = path;
+    options.device = SLOTFEED_DEVICE_CPU;
+    options.epochs = 1;
+    options.producer = sf_own_executable();
+    struct slotfeed_reader *reader;
+    struct slotfeed_batch *batch;
+    struct slotfeed_error failure;
+    int rc = slotfeed_reader_open(&options, &reader, &failure);
+    if (rc < 0)
+        return sf_fail(err, rc, "%s", failure.message);
+    fputs(ini, stdout);
+    rc = slotfeed_reader_next(reader, -1, &batch, &failure);
+    slotfeed_reader_close(reader);
+    if (rc < 0 && rc != -ENODATA)
+        return sf_fail(err, rc, "the guess, or a record, needs correcting: %s", failure.message);
+    return 0;
+}
+
+static int save_and_try(const char *ini, struct sf_error *err)
+{
+    const char *folder = getenv("TMPDIR");
+    char *path = sf_path_from(folder && *folder ? folder : P_tmpdir, "slotfeed-init-XXXXXX");
+    if (!path)
+        return sf_fail_memory(err);
+    int fd = mkstemp(path);
+    int rc = fd < 0 || dprintf(fd, "%s", ini) < 0 ? sf_fail_errno(err, "cannot write %s", path)
+                                                  : try_and_print(path, ini, err);
+    if (fd >= 0) {
+        close(fd);
+        unlink(path);
+    }
+    free(path);
+    return rc;
+}
+
+static int run_init(int argc, char **argv)
+{
+    const char **operands = calloc((size_t)argc + SF_MAX_OPERANDS, sizeof *operands);
+    if (!operands)
+        return sf_finish(-ENOMEM, "out of host memory");
+    const struct sf_syntax syntax = { .command = &sf_init_command, .most_operands = argc };
+    sf_parse_arguments(&syntax, argc, argv, operands);
+
+    struct init init = { 0 };
+    struct sf_error err;
+    int rc = guess_ini(&init, operands, &err);
+    if (rc == 0)
+        rc = save_and_try(init.ini, &err);
+    free(init.ini);
+    free(init.guess);
+    sf_sample_free(&init.sample);
+    free(init.sources.feed_desc);
+    sf_file_list_free(&init.sources.entries);
+    sf_file_list_free(&init.files);
+    free((void *)operands);
+    return sf_finish(rc, err.message);
+}
+
+const struct sf_command sf_init_command = {
+    .name = "init",
+    .operands = "FILE...",
+    .summary = "Print a configuration that reads these files",
+    .details = "Guesses the format, the slots' types and the label from a sample. A FILE may be a\n"
+               "folder, a glob, or Paddle's description of the slots. Save the output anywhere.",
+    .run = run_init,
+};
