@@ -21,17 +21,31 @@ struct writer {
 };
 
 /* The INI reader stops at a closing quote, ; or #, unless other quotes enclose the whole value. */
+static void write_value(FILE *out, const char *list)
+{
+    if (!strchr(list, '"')) {
+        fputs(list, out);
+    } else if (!strchr(list, '\'')) {
+        fprintf(out, "'%s'", list);
+    } else if (strstr(list, "\"\"")) {
+        fprintf(out, "%s%s", *list == '"' ? ", " : "", list);
+    } else {
+        fputc('"', out);
+        for (; *list; list++)
+            fputs(*list == '"' ? "'" : *list == '\'' ? "''" : (char[]){ *list, 0 }, out);
+        fputc('"', out);
+    }
+}
+
 static bool end_list(struct writer *writer, const char *key)
 {
-    writer->has_failed |= fflush(writer->list) != 0;
-    int length = writer->has_failed ? 0 : (int)ftell(writer->list);
-    const char *text = writer->list_text;
-    rewind(writer->list);
-    if (length == 0)
+    writer->has_failed |= fputc('\0', writer->list) == EOF || fflush(writer->list) != 0;
+    writer->has_failed |= fseek(writer->list, 0, SEEK_SET) != 0;
+    if (writer->has_failed || !*writer->list_text)
         return false;
-    bool is_enclosed = memchr(text, '"', (size_t)length) && !memchr(text, '\'', (size_t)length);
-    const char *opener = is_enclosed ? "'" : *text == '"' ? ", " : "";
-    fprintf(writer->out, "%s = %s%.*s%s\n", key, opener, length, text, is_enclosed ? "'" : "");
+    fprintf(writer->out, "%s = ", key);
+    write_value(writer->out, writer->list_text);
+    fputc('\n', writer->out);
     return true;
 }
 

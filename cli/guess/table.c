@@ -142,8 +142,8 @@ static bool are_names(const struct column *columns, size_t count)
                          sf_evidence_type(&column->below) == SF_SLOT_TEXT;
         sf_evidence_add(&all, column->first);
     }
-    bool are_positions =
-        all.values > 3 && !all.not_next && !all.not_plain && all.last + 1 == all.values;
+    bool are_positions = all.values > (columns->first.length ? 3 : 1) && !all.not_next &&
+                         !all.not_plain && all.last + 1 == all.values;
     return all.values && ((are_new_words && all.not_float == all.values) || are_positions);
 }
 

@@ -5,7 +5,7 @@
 #include "base/sizes.h"
 #include "producer/config/feed_desc.h"
 #include "producer/config/formats.h"
-#include "producer/config/lists.h"
+#include "producer/config/patterns.h"
 #include "producer/config/sections.h"
 #include "producer/config/slot_list.h"
 #include "producer/config/text.h"
@@ -17,7 +17,6 @@ enum { DEFAULT_BATCH_SIZE = 1024 };
 struct draft {
     const struct sf_layers *layers;
     struct sf_pipeline_config *pipeline;
-    size_t pattern_capacity;
     struct sf_slot_list declared;
     struct sf_slot_index slots;
     bool has_leading_key;
@@ -36,46 +35,18 @@ static int read_kind(void *target, const struct sf_setting *setting, struct sf_e
     return sf_value_choice(setting->text, kinds, &kind, err);
 }
 
-static int add_pattern(struct draft *draft, const char *pattern, struct sf_error *err)
-{
-    struct sf_pipeline_config *pipeline = draft->pipeline;
-    if (!*pattern)
-        return sf_fail(err, -EINVAL, "a name cannot be empty");
-    if (!sf_grow(&pipeline->patterns, &draft->pattern_capacity, pipeline->pattern_count + 1,
-                 sizeof(char *)))
-        return sf_fail_memory(err);
-    char *copy = strdup(pattern);
-    if (!copy)
-        return sf_fail_memory(err);
-    pipeline->patterns[pipeline->pattern_count++] = copy;
-    return 0;
-}
-
-static int add_listed_pattern(void *draft, struct sf_list_item item, struct sf_error *err)
-{
-    return add_pattern(draft, item.text, err);
-}
-
-/* "my data.tsv" is one name, but '"a b" "c d"' and "@list" are lists. */
-static bool is_one_quoted_name(const struct sf_setting *setting)
-{
-    return setting->was_quoted && !strchr("@'", setting->text[0]) && !strchr(setting->text, '"');
-}
-
 static int read_files(void *target, const struct sf_setting *setting, struct sf_error *err)
 {
-    struct sf_pipeline_config *pipeline = pipeline_of(target);
-    pipeline->origin = sf_text_place(setting->ini->path, setting->line);
-    pipeline->folder = strdup(setting->ini->folder);
-    if (!pipeline->origin || !pipeline->folder)
-        return sf_fail_memory(err);
+    return sf_patterns_read(setting, pipeline_of(target), err);
+}
 
-    int rc = is_one_quoted_name(setting)
-                 ? add_pattern(target, setting->text, err)
-                 : sf_list_each(setting->text, pipeline->folder, add_listed_pattern, target, err);
-    if (rc == 0 && pipeline->pattern_count == 0)
-        return sf_fail(err, -EINVAL, "the list is empty; name a file, a glob or a folder");
-    return rc;
+static int read_pipe_command(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    struct sf_pipeline_config *pipeline = pipeline_of(target);
+    if (!*setting->text || strcmp(setting->text, "cat") == 0)
+        return 0;
+    pipeline->pipe_command = strdup(setting->text);
+    return pipeline->pipe_command ? 0 : sf_fail_memory(err);
 }
 
 static int read_format(void *target, const struct sf_setting *setting, struct sf_error *err)
@@ -401,6 +372,7 @@ static const struct sf_condition unless_described = { "feed_desc", "nothing", ha
 const struct sf_key sf_pipeline_keys[] = {
     { .name = "kind", .read = read_kind },
     { .name = "files", .read = read_files, .example = "data/*.tsv" },
+    { .name = "pipe_command", .read = read_pipe_command, .may_be_empty = true },
     { .name = "format", .read = read_format },
     { .name = "prefixes", .read = read_prefixes, .may_be_empty = true, .condition = &if_multislot },
     { .name = "feed_desc", .read = read_feed_desc },
@@ -478,7 +450,8 @@ int sf_pipeline_section_read(const struct sf_layers *layers, struct sf_pipeline_
                              struct sf_error *err)
 {
     struct draft draft = { .layers = layers, .pipeline = out, .declared.pipeline = out };
-    out->format = has_own_slots(&draft) ? SF_FORMAT_DELIMITED : SF_FORMAT_MULTISLOT;
+    out->format =
+        sf_layers_find(layers, "feed_desc").text ? SF_FORMAT_MULTISLOT : SF_FORMAT_DELIMITED;
     out->batch_size = DEFAULT_BATCH_SIZE;
     int rc = sf_keys_read(sf_pipeline_keys, layers, &draft, err);
     if (rc == 0)

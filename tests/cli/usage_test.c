@@ -20,6 +20,8 @@ static void check_refused(struct outcome outcome, const char *reason)
 static void help_lists_the_commands(void **state)
 {
     const char *help = output_of(run_slotfeed("--help"));
+    check_contains(help, "init");
+    check_contains(help, "check");
     check_contains(help, "serve");
     check_contains(help, "dump");
     check_contains(help, "bench");
@@ -31,6 +33,9 @@ static void unknown_and_missing_words(void **state)
     check_refused(run_slotfeed("unheard_of"), "unheard_of");
     check_refused(run_slotfeed("serve"), "CONF");
     check_refused(run_slotfeed("dump"), "TARGET");
+    check_refused(run_slotfeed("init"), "FILE");
+    check_refused(run_slotfeed("check"), "CONF");
+    check_refused(run_slotfeed("check", *state, "unheard_of"), "unheard_of");
     check_refused(run_slotfeed("dump", *state, "unheard_of"), "unheard_of");
     check_refused(run_slotfeed("dump", *state, "--unheard-of"), "--unheard-of");
     check_refused(run_slotfeed("dump", *state, "--skip"), "--skip");
@@ -50,8 +55,8 @@ static void numbers_are_never_guessed(void **state)
 static void targets_that_cannot_be_used(void **state)
 {
     const char *absent = scratch_path("absent.ini");
-    const char *faulty = scratch_write("faulty.ini", "[service]\n\nthreads = many\n");
-    static const char *const commands[] = { "serve", "dump", "bench" };
+    const char *faulty = scratch_write("faulty.ini", "[service]\n\nthreads = many\n[pipeline.p]\n");
+    static const char *const commands[] = { "serve", "dump", "bench", "check" };
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         check_refused(run_slotfeed(commands[i], absent), absent);
         check_refused(run_slotfeed(commands[i], faulty), "faulty.ini:3: ");
