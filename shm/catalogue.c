@@ -10,7 +10,7 @@ struct sealed_catalogue {
     uint32_t tensor_count;
     uint32_t field_count;
     uint32_t range_count;
-    struct sf_tensor_name tensors[];
+    _Alignas(struct sf_field) struct sf_tensor_name tensors[];
 };
 
 static size_t sealed_bytes(size_t tensor_count, size_t field_count)
