@@ -21,6 +21,8 @@ slotfeed_dependency(uring liburing.h liburing.a uring)
 slotfeed_dependency(iniparser iniparser/iniparser.h libiniparser.a iniparser)
 slotfeed_dependency(jansson jansson.h libjansson.a jansson)
 slotfeed_dependency(xxhash xxhash.h libxxhash.a xxhash)
+slotfeed_dependency(zstd zstd.h libzstd.a zstd)
+slotfeed_dependency(z zlib.h libz.a z) # libz-dev is zlib1g-dev
 slotfeed_dependency(random123 Random123/philox.h)
 if(SLOTFEED_TESTS)
   slotfeed_dependency(cmocka cmocka.h cmocka)

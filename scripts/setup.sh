@@ -69,7 +69,8 @@ install_frameworks() {
 # usage: configure FOLDER [CMAKE_OPTION...]
 configure() {
     install_packages gcc:cc g++:c++ libc6-dev cmake:cmake ninja-build:ninja liburing-dev \
-        libiniparser-dev libjansson-dev librandom123-dev libxxhash-dev libcmocka-dev
+        libiniparser-dev libjansson-dev librandom123-dev libxxhash-dev libzstd-dev zlib1g-dev \
+        libcmocka-dev
     local architectures=-UCMAKE_CUDA_ARCHITECTURES
     if [[ ${SLOTFEED_CUDA_ARCHITECTURES:-} ]]; then
         architectures=-DCMAKE_CUDA_ARCHITECTURES=$SLOTFEED_CUDA_ARCHITECTURES

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "kernels/parse/token.h"
+#include "producer/io/archive.h"
 #include "producer/io/file.h"
 
 #define SAMPLE_BYTES (32 * SF_MIB)
@@ -94,6 +95,41 @@ static int find_lines(struct sf_sample *sample, struct sf_sampled_file *file, si
     return 0;
 }
 
+struct unpacked_start {
+    char *text;
+    size_t length;
+    size_t budget;
+};
+
+static int keep_start(void *context, const void *bytes, size_t count, struct sf_error *err)
+{
+    struct unpacked_start *start = context;
+    size_t kept = sf_min(count, start->budget - start->length);
+    memcpy(start->text + start->length, bytes, kept);
+    start->length += kept;
+    return kept < count ? -EFBIG : 0;
+}
+
+/* Only its start, because reaching the rest means unpacking it all. */
+static int sample_archive(struct sf_sample *sample, struct sf_sampled_file *out, int fd,
+                          uint64_t budget, struct sf_error *err)
+{
+    out->text = malloc(budget + SF_TEXT_PADDING);
+    if (!out->text)
+        return sf_fail_memory(err);
+    struct unpacked_start start = { out->text, 0, budget };
+    int rc = sf_archive_unpack(fd, out->path, (struct sf_sink){ keep_start, &start }, err);
+    if (rc == -EFBIG) {
+        const char *last_end = memrchr(start.text, '\n', start.length);
+        start.length = last_end ? (size_t)(last_end - start.text) : 0;
+        sample->is_whole = false;
+    } else if (rc < 0) {
+        return rc;
+    }
+    memset(start.text + start.length, '\n', SF_TEXT_PADDING);
+    return find_lines(sample, out, start.length, err);
+}
+
 static int sample_file(struct sf_sample *sample, struct sf_sampled_file *out, uint64_t budget,
                        struct sf_error *err)
 {
@@ -102,6 +138,11 @@ static int sample_file(struct sf_sample *sample, struct sf_sampled_file *out, ui
     int rc = sf_file_first_open(&file, &fd, err);
     if (rc < 0)
         return rc;
+    if (sf_archive_kind(fd) != SF_NO_ARCHIVE) {
+        rc = sample_archive(sample, out, fd, budget, err);
+        close(fd);
+        return rc;
+    }
     uint64_t pieces = file.size <= budget ? 1 : PIECES;
     uint64_t piece_bytes = sf_min(file.size, budget) / pieces;
     size_t length = 0;

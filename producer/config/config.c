@@ -167,6 +167,7 @@ static void free_pipeline(struct sf_pipeline_config *pipeline)
     sf_transforms_free(pipeline->transforms);
     free(pipeline->slots);
     free(pipeline->folder);
+    free(pipeline->pipe_command);
     free(pipeline->origin);
     free(pipeline->name);
 }

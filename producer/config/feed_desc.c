@@ -83,14 +83,16 @@ static int end_slot(struct description *description, struct sf_error *err)
     return rc;
 }
 
-static int check_command(const char *command, struct sf_error *err)
+/* A file that describes slots may come from anywhere, so only the INI file can start a program. */
+static int check_command(const struct sf_pipeline_config *pipeline, const char *command,
+                         struct sf_error *err)
 {
     const char *name = strncmp(command, "/bin/", 5) == 0 ? command + 5 : command;
-    if (!*command || strcmp(name, "cat") == 0)
+    if (!*command || strcmp(name, "cat") == 0 || pipeline->pipe_command)
         return 0;
     return sf_fail(err, -ENOTSUP,
-                   "\"%s\" would have to be run, and only cat is supported; run it over the files "
-                   "first, or set format to what they hold, and remove this field",
+                   "\"%s\" is not run from this file; set the pipeline's pipe_command to it, or "
+                   "remove this field",
                    sf_text_shown(command).text);
 }
 
@@ -107,7 +109,7 @@ static int read_field(void *context, const char *field, const char *value, struc
         rc =
             sf_value_count(value, SF_MAX_BATCH_SIZE, &description->list->pipeline->batch_size, err);
     } else if (strcmp(field, "pipe_command") == 0) {
-        rc = check_command(value, err);
+        rc = check_command(description->list->pipeline, value, err);
     }
     return rc < 0 ? sf_fail(err, rc, "%s: %s", field, err->message) : 0;
 }

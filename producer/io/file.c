@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/sizes.h"
+#include "producer/io/frames.h"
 
 enum { SCAN_BYTES = 64 << 10 };
 
@@ -51,6 +52,12 @@ int sf_file_first_open(struct sf_file *file, int *fd, struct sf_error *err)
     return 0;
 }
 
+void sf_file_forget(struct sf_file *file)
+{
+    sf_frames_close(file->frames);
+    file->frames = NULL;
+}
+
 int sf_file_open(const struct sf_file *file, int *fd, struct sf_error *err)
 {
     struct stat status;
@@ -65,13 +72,19 @@ bool sf_file_is_unchanged(const struct sf_file *file)
 {
     struct stat status;
     return stat(file->path, &status) == 0 && matches(file, &status) &&
-           file->touched_ns == nanoseconds(status.st_ctim);
+           file->touched_ns == nanoseconds(status.st_ctim) &&
+           !(file->frames && sf_frames_are_damaged(file->frames));
 }
 
 int sf_file_read(const struct sf_file *file, int fd, void *to, uint64_t bytes, uint64_t offset,
                  struct sf_error *err)
 {
-    for (uint64_t done = 0; done < bytes;) {
+    if (file->frames && !sf_frames_read(file->frames, to, bytes, offset))
+        return sf_fail(
+            err, -EIO,
+            "the stored text of %s is damaged; start the epoch again, to unpack it afresh",
+            file->path);
+    for (uint64_t done = 0; !file->frames && done < bytes;) {
         ssize_t got = pread(fd, (char *)to + done, bytes - done, (off_t)(offset + done));
         if (got == 0)
             return fail_changed(file, err);

@@ -32,7 +32,7 @@ void sf_reader_try(struct sf_reader *reader, struct sf_read *reads, unsigned cou
         return;
     int queued = 0;
     for (struct sf_read *read = reads; read < reads + count; read++) {
-        if (read->fd < 0 || read->bytes == 0)
+        if (read->fd < 0 || read->is_packed || read->bytes == 0)
             continue;
         struct io_uring_sqe *request = io_uring_get_sqe(&reader->ring);
         io_uring_prep_read(request, read->fd, read->to, read->bytes, read->offset);

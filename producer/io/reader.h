@@ -11,6 +11,7 @@ struct sf_read {
     uint32_t bytes;
     uint64_t offset;
     uint8_t *to;
+    bool is_packed; /* only sf_read_finish() can do it */
     uint32_t done;
 };
 

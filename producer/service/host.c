@@ -119,25 +119,19 @@ static int find_engine(struct sf_host *host, const struct sf_device_id *device,
 
 static struct sf_index_means index_means(const struct sf_host *host, const struct sf_config *config)
 {
-    return (struct sf_index_means){ config->cache, config->threads, &host->stopping };
+    return (struct sf_index_means){ config->cache, config->threads, &host->stopping, true };
 }
 
 static int warm_up_pipeline(struct sf_host *host, const struct sf_pipeline_config *pipeline,
                             struct sf_error *err)
 {
-    if (sf_library_needs_index(pipeline)) {
-        struct sf_file_list files;
-        int rc = sf_file_list_expand(pipeline, &files, err);
-        if (rc == 0)
-            sf_file_list_free(&files);
-        return rc;
-    }
     struct sf_index_means means = index_means(host, host->config);
+    means.may_take_long = false; /* that is left to its first trainer, and holds up no other */
     struct sf_source *source = NULL;
     int rc = sf_library_open(host->library, pipeline, &means, &source, err);
     sf_source_release(source);
     if (rc != -EBADMSG)
-        return rc;
+        return rc == -EINPROGRESS ? 0 : rc;
     /* Bad data is one pipeline's trouble, and is looked at again when a trainer asks. */
     sf_log(SF_LOG_WARNING, "pipeline %s: %s", pipeline->name, err->message);
     return 0;

@@ -84,7 +84,7 @@ static struct shelf *visit_shelf(struct sf_library *library, uint64_t key)
     return found;
 }
 
-bool sf_library_needs_index(const struct sf_pipeline_config *pipeline)
+static bool splits_in_order(const struct sf_pipeline_config *pipeline)
 {
     return !pipeline->splits_at_random &&
            pipeline->split_to - pipeline->split_from < SF_SPLIT_WHOLE;
@@ -96,12 +96,17 @@ static int open_source(const struct sf_pipeline_config *pipeline,
 {
     struct sf_threads *threads = NULL;
     struct sf_source *source = NULL;
+    struct sf_spool_means spooling = { means->cache,
+                                       { .cancelled = means->cancelled },
+                                       means->may_take_long };
     int rc = sf_threads_create(means->threads, &threads, err);
     if (rc == 0)
-        rc = sf_source_open(pipeline, threads, &source, err);
+        rc = sf_source_open_with(pipeline, threads, spooling, &source, err);
     sf_threads_destroy(threads);
-    if (rc == 0 && sf_library_needs_index(pipeline))
-        rc = sf_index_split(source, pipeline->split_from, pipeline->split_to, means, err);
+    if (rc == 0 && splits_in_order(pipeline))
+        rc = means->may_take_long
+                 ? sf_index_split(source, pipeline->split_from, pipeline->split_to, means, err)
+                 : sf_fail(err, -EINPROGRESS, "its records have yet to be counted");
     if (rc < 0)
         sf_source_release(source);
     else

@@ -17,7 +17,4 @@ int sf_library_open(struct sf_library *library, const struct sf_pipeline_config 
                     const struct sf_index_means *means, struct sf_source **out,
                     struct sf_error *err);
 
-/* Whether opening it takes an index, which may be long in the making. */
-bool sf_library_needs_index(const struct sf_pipeline_config *pipeline);
-
 #endif

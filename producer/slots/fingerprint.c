@@ -4,6 +4,8 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "producer/slots/fitted.h"
+
 enum { KEY_BYTES = 256, SAMPLE_BYTES = 4096, ALL_SAMPLES = 64, FEWEST_SAMPLES = 2 };
 
 uint64_t sf_fingerprint_number(uint64_t hash, uint64_t number)
@@ -32,6 +34,7 @@ struct sf_identity sf_fingerprint_settings(const struct sf_pipeline_config *pipe
         identity.slots =
             fold_numbers(sf_fingerprint_text(identity.slots, slot->name),
                          (uint64_t[]){ slot->type, slot->width, slot->role, slot->is_text_list });
+    identity.slots = sf_fingerprint_transforms(identity.slots, pipeline->transforms);
     identity.format =
         fold_numbers(0, (uint64_t[]){ pipeline->format, (uint8_t)pipeline->separator,
                                       (uint8_t)pipeline->list_separator, pipeline->header });
@@ -44,6 +47,8 @@ struct sf_identity sf_fingerprint_settings(const struct sf_pipeline_config *pipe
         if (pipeline->slots[i].leading)
             identity.format = sf_fingerprint_number(identity.format,
                                                     (uint64_t)i << 32 | pipeline->slots[i].leading);
+    if (pipeline->pipe_command)
+        identity.format = sf_fingerprint_text(identity.format, pipeline->pipe_command);
     bool lacks_quotes = pipeline->format == SF_FORMAT_DELIMITED && !pipeline->has_quotes;
     if (lacks_quotes || pipeline->skips_bad_records)
         identity.format = sf_fingerprint_number(identity.format, (uint64_t)lacks_quotes << 1 |

@@ -143,8 +143,11 @@ static int check_encoding(struct sf_file *file, int fd, struct sf_error *err)
     } foreign[] = {
         { "\xff\xfe", "is UTF-16; save it as UTF-8" },
         { "\xfe\xff", "is UTF-16; save it as UTF-8" },
-        { "\x1f\x8b", "is compressed with gzip; unpack it first" },
-        { "\x28\xb5\x2f\xfd", "is compressed with zstd; unpack it first" },
+        { "\x1f\x8b", "holds a gzip archive within, or one that is damaged; unpack it first" },
+        { "BZh91AY", "is compressed with bzip2; set `pipe_command = bzcat`" },
+        { "\xfd"
+          "7zXZ",
+          "is compressed with xz; set `pipe_command = xzcat`" },
         { "PK\x03\x04", "is a zip archive or a spreadsheet; unpack it, or save it as CSV" },
         { "PAR1\x15", "is a Parquet file; only text can be read" },
     };
@@ -247,7 +250,7 @@ static int describe_columns(const struct sf_slot_names *names, const struct sf_s
         bool is_automatic = pipeline->header == SF_HEADER_AUTO;
         header->has_names =
             pipeline->header == SF_HEADER_YES || (is_automatic && reading.named_words);
-        if (is_automatic && !reading.named_words && reading.named >= schema->catalogue.field_count)
+        if (is_automatic && !reading.named_words && reading.named >= schema->used_slots)
             return fail_at(line, err,
                            "\"%s\" could be a header or a record; set `header = yes` or `no`",
                            sf_excerpt(line->text, line->length).text);
@@ -357,10 +360,9 @@ int sf_header_read(struct sf_file *file, int fd, const struct sf_slot_names *nam
         rc = read_next_line(&line, fd, separator, err);
     bool may_have_header = delimited && pipeline->header != SF_HEADER_NO;
     if (rc == 0 && may_have_header)
-        rc = pass_titles(names, schema->catalogue.field_count, &line, fd, separator, err);
-    while (
-        rc == 0 && is_comment(&line) && allows_comments(pipeline) &&
-        !(may_have_header && choose_reading(names, &line).named >= schema->catalogue.field_count)) {
+        rc = pass_titles(names, schema->used_slots, &line, fd, separator, err);
+    while (rc == 0 && is_comment(&line) && allows_comments(pipeline) &&
+           !(may_have_header && choose_reading(names, &line).named >= schema->used_slots)) {
         file->data_begin = line.next;
         rc = read_next_line(&line, fd, separator, err);
     }

@@ -202,14 +202,16 @@ static int obtain(struct sf_source *source, const struct sf_index_means *means,
     uint32_t *chunk_rows = calloc(source->chunk_count + 1, sizeof *chunk_rows);
     if (!chunk_rows)
         return sf_fail_memory(err);
-    bool is_cached = means->cache && sf_index_cache_load(means->cache, source, chunk_rows);
+    /* A command may give other text next time, without any sign of it. */
+    const char *cache = source->has_command ? NULL : means->cache;
+    bool is_cached = cache && sf_index_cache_load(cache, source, chunk_rows);
     int rc = is_cached ? 0 : build(source, means, chunk_rows, err);
     if (rc < 0) {
         free(chunk_rows);
         return rc;
     }
-    if (means->cache && !is_cached)
-        sf_index_cache_store(means->cache, source, chunk_rows);
+    if (cache && !is_cached)
+        sf_index_cache_store(cache, source, chunk_rows);
     source->chunk_rows = chunk_rows;
     return 0;
 }

@@ -11,6 +11,7 @@ struct sf_index_means {
     const char *cache; /* a folder, or NULL */
     unsigned threads;
     const atomic_bool *cancelled;
+    bool may_take_long; /* else opening a source that needs work done first is -EINPROGRESS */
 };
 
 /* Sets source->chunk_rows, from the cache or by reading every file. Any thread may call it. */

@@ -1,16 +1,13 @@
 #include "producer/slots/index_cache.h"
 
-#include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 #include "base/log.h"
+#include "producer/io/cache_folder.h"
+#include "producer/io/sink.h"
 #include "producer/slots/fingerprint.h"
 
 /* A file is this, then the counts, in the machine's byte order. */
@@ -50,17 +47,9 @@ static uint64_t checksum_of(const struct sf_source *source, const uint32_t *chun
     return XXH3_64bits_withSeed(chunk_rows, source->chunk_count * sizeof *chunk_rows, hash);
 }
 
-static void path_of(const char *folder, const struct sf_source *source, const char *ending,
-                    char path[PATH_MAX])
-{
-    snprintf(path, PATH_MAX, "%s/%016" PRIx64 ".%s", folder, name_of(source), ending);
-}
-
 bool sf_index_cache_load(const char *folder, const struct sf_source *source, uint32_t *chunk_rows)
 {
-    char path[PATH_MAX];
-    path_of(folder, source, "index", path);
-    FILE *file = fopen(path, "rbe");
+    FILE *file = fopen(sf_cache_path(folder, name_of(source), "index").text, "rbe");
     if (!file)
         return false;
     struct header header;
@@ -72,36 +61,19 @@ bool sf_index_cache_load(const char *folder, const struct sf_source *source, uin
     return whole && header.checksum == checksum_of(source, chunk_rows);
 }
 
-static void make_folders(char *path)
-{
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        mkdir(path, 0700);
-        *slash = '/';
-    }
-}
-
 void sf_index_cache_store(const char *folder, const struct sf_source *source,
                           const uint32_t *chunk_rows)
 {
-    char path[PATH_MAX];
-    char draft[PATH_MAX];
-    path_of(folder, source, "index", path);
-    path_of(folder, source, "XXXXXX", draft);
-    make_folders(draft);
-
     struct header header = { .checksum = checksum_of(source, chunk_rows) };
     memcpy(header.magic, magic, sizeof magic);
-    int fd = mkostemp(draft, O_CLOEXEC);
-    FILE *file = fd < 0 ? NULL : fdopen(fd, "wb");
-    bool stored =
-        file && fwrite(&header, sizeof header, 1, file) == 1 &&
-        fwrite(chunk_rows, sizeof *chunk_rows, source->chunk_count, file) == source->chunk_count;
-    stored &= file ? fclose(file) == 0 : fd >= 0 && close(fd) == 0;
-    /* Renamed into place, because the producers of several ranks may store it at once. */
-    if (stored && rename(draft, path) == 0)
-        return;
-    sf_log(SF_LOG_WARNING, "cannot keep the index in %s (%m); set [service] cache", folder);
-    if (fd >= 0)
-        unlink(draft);
+    struct sf_cache_path path = sf_cache_path(folder, name_of(source), "index");
+    struct sf_error ignored; /* errno says as much */
+    int draft = sf_cache_draft(folder);
+    if (draft < 0 || sf_sink_write_fd(&draft, &header, sizeof header, &ignored) < 0 ||
+        sf_sink_write_fd(&draft, chunk_rows, source->chunk_count * sizeof *chunk_rows, &ignored) <
+            0 ||
+        sf_cache_publish(draft, &path) < 0)
+        sf_log(SF_LOG_WARNING, "cannot keep the index in %s (%m); set [service] cache", folder);
+    if (draft >= 0)
+        close(draft);
 }

@@ -14,12 +14,13 @@ enum { MOST_SLACK = 128 << 10 };
 /* The threads that read the files' first lines share this. */
 struct survey {
     struct sf_source *source;
+    const struct sf_spool_means *spooling;
     struct sf_slot_names names;
     pthread_mutex_t lock;
     size_t column_capacity;
     uint32_t *map_starts; /* of the distinct column maps, and of the next */
     size_t map_count;
-    size_t first_failed;
+    atomic_size_t first_failed;
     struct sf_error error;
 };
 
@@ -51,10 +52,15 @@ static void survey_file(void *context, size_t index)
     struct sf_header header = { 0 };
     struct sf_error err;
     int fd;
+    if (index > survey->first_failed)
+        return;
     own->file.path = survey->source->paths.paths[index];
     int rc = sf_file_first_open(&own->file, &fd, &err);
     if (rc == 0) {
-        rc = sf_header_read(&own->file, fd, &survey->names, &survey->source->schema, &header, &err);
+        rc = sf_spool(&own->file, fd, survey->spooling, &err);
+        if (rc == 0)
+            rc = sf_header_read(&own->file, fd, &survey->names, &survey->source->schema, &header,
+                                &err);
         if (rc == 0)
             rc = sf_fingerprint_content(own, fd, survey->source->paths.count, &err);
         close(fd);
@@ -74,10 +80,12 @@ static void survey_file(void *context, size_t index)
 }
 
 static int survey_files(struct sf_source *source, const struct sf_pipeline_config *pipeline,
-                        struct sf_threads *threads, struct sf_error *err)
+                        struct sf_threads *threads, const struct sf_spool_means *spooling,
+                        struct sf_error *err)
 {
     size_t count = source->paths.count;
     struct survey survey = { .source = source,
+                             .spooling = spooling,
                              .lock = PTHREAD_MUTEX_INITIALIZER,
                              .map_starts = calloc(count + 1, sizeof *survey.map_starts),
                              .first_failed = count };
@@ -164,6 +172,15 @@ static struct sf_sieve sieve_of(const struct sf_pipeline_config *pipeline,
 int sf_source_open(const struct sf_pipeline_config *pipeline, struct sf_threads *threads,
                    struct sf_source **out, struct sf_error *err)
 {
+    static const atomic_bool never;
+    struct sf_spool_means spooling = { .command.cancelled = &never, .may_take_long = true };
+    return sf_source_open_with(pipeline, threads, spooling, out, err);
+}
+
+int sf_source_open_with(const struct sf_pipeline_config *pipeline, struct sf_threads *threads,
+                        struct sf_spool_means spooling, struct sf_source **out,
+                        struct sf_error *err)
+{
     static atomic_ullong last_id;
     struct sf_source *source = calloc(1, sizeof *source);
     if (!source)
@@ -173,13 +190,16 @@ int sf_source_open(const struct sf_pipeline_config *pipeline, struct sf_threads 
     source->chunk_size = pipeline->chunk_size;
     source->to = (struct sf_source_cut){ SIZE_MAX, 0 };
     pthread_mutex_init(&source->index_lock, NULL);
+    spooling.command.line = pipeline->pipe_command;
+    spooling.command.folder = pipeline->folder;
+    source->has_command = pipeline->pipe_command != NULL;
     source->skips_bad_records = pipeline->skips_bad_records;
 
     int rc = sf_schema_init(&source->schema, pipeline, err);
     if (rc == 0)
         rc = sf_file_list_expand(pipeline, &source->paths, err);
     if (rc == 0)
-        rc = survey_files(source, pipeline, threads, err);
+        rc = survey_files(source, pipeline, threads, &spooling, err);
     if (rc == 0)
         rc = check_headers_agree(source, err);
     if (rc < 0) {
@@ -210,6 +230,8 @@ void sf_source_release(struct sf_source *source)
 {
     if (!source || --source->references > 0)
         return;
+    for (size_t i = 0; source->files && i < source->paths.count; i++)
+        sf_file_forget(&source->files[i].file);
     sf_schema_free(&source->schema);
     sf_file_list_free(&source->paths);
     free(source->files);

@@ -7,7 +7,7 @@
 
 #include "base/threads.h"
 #include "producer/config/files.h"
-#include "producer/io/file.h"
+#include "producer/io/spool.h"
 #include "producer/slots/schema.h"
 #include "shm/position.h"
 
@@ -45,6 +45,7 @@ struct sf_source {
     uint32_t column_count;
     uint32_t chunk_size;
     struct sf_sieve sieve;
+    bool has_command;
     bool skips_bad_records;
     atomic_uint named_skips; /* in the log */
 
@@ -70,6 +71,10 @@ struct sf_source {
  */
 int sf_source_open(const struct sf_pipeline_config *pipeline, struct sf_threads *threads,
                    struct sf_source **out, struct sf_error *err);
+/* The same, with a cache for archives and a way to stop. `spooling` need not name the command. */
+int sf_source_open_with(const struct sf_pipeline_config *pipeline, struct sf_threads *threads,
+                        struct sf_spool_means spooling, struct sf_source **out,
+                        struct sf_error *err);
 struct sf_source *sf_source_retain(struct sf_source *source);
 void sf_source_release(struct sf_source *source);
 

@@ -1,0 +1,189 @@
+#include "producer/io/frames.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <xxhash.h>
+#include <zstd.h>
+
+#include "base/log.h"
+#include "base/sizes.h"
+
+/* Half a default chunk, so that reading one chunk unpacks little besides. */
+enum { FRAME_BYTES = 32 << 10, PACKED_BYTES = ZSTD_COMPRESSBOUND(FRAME_BYTES), LEVEL = 1 };
+
+struct trailer {
+    uint64_t size;
+    uint64_t checksum; /* of the origin and the table */
+    char magic[16];    /* with the format's version */
+};
+
+static const char magic[16] = "slotfeed text 1\n";
+
+struct sf_frames {
+    int fd;
+    uint64_t origin;
+    uint64_t size;
+    uint64_t *offsets; /* of each frame, and of the table */
+    size_t capacity;
+    atomic_bool is_damaged;
+    /* While it is being written: */
+    ZSTD_CCtx *packer;
+    uint8_t *pending;
+};
+
+static size_t table_bytes(uint64_t size)
+{
+    return (sf_divide_up(size, FRAME_BYTES) + 1) * sizeof(uint64_t);
+}
+
+static uint64_t checksum_of(const struct sf_frames *frames)
+{
+    return XXH3_64bits_withSeed(frames->offsets, table_bytes(frames->size),
+                                frames->origin + frames->size);
+}
+
+static void stop_writing(struct sf_frames *frames)
+{
+    ZSTD_freeCCtx(frames->packer);
+    free(frames->pending);
+    frames->packer = NULL;
+    frames->pending = NULL;
+}
+
+void sf_frames_close(struct sf_frames *frames)
+{
+    if (!frames)
+        return;
+    stop_writing(frames);
+    close(frames->fd);
+    free(frames->offsets);
+    free(frames);
+}
+
+static struct sf_frames *adopt(int fd, uint64_t origin)
+{
+    struct sf_frames *frames = calloc(1, sizeof *frames);
+    if (!frames) {
+        close(fd);
+        return NULL;
+    }
+    frames->fd = fd;
+    frames->origin = origin;
+    return frames;
+}
+
+int sf_frames_create(int fd, uint64_t origin, struct sf_frames **out, struct sf_error *err)
+{
+    struct sf_frames *frames = adopt(fd, origin);
+    if (!frames || !(frames->packer = ZSTD_createCCtx()) ||
+        !(frames->pending = malloc(FRAME_BYTES)) ||
+        !sf_grow(&frames->offsets, &frames->capacity, 1, sizeof *frames->offsets)) {
+        sf_frames_close(frames);
+        return sf_fail_memory(err);
+    }
+    ZSTD_CCtx_setParameter(frames->packer, ZSTD_c_compressionLevel, LEVEL);
+    ZSTD_CCtx_setParameter(frames->packer, ZSTD_c_checksumFlag, 1);
+    frames->offsets[0] = 0;
+    *out = frames;
+    return 0;
+}
+
+static int write_frame(struct sf_frames *frames, struct sf_error *err)
+{
+    uint64_t number = (frames->size - 1) / FRAME_BYTES;
+    uint8_t packed[PACKED_BYTES];
+    size_t bytes = ZSTD_compress2(frames->packer, packed, sizeof packed, frames->pending,
+                                  frames->size - number * FRAME_BYTES);
+    if (ZSTD_isError(bytes) ||
+        !sf_grow(&frames->offsets, &frames->capacity, number + 2, sizeof *frames->offsets))
+        return sf_fail_memory(err);
+    frames->offsets[number + 1] = frames->offsets[number] + bytes;
+    return sf_sink_write_fd(&frames->fd, packed, bytes, err);
+}
+
+int sf_frames_append(void *context, const void *text, size_t bytes, struct sf_error *err)
+{
+    struct sf_frames *frames = context;
+    int rc = 0;
+    for (size_t done = 0, part; rc == 0 && done < bytes; done += part) {
+        size_t filled = frames->size % FRAME_BYTES;
+        part = sf_min(bytes - done, FRAME_BYTES - filled);
+        memcpy(frames->pending + filled, (const char *)text + done, part);
+        frames->size += part;
+        rc = frames->size % FRAME_BYTES ? 0 : write_frame(frames, err);
+    }
+    return rc;
+}
+
+int sf_frames_finish(struct sf_frames *frames, struct sf_error *err)
+{
+    int rc = frames->size % FRAME_BYTES ? write_frame(frames, err) : 0;
+    stop_writing(frames);
+    if (rc < 0)
+        return rc;
+    struct trailer trailer = { frames->size, checksum_of(frames), { 0 } };
+    memcpy(trailer.magic, magic, sizeof magic);
+    rc = sf_sink_write_fd(&frames->fd, frames->offsets, table_bytes(frames->size), err);
+    return rc < 0 ? rc : sf_sink_write_fd(&frames->fd, &trailer, sizeof trailer, err);
+}
+
+static bool read_whole(int fd, void *to, uint64_t bytes, uint64_t offset)
+{
+    return pread(fd, to, bytes, (off_t)offset) == (ssize_t)bytes;
+}
+
+struct sf_frames *sf_frames_open(int fd, uint64_t origin)
+{
+    struct trailer trailer;
+    uint64_t trailer_at = sf_excess((uint64_t)lseek(fd, 0, SEEK_END), sizeof trailer);
+    struct sf_frames *frames = adopt(fd, origin);
+    if (frames && read_whole(fd, &trailer, sizeof trailer, trailer_at) &&
+        memcmp(trailer.magic, magic, sizeof magic) == 0 &&
+        trailer.size / FRAME_BYTES < trailer_at / sizeof(uint64_t)) {
+        size_t bytes = table_bytes(trailer.size);
+        frames->size = trailer.size;
+        frames->offsets = malloc(bytes);
+        if (frames->offsets && read_whole(fd, frames->offsets, bytes, trailer_at - bytes) &&
+            checksum_of(frames) == trailer.checksum)
+            return frames;
+    }
+    sf_frames_close(frames);
+    return NULL;
+}
+
+uint64_t sf_frames_size(const struct sf_frames *frames)
+{
+    return frames->size;
+}
+
+bool sf_frames_read(struct sf_frames *frames, void *to, uint64_t bytes, uint64_t offset)
+{
+    uint8_t packed[PACKED_BYTES];
+    uint8_t partly_wanted[FRAME_BYTES];
+    for (uint64_t done = 0, part; done < bytes; done += part) {
+        uint64_t number = (offset + done) / FRAME_BYTES;
+        uint64_t skipped = (offset + done) % FRAME_BYTES;
+        uint64_t length = sf_min(FRAME_BYTES, frames->size - number * FRAME_BYTES);
+        uint64_t packed_bytes = frames->offsets[number + 1] - frames->offsets[number];
+        part = sf_min(bytes - done, length - skipped);
+        uint8_t *text = part == length ? (uint8_t *)to + done : partly_wanted;
+        if (packed_bytes > sizeof packed ||
+            !read_whole(frames->fd, packed, packed_bytes, frames->offsets[number]) ||
+            ZSTD_decompress(text, length, packed, packed_bytes) != length) {
+            frames->is_damaged = true;
+            if (ftruncate(frames->fd, 0) < 0)
+                sf_log(SF_LOG_WARNING, "cannot discard damaged text (%m); empty the cache folder");
+            return false;
+        }
+        if (text == partly_wanted)
+            memcpy((uint8_t *)to + done, text + skipped, part);
+    }
+    return true;
+}
+
+bool sf_frames_are_damaged(const struct sf_frames *frames)
+{
+    return frames->is_damaged;
+}

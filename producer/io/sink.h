@@ -1,0 +1,15 @@
+/* Where a stream of bytes goes. */
+#ifndef SF_PRODUCER_IO_SINK_H
+#define SF_PRODUCER_IO_SINK_H
+
+#include "base/error.h"
+
+struct sf_sink {
+    int (*write)(void *context, const void *bytes, size_t count, struct sf_error *err);
+    void *context;
+};
+
+/* A sink's `write` whose context points to a file descriptor. Its failure is -errno. */
+int sf_sink_write_fd(void *fd, const void *bytes, size_t count, struct sf_error *err);
+
+#endif

@@ -1,0 +1,22 @@
+/* Text that cannot be read at any offset, an archive's or a command's, is stored so that it can. */
+#ifndef SF_PRODUCER_IO_SPOOL_H
+#define SF_PRODUCER_IO_SPOOL_H
+
+#include "producer/io/command.h"
+#include "producer/io/file.h"
+
+struct sf_spool_means {
+    const char *cache;                /* a folder, or NULL */
+    struct sf_filter_command command; /* without a line, only its `cancelled` is used */
+    bool may_take_long;               /* else work that is not in the cache is -EINPROGRESS */
+};
+
+/*
+ * Makes a file that was just opened as `fd` stand for its text, if that is not its own bytes.
+ * An archive's is kept in the cache. A command's lasts only until sf_file_forget(), because
+ * nothing tells when its program has changed.
+ */
+int sf_spool(struct sf_file *file, int fd, const struct sf_spool_means *means,
+             struct sf_error *err);
+
+#endif

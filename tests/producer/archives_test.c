@@ -1,0 +1,192 @@
+/* Compressed files and pipe_command give what their text gives as a plain file. */
+#include <errno.h>
+#include <glob.h>
+#include <string.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include "tests/support/backend.h"
+#include "tests/support/oracle.h"
+#include "tests/support/ranks.h"
+#include "tests/support/scratch.h"
+
+enum { FILES = 3, LINES = 20000, WORLD = 3, RESUME_AFTER = 5 };
+
+typedef void packer(struct buffer *archive, const char *text, size_t size);
+
+static struct feed *plain, *shuffled;
+static struct table records;
+
+static void append_gzip(struct buffer *archive, const char *text, size_t size)
+{
+    size_t room = compressBound(size) + 64;
+    Bytef *packed = scratch_allocate(room);
+    z_stream stream = { .next_in = (Bytef *)text,
+                        .avail_in = (uInt)size,
+                        .next_out = packed,
+                        .avail_out = (uInt)room };
+    assert_int_equal(deflateInit2(&stream, 1, Z_DEFLATED, MAX_WBITS + 16, 8, Z_DEFAULT_STRATEGY),
+                     Z_OK);
+    assert_int_equal(deflate(&stream, Z_FINISH), Z_STREAM_END);
+    buffer_add(archive, packed, stream.total_out);
+    deflateEnd(&stream);
+}
+
+static void append_zstd(struct buffer *archive, const char *text, size_t size)
+{
+    size_t room = ZSTD_compressBound(size);
+    void *packed = scratch_allocate(room);
+    size_t packed_size = ZSTD_compress(packed, room, text, size, 1);
+    assert_false(ZSTD_isError(packed_size));
+    buffer_add(archive, packed, packed_size);
+}
+
+/* Each archive has two members, parted in mid-line, and lacks its last `missing` bytes. */
+static struct feed *packed_copy(const struct feed *feed, const char *name, packer *pack,
+                                size_t missing)
+{
+    struct feed *copy = feed_copy(feed, name);
+    for (size_t i = 0; i < FILES; i++) {
+        size_t size;
+        const char *text = scratch_read(feed->files[i], &size);
+        struct buffer archive = { 0 };
+        pack(&archive, text, size / 3);
+        pack(&archive, text + size / 3, size - size / 3);
+        copy->files[i] = scratch_write_bytes(scratch_format("%s/$(false)%zu", name, i),
+                                             archive.bytes, archive.size - missing);
+    }
+    return copy;
+}
+
+static void add_piped(struct service *service, struct feed *feed, const char *command)
+{
+    feed->more_settings = scratch_format("pipe_command = \"%s\"\n", command);
+    service_add_feed(service, feed);
+}
+
+static int start_service(void **state)
+{
+    struct service *service = *state = service_create("cache = %s", scratch_path("cache"));
+    plain = feed_create("plain", MULTISLOT);
+    plain->chunk_size = 30000;
+    plain->batch_size = 500;
+    plain->shuffle_window = 4;
+    feed_add_slot(plain, SLOT_INT);
+    feed_add_slot(plain, SLOT_ID);
+    for (size_t file = 0; file < FILES; file++) {
+        struct buffer text = { 0 };
+        for (size_t line = file * LINES; line < (file + 1) * LINES; line++)
+            buffer_printf(&text, "1 %zu 2 7 %zu\n", line, line * 0x9E3779B97F4A7C15);
+        feed_add_file(plain, &text);
+    }
+    records = oracle_judge(plain).table;
+    shuffled = feed_copy(plain, "shuffled");
+    shuffled->shuffle = true;
+
+    service_add_feed(service, shuffled);
+    service_add_feed(service, packed_copy(plain, "gzip", append_gzip, 0));
+    service_add_feed(service, packed_copy(plain, "zstd", append_zstd, 0));
+    service_add_feed(service, packed_copy(shuffled, "shuffled-gzip", append_gzip, 0));
+    add_piped(service, packed_copy(plain, "piped", append_gzip, 0), "tac | tac");
+    add_piped(service, feed_copy(plain, "first-lines"), "head -n 2");
+    add_piped(service, feed_copy(plain, "failing"), "head -n 9; echo no reader.py >&2; exit 3");
+    add_piped(service, feed_copy(plain, "failing-first"), "false | cat");
+    service_start(service);
+    return 0;
+}
+
+static void archives_and_commands_give_the_records(void **state)
+{
+    static const char *const pipelines[] = { "gzip", "zstd", "piped" };
+    for (size_t i = 0; i < COUNT_OF(pipelines); i++) {
+        describe_case("pipeline %s", pipelines[i]);
+        struct table found = trainer_read(trainer_options(*state, pipelines[i]));
+        check_same_rows(&found, &records);
+    }
+}
+
+static void an_archive_is_shuffled_shared_and_resumed(void **state)
+{
+    struct slotfeed_options options = trainer_options(*state, "shuffled-gzip");
+    struct table found = trainer_read(options);
+    struct table expected = trainer_read(trainer_options(*state, "shuffled"));
+    check_same_rows(&found, &expected);
+
+    options.world = WORLD;
+    struct job job = job_check_epoch(options, shuffled, &records);
+    options.rank = 1;
+    options.position = job.ranks[0].steps[RESUME_AFTER - 1].after.text;
+    struct pass rest = pass_read(options, ALL_STEPS);
+    check_rest_of_pass(&rest, &job.ranks[1], RESUME_AFTER);
+}
+
+static void a_command_need_not_read_everything(void **state)
+{
+    assert_int_equal(trainer_read(trainer_options(*state, "first-lines")).rows, 2 * FILES);
+}
+
+static void a_failing_command_is_an_error(void **state)
+{
+    struct slotfeed_error failure = trainer_first_failure(trainer_options(*state, "failing"));
+    check_ended_with(&failure, -EBADMSG);
+    check_contains(failure.message, "status 3");
+    check_contains(failure.message, "no reader.py");
+    failure = trainer_first_failure(trainer_options(*state, "failing-first"));
+    check_ended_with(&failure, -EBADMSG);
+}
+
+static struct outcome dump_alone(const struct feed *feed)
+{
+    struct service *service = service_create("cache = %s", scratch_path("%s-cache", feed->name));
+    service_add_feed(service, feed);
+    return run_slotfeed("dump", service_write_ini(service));
+}
+
+static void a_truncated_archive_is_an_error(void **state)
+{
+    static const size_t missing[] = { 1, 8, 5000 };
+    for (size_t i = 0; i < COUNT_OF(missing); i++) {
+        describe_case("%zu bytes missing", missing[i]);
+        check_failure(dump_alone(packed_copy(plain, "cut", append_gzip, missing[i])), "cut short");
+        check_failure(dump_alone(packed_copy(plain, "cut", append_zstd, missing[i])), "cut short");
+    }
+}
+
+static void a_damaged_cache_never_gives_wrong_records(void **state)
+{
+    const struct feed *feed = packed_copy(plain, "damaged", append_gzip, 0);
+    const char *expected = output_of(dump_alone(feed));
+    glob_t kept;
+    assert_int_equal(glob(scratch_path("damaged-cache/*.text"), 0, NULL, &kept), 0);
+    assert_int_equal(kept.gl_pathc, FILES);
+    size_t size;
+    char *bytes = (char *)scratch_read(kept.gl_pathv[0], &size);
+    bytes[size / 2] ^= 1;
+    scratch_write_bytes(strstr(kept.gl_pathv[0], "damaged-cache/"), bytes, size);
+    globfree(&kept);
+
+    check_failure(dump_alone(feed), "damaged");
+    assert_string_equal(output_of(dump_alone(feed)), expected);
+}
+
+static void init_looks_inside_an_archive(void **state)
+{
+    const struct feed *feed = packed_copy(plain, "guessed", append_zstd, 0);
+    check_contains(output_of(run_slotfeed("init", feed->files[0])), "format = multislot");
+}
+
+int main(int argc, char **argv)
+{
+    backend_choose(argc, argv);
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(archives_and_commands_give_the_records),
+        cmocka_unit_test(an_archive_is_shuffled_shared_and_resumed),
+        cmocka_unit_test(a_command_need_not_read_everything),
+        cmocka_unit_test(a_failing_command_is_an_error),
+        cmocka_unit_test(a_truncated_archive_is_an_error),
+        cmocka_unit_test(a_damaged_cache_never_gives_wrong_records),
+        cmocka_unit_test(init_looks_inside_an_archive),
+        cmocka_unit_test(service_ends_cleanly),
+    };
+    return cmocka_run_group_tests(tests, start_service, NULL);
+}
