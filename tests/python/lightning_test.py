@@ -24,6 +24,9 @@ def test_fitting_and_resuming(make_loader, device, tmp_path):
             self.log("loss", loss, on_epoch=True)
             return loss
 
+        def validation_step(self, batch, index):
+            self.layer(batch.dense)
+
         def configure_optimizers(self):
             return torch.optim.SGD(self.parameters(), lr=1e-4)
 
@@ -40,7 +43,8 @@ def test_fitting_and_resuming(make_loader, device, tmp_path):
             plugins=[environments.LightningEnvironment()],
         )
         model = Model()
-        trainer.fit(model, make_loader("cpu", shuffle=True), ckpt_path=checkpoint)
+        loaders = make_loader("cpu", shuffle=True), make_loader("cpu")
+        trainer.fit(model, *loaders, ckpt_path=checkpoint)
         return model.seen, trainer.checkpoint_callback.best_model_path
 
     reference = make_loader(shuffle=True)

@@ -29,6 +29,7 @@ class Loader(BaseLoader[Batch]):
     """Each pass yields this rank's share of one epoch, as torch tensors."""
 
     _batch = Batch
+    batch_sampler = None  # Lightning reads it from any validation loader that has a sampler
 
     @property
     def sampler(self) -> "Loader":
