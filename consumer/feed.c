@@ -36,6 +36,7 @@ void sf_reader_settle_for_good(struct slotfeed_reader *reader)
 
 static void advance(struct slotfeed_reader *reader, struct sf_progress progress)
 {
+    reader->previous = reader->progress;
     reader->progress = progress;
     reader->skip = 0;
     reader->caller.deaths = 0;
@@ -217,6 +218,14 @@ int slotfeed_reader_next(struct slotfeed_reader *reader, int timeout_ms,
     struct sf_error failure;
     *out = NULL;
     return sf_report(next_batch(reader, timeout_ms, out, &failure), &failure, err);
+}
+
+int sf_reader_is_at_end(const struct slotfeed_reader *reader)
+{
+    if (sf_reader_is_inherited(reader) || !reader->loans.link)
+        return -EAGAIN;
+    int kind = sf_ring_next_kind(reader->loans.link->ring);
+    return kind == SF_ENTRY_EPOCH_END ? 1 : kind == SF_ENTRY_BATCH ? 0 : -EAGAIN;
 }
 
 int slotfeed_batch_record_stream(struct slotfeed_batch *batch, void *stream,

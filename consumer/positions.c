@@ -37,6 +37,12 @@ void slotfeed_reader_position(const struct slotfeed_reader *reader, struct slotf
     sf_write_position(&reader->start, reader->progress, reader->skip, out);
 }
 
+void sf_reader_previous_position(const struct slotfeed_reader *reader,
+                                 struct slotfeed_position *out)
+{
+    sf_write_position(&reader->start, reader->previous, 0, out);
+}
+
 void slotfeed_batch_position(const struct slotfeed_batch *batch, struct slotfeed_position *out)
 {
     sf_write_position(&batch->reader->start, sf_progress_after(batch->entry), 0, out);

@@ -18,6 +18,7 @@ struct slotfeed_reader {
     struct slotfeed_reader_info info;
     double next_check;           /* when to look again whether the producer lives */
     struct sf_progress progress; /* after the last batch or epoch's end that the caller got */
+    struct sf_progress previous; /* before it */
     uint64_t skip;               /* batches after that which are still to be left out */
     uint64_t epochs_left;        /* with the current one; 0: no end */
     struct sf_error ending; /* once its code is set, all that slotfeed_reader_next() has to say */
@@ -34,6 +35,14 @@ int sf_fail_inherited(struct sf_error *err);
 
 /* Makes the answer's connection the reader's link. Uses the answer up, even on failure. */
 int sf_reader_link(struct slotfeed_reader *reader, struct sf_answer *answer, struct sf_error *err);
+
+/* Before the last batch or epoch's end, for a caller that has yet to pass that on. */
+void sf_reader_previous_position(const struct slotfeed_reader *reader,
+                                 struct slotfeed_position *out);
+
+/* 1 if the epoch's end comes next, 0 if a batch does, or -EAGAIN. Takes nothing, and never waits.
+ */
+int sf_reader_is_at_end(const struct slotfeed_reader *reader);
 
 /* Ends the feed for good, unless it has ended already. */
 void sf_reader_fail(struct slotfeed_reader *reader, const struct sf_error *failure);

@@ -109,6 +109,8 @@ uint32_t sf_ring_entry_bytes(const struct sf_ring_reader *ring);
 
 /* 1 with the next entry copied to `entry`, 0 when there is none yet, or the producer's failure. */
 int sf_ring_take(struct sf_ring_reader *ring, struct sf_entry *entry, struct sf_error *err);
+/* The kind of the entry that would be taken next, or -EAGAIN when there is none yet. */
+int sf_ring_next_kind(const struct sf_ring_reader *ring);
 /* The failure that waits behind the last entry, or 0. */
 int sf_ring_failure(const struct sf_ring_reader *ring, struct sf_error *err);
 /* Sleeps until there is something to take, a signal arrives or the time is up. */

@@ -88,6 +88,15 @@ int sf_ring_take(struct sf_ring_reader *ring, struct sf_entry *entry, struct sf_
     return 1;
 }
 
+int sf_ring_next_kind(const struct sf_ring_reader *ring)
+{
+    /* Pairs with PUBLISH. */
+    if (ring->taken == atomic_load_explicit(&ring->view.ready->published, memory_order_acquire))
+        return -EAGAIN;
+    const struct sf_entry *entry = sf_ring_entry(&ring->view, ring->taken);
+    return (int)entry->kind;
+}
+
 void sf_ring_sleep(struct sf_ring_reader *ring, uint32_t microseconds)
 {
     struct sf_ready_queue *ready = ring->view.ready;

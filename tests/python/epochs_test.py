@@ -8,6 +8,7 @@ import pickle
 import pytest
 
 import slotfeed
+from slotfeed._passes import Pass
 from support import ROWS, rows_of, write_data
 
 
@@ -18,9 +19,17 @@ def rows_in_epoch(make_loader, epoch):
 
 
 def state_after(loader, count):
-    for _ in itertools.islice(loader, count):
-        pass
+    batches = iter(loader)
+    for _ in range(count):
+        next(batches)
     return json.loads(json.dumps(loader.state_dict()))
+
+
+@pytest.fixture(params=["its own reader", "a new reader"])
+def who_tells(request, monkeypatch):
+    """What follows a pass's last batch may not have arrived by the time the pass is left."""
+    if request.param == "a new reader":
+        monkeypatch.setattr(Pass, "_glance", lambda self: self._was_at_end)
 
 
 def test_each_finished_pass_advances_the_epoch(make_loader, device):
@@ -33,6 +42,7 @@ def test_each_finished_pass_advances_the_epoch(make_loader, device):
     assert rows_of(*loader) == passes[1]
 
 
+@pytest.mark.usefixtures("who_tells")
 def test_an_unfinished_pass_starts_again(make_loader, device):
     loader = make_loader(device, shuffle=True)
     first = rows_of(*itertools.islice(loader, 3))
@@ -40,12 +50,48 @@ def test_an_unfinished_pass_starts_again(make_loader, device):
     assert loader.epoch == 1
 
 
-def test_taking_len_batches_finishes_a_pass(make_loader):
-    loader = make_loader()
+@pytest.mark.usefixtures("who_tells")
+@pytest.mark.parametrize("world", [1, 2])
+def test_taking_every_batch_finishes_a_pass(make_loader, world):
+    loader, steps = make_loader(shuffle=True, rank=0, world=world), 16 // world
     for epoch in range(3):
-        assert {batch.epoch for batch in itertools.islice(loader, len(loader))} == {epoch}
+        assert {batch.epoch for batch in itertools.islice(loader, steps)} == {epoch}
     loader.set_epoch(2)
-    assert next(iter(loader)).epoch == 2
+    rows_of(*itertools.islice(loader, steps - 1))
+    assert loader.epoch == 2
+    rows_of(*itertools.islice(loader, steps))
+    assert loader.epoch == 3
+    rows_of(*itertools.islice(loader, steps))
+    state = loader.state_dict()
+    assert (state["epoch"], state["batch"]) == (4, 0)
+
+
+def test_zipped_loaders_advance_together(make_loader):
+    loaders = make_loader(), make_loader()
+    for epoch in range(3):
+        assert {(a.epoch, b.epoch) for a, b in zip(*loaders, strict=False)} == {(epoch, epoch)}
+
+
+@pytest.mark.usefixtures("who_tells")
+def test_a_living_iterator_at_its_end_counts_once(make_loader):
+    loader = make_loader()
+    batches = iter(loader)
+    rows_of(*itertools.islice(batches, 16))
+    assert loader.epoch == 0
+    assert next(iter(loader)).epoch == 1
+    assert list(batches) == []
+    assert loader.epoch == 1
+
+
+@pytest.mark.usefixtures("who_tells")
+def test_a_pass_resumed_at_a_larger_world_finishes_at_its_own_end(make_loader):
+    state = state_after(make_loader(), 8)
+    for steps, epoch in (1, 0), (2, 1):
+        loader = make_loader(rank=0, world=4)
+        assert len(loader) == 4
+        loader.load_state_dict(state)
+        rows_of(*itertools.islice(loader, steps))
+        assert loader.epoch == epoch
 
 
 def test_a_finished_iterator_stays_finished(make_loader):

@@ -1,8 +1,10 @@
 """A producer that dies or stalls."""
 
 import contextlib
+import gc
 import os
 import signal
+import sys
 import threading
 import time
 
@@ -98,3 +100,41 @@ def test_ctrl_c_while_attaching(service, ask):
     with stalled(service), expect_ctrl_c():
         ask(loader)
     assert rows_of(*loader) == list(range(ROWS))
+
+
+def interrupt_next(batches):
+    """As Ctrl-C does when it comes at the end of a wait."""
+
+    def strike(frame, event, function):
+        if event == "c_return" and function.__name__ == "peek":
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        sys.setprofile(strike)
+        next(batches)
+
+
+def test_ctrl_c_as_a_batch_or_the_end_arrives(make_loader):
+    loader = make_loader()
+    batches, seen = iter(loader), []
+    for _ in range(16):
+        state = loader.state_dict()
+        interrupt_next(batches)
+        assert loader.state_dict() == state
+        seen += rows_of(next(batches))
+    interrupt_next(batches)
+    assert loader.state_dict()["batch"] == 16
+    assert list(batches) == []
+    assert (seen, loader.epoch) == (list(range(ROWS)), 1)
+
+
+def test_the_state_can_be_saved_after_the_service_has_gone(service):
+    loader = Loader(service.socket, device="cpu", batch_size=1, reconnect_seconds=0.2)
+    batches, seen = iter(loader), []
+    seen += rows_of(next(batches))
+    service.kill()
+    with pytest.raises(slotfeed.ProducerGone):
+        take_all(batches, seen)
+    del batches
+    gc.collect()
+    assert loader.state_dict()["batch"] == len(seen)

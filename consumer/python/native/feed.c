@@ -118,11 +118,11 @@ static int wait_for_batch(struct sf_feed *feed, struct slotfeed_batch **out)
         PyThreadState *thread = begin_waiting(feed);
         rc = slotfeed_reader_next(feed->reader, SLICE_MS, out, &err);
         end_waiting(feed, thread);
+        if (rc == 0 || rc == -ENODATA)
+            return rc == 0;
         if (PyErr_Occurred())
             return -1;
     }
-    if (rc == 0 || rc == -ENODATA)
-        return rc == 0;
     sf_raise(rc, err.message);
     return -1;
 }
@@ -143,10 +143,7 @@ int sf_feed_next(struct sf_feed *feed, struct sf_loan **out)
         feed->loans++;
         if (loan->lease.gpu == SF_NO_GPU)
             sf_snapshot_plan(&loan->snapshot, loan->batch);
-        if (rc < 0)
-            sf_lease_drop(&loan->lease);
-        else
-            *out = loan;
+        *out = loan;
     } else {
         free(loan);
     }

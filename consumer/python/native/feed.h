@@ -29,7 +29,10 @@ struct sf_loan {
 /* NULL with an exception set. Otherwise the caller is the one user of `reading`. */
 struct sf_feed *sf_feed_open(const struct slotfeed_options *options);
 
-/* Waits for a batch: 1 with a loan, 0 at the epoch's end, or -1 with an exception set. */
+/*
+ * Waits for a batch: 1 with a loan, 0 at the epoch's end, or -1 with an exception set. The first
+ * two may come with one too, if Ctrl-C struck while a notice was logged.
+ */
 int sf_feed_next(struct sf_feed *feed, struct sf_loan **out);
 
 /* How many stopped readers have batches that keep their arenas in use. */

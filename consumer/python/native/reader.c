@@ -4,10 +4,12 @@
 
 #include "consumer/python/native/batch.h"
 #include "consumer/python/native/bridge.h"
+#include "consumer/reader.h"
 
 struct reader_object {
     PyObject base;
     struct sf_feed *feed;
+    PyObject *kept; /* what peek() gave, until step(): Ctrl-C strikes as a call returns */
 };
 
 static PyTypeObject *reader_type;
@@ -15,6 +17,18 @@ static PyTypeObject *reader_type;
 static struct sf_feed *feed_of(PyObject *self)
 {
     return ((struct reader_object *)self)->feed;
+}
+
+static PyObject **kept_by(PyObject *self)
+{
+    return &((struct reader_object *)self)->kept;
+}
+
+static void keep(PyObject *self, PyObject *outcome)
+{
+    PyObject *earlier = *kept_by(self);
+    *kept_by(self) = outcome;
+    Py_XDECREF(earlier);
 }
 
 PyObject *sf_reader_open(PyObject *module, PyObject *options)
@@ -27,33 +41,58 @@ PyObject *sf_reader_open(PyObject *module, PyObject *options)
     if (!feed)
         return NULL;
     struct reader_object *self = PyObject_New(struct reader_object, reader_type);
-    if (self)
-        self->feed = feed;
-    else
+    if (!self) {
         sf_lease_drop(&feed->reading);
+        return NULL;
+    }
+    self->feed = feed;
+    self->kept = NULL;
     return (PyObject *)self;
 }
 
 static void destroy(PyObject *self)
 {
+    keep(self, NULL);
     sf_lease_drop(&feed_of(self)->reading);
     sf_free_object(self);
 }
 
-static PyObject *next(PyObject *self, PyObject *unused)
+static PyObject *peek(PyObject *self, PyObject *unused)
 {
     if (sf_lease_is_inherited(&feed_of(self)->reading))
         return PyErr_Format(PyExc_RuntimeError,
                             "an iterator cannot cross a fork; call iter() on its loader again");
-    struct sf_loan *loan;
-    int rc = sf_feed_next(feed_of(self), &loan);
-    return rc < 0 ? NULL : rc == 0 ? Py_NewRef(Py_None) : sf_batch_new(loan);
+    if (!*kept_by(self)) {
+        struct sf_loan *loan;
+        int rc = sf_feed_next(feed_of(self), &loan);
+        if (rc >= 0)
+            keep(self, rc == 0 ? Py_NewRef(Py_None) : sf_batch_new(loan));
+    }
+    return PyErr_Occurred() ? NULL : Py_XNewRef(*kept_by(self));
+}
+
+static PyObject *step(PyObject *self, PyObject *unused)
+{
+    keep(self, NULL);
+    return Py_NewRef(Py_None);
+}
+
+static PyObject *is_at_end(PyObject *self, PyObject *unused)
+{
+    if (*kept_by(self))
+        return PyBool_FromLong(*kept_by(self) == Py_None);
+    const struct sf_feed *feed = feed_of(self);
+    int rc = feed->is_waiting ? -1 : sf_reader_is_at_end(feed->reader);
+    return rc < 0 ? Py_NewRef(Py_None) : PyBool_FromLong(rc);
 }
 
 static PyObject *position(PyObject *self, PyObject *unused)
 {
     struct slotfeed_position current;
-    slotfeed_reader_position(feed_of(self)->reader, &current);
+    if (*kept_by(self))
+        sf_reader_previous_position(feed_of(self)->reader, &current);
+    else
+        slotfeed_reader_position(feed_of(self)->reader, &current);
     return PyUnicode_FromString(current.text);
 }
 
@@ -71,7 +110,9 @@ static PyObject *loans(PyObject *self, PyObject *unused)
 int sf_reader_add_type(PyObject *module)
 {
     static PyMethodDef methods[] = {
-        { "next", next, METH_NOARGS, NULL },
+        { "peek", peek, METH_NOARGS, NULL },
+        { "step", step, METH_NOARGS, NULL },
+        { "is_at_end", is_at_end, METH_NOARGS, NULL },
         { "position", position, METH_NOARGS, NULL },
         { "slots", slots, METH_NOARGS, NULL },
         { "loans", loans, METH_NOARGS, NULL },

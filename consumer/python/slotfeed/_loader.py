@@ -1,5 +1,6 @@
 """Loaders, whatever the type of their batches."""
 
+import contextlib
 import os
 import weakref
 from collections.abc import Callable, Iterator, Mapping
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from slotfeed import _native, _request
-from slotfeed._errors import ConfigError
+from slotfeed._errors import ConfigError, ProducerGone
 from slotfeed._layout import Layout, SlotInfo
 from slotfeed._passes import Course, Pass
 from slotfeed._request import Options, checked_flag, checked_number
@@ -103,7 +104,7 @@ class BaseLoader(Generic[B]):
 
     @property
     def epoch(self) -> int:
-        return self._course.epoch
+        return self._settled_course().epoch
 
     @property
     def slots(self) -> dict[str, SlotInfo]:
@@ -120,13 +121,12 @@ class BaseLoader(Generic[B]):
     def set_epoch(self, epoch: int) -> None:
         """Chooses the next pass's epoch. A state that was loaded for that epoch is kept."""
         epoch = checked_number("epoch", epoch, 0, 63)
-        self._advance_if_all_taken()
-        if epoch != self._course.epoch:
+        if epoch != self._course.epoch or self._all_taken():
             self._overrule(Course(epoch))
 
     def state_dict(self) -> State:
         """The place after the last batch taken; between passes, where the next one starts."""
-        course = self._course
+        course = self._settled_course()
         if course.latest:
             return state_at(course.latest.position())
         return state_at(course.loaded_position or self._start_of(course))
@@ -155,7 +155,11 @@ class BaseLoader(Generic[B]):
     def __getstate__(self) -> dict[str, object]:
         """A copy starts where this loader's next pass would."""
         course = self._course
-        start = Course(course.epoch + self._all_taken(), course.loaded_position)
+        start = (
+            Course(course.epoch + 1)
+            if self._all_taken()
+            else Course(course.epoch, course.loaded_position)
+        )
         return {**self.__dict__, "_course": start, "_holdings": None}
 
     def _surrounding_share(self) -> tuple[int, int] | None:
@@ -240,18 +244,26 @@ class BaseLoader(Generic[B]):
             return
         self._course = Course(course.epoch + 1)
         if reader.loans() <= _MOST_LOANS_OF_KEPT_READER:
-            options = finished.options._replace(epoch=self.epoch, position=None)
+            options = finished.options._replace(epoch=course.epoch + 1, position=None)
             self._hold().waiting[:] = [Pass(reader, options)]
 
-    def _all_taken(self) -> bool:
-        """A loop that knows len(), as Lightning's does, never asks for a batch after the last."""
+    def _all_taken(self, waits_for_producer: bool = True) -> bool:
         latest = self._course.latest
-        counts = latest and self._counts.get((latest.options.rank, latest.options.world))
-        return bool(latest and counts and latest.next_index == counts[1])
+        return latest is not None and latest.is_at_end(waits_for_producer)
 
-    def _advance_if_all_taken(self) -> None:
-        if self._all_taken():
-            self._course = Course(self.epoch + 1)
+    def _advance_if_all_taken(self, waits_for_producer: bool = True) -> None:
+        course = self._course
+        if self._all_taken(waits_for_producer) and course is self._course:
+            self._course = Course(course.epoch + 1)
+
+    def _settled_course(self) -> Course:
+        """A pass whose iterator lives is still being read, even at its last batch."""
+        latest = self._course.latest
+        if latest and not latest.reader:
+            # The place after the last batch is right too, and must be there to save in an outage.
+            with contextlib.suppress(ProducerGone):
+                self._advance_if_all_taken(waits_for_producer=False)
+        return self._course
 
 
 class _Batches(Iterator[B]):
@@ -271,20 +283,24 @@ class _Batches(Iterator[B]):
             reader = current.reader
             if reader is None:
                 raise StopIteration if self._has_ended else RuntimeError("the loader was closed")
-            loan = reader.next()
+            loan = reader.peek()
             if loan is None:
+                course.latest = current
                 self._has_ended = True
                 current.stop()
+                reader.step()
                 self._loader._finish(course, current, reader)
                 raise StopIteration
-            current.next_index = loan.index + 1
+            batch = self._loader._batch(loan, current.layout)
+            current.is_used = True
             course.latest = current
             course.loaded_position = None
-        return self._loader._batch(loan, current.layout)
+            reader.step()  # last, so that Ctrl-C before it loses nothing
+        return batch
 
     def _follow_loader_if_unused(self) -> None:
         """A DataLoader heeds set_epoch() between iter() and next(); Lightning resumes that way."""
-        if self._pass.reader and self._pass.next_index == 0:
+        if self._pass.reader and not self._pass.is_used:
             self._pass.stop()
             self._course, self._pass = self._loader._begin_next_pass()
 

@@ -44,8 +44,14 @@ class Batch:
 class Reader:
     """Stops when it dies, and detaches once its batches have died too."""
 
-    def next(self) -> Batch | None:
-        """Waits for a batch; None at each epoch's end."""
+    def peek(self) -> Batch | None:
+        """Waits for a batch, or None at each epoch's end. Gives the same again until step()."""
+
+    def step(self) -> None:
+        """Counts what peek() gave as taken."""
+
+    def is_at_end(self) -> bool | None:
+        """Whether peek() would give None; None if only waiting would tell."""
 
     def position(self) -> str: ...
     def slots(self) -> list[_SlotFields]: ...

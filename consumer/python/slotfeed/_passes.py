@@ -4,6 +4,7 @@ import atexit
 import threading
 
 from slotfeed import _native
+from slotfeed._errors import Error, ProducerGone
 from slotfeed._layout import Layout
 from slotfeed._request import Options
 
@@ -21,8 +22,9 @@ class Pass:
         self.options = options
         self.layout = Layout(reader.slots())
         self.lock = threading.RLock()  # a signal handler may ask for the position during a wait
-        self.next_index = 0
+        self.is_used = False
         self._last_position = ""
+        self._was_at_end: bool | None = None
 
     @classmethod
     def begin(cls, options: Options, waiting: "list[Pass]") -> "Pass":
@@ -39,10 +41,34 @@ class Pass:
         with self.lock:
             return self.reader.position() if self.reader else self._last_position
 
+    def is_at_end(self, waits_for_producer: bool) -> bool:
+        """Whether every batch was taken. zip() and Lightning never ask for one after the last."""
+        with self.lock:
+            answer, position = self._glance(), self.position()
+        if answer is None:
+            options = self.options if waits_for_producer else self.options.impatient()
+            answer = _ends_at(options._replace(epoch=0, position=position))
+            with self.lock:
+                if position == self._last_position:
+                    self._was_at_end = answer
+        return answer
+
     def stop(self) -> None:
         with self.lock:
-            self._last_position = self.position()
+            self._last_position, self._was_at_end = self.position(), self._glance()
             self.reader = None
+
+    def _glance(self) -> bool | None:
+        return self.reader.is_at_end() if self.reader else self._was_at_end
+
+
+def _ends_at(options: Options) -> bool:
+    try:
+        return _native.open_reader(options).peek() is None
+    except ProducerGone:
+        raise
+    except Error:
+        return False  # a bad record or changed files, which are for the next pass to deal with
 
 
 class Course:

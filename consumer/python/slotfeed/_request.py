@@ -34,6 +34,10 @@ class Options(NamedTuple):
     position: str | None = None
     copy_always: bool = False
 
+    def impatient(self) -> "Options":
+        """The same, but not looking for a producer that has gone."""
+        return self._replace(reconnect_ms=reconnect_milliseconds(0))
+
 
 def checked_number(name: str, value: int, least: int, bits: int) -> int:
     """C would cut a number that does not fit, without a word."""
