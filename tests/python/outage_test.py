@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import multiprocessing
 import os
 import signal
 import sys
@@ -138,3 +139,23 @@ def test_the_state_can_be_saved_after_the_service_has_gone(service):
     del batches
     gc.collect()
     assert loader.state_dict()["batch"] == len(seen)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_forking_while_a_thread_waits(service):
+    batches, seen = iter(Loader(service.socket, device="cpu", batch_size=1)), []
+    thread = threading.Thread(target=take_all, args=[batches, seen], daemon=True)
+
+    def in_child():
+        with pytest.raises(RuntimeError, match="fork"):
+            next(batches)
+
+    child = multiprocessing.get_context("fork").Process(target=in_child)
+    with stalled(service):
+        thread.start()
+        time.sleep(0.3)
+        child.start()
+        child.join(10)
+        child.kill()
+    thread.join()
+    assert (child.exitcode, seen) == (0, list(range(ROWS)))

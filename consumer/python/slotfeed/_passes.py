@@ -1,7 +1,9 @@
 """Passes over an epoch, and where the next one starts."""
 
 import atexit
+import os
 import threading
+import weakref
 
 from slotfeed import _native
 from slotfeed._errors import Error, ProducerGone
@@ -12,6 +14,17 @@ from slotfeed._request import Options
 _MOST_PINNED_READERS = 3
 
 atexit.register(_native.expect_exit)
+
+_passes: "weakref.WeakSet[Pass]" = weakref.WeakSet()
+
+
+def _renew_locks() -> None:
+    """A thread that was waiting for a batch does not exist in the child."""
+    for inherited in _passes:
+        inherited.lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_renew_locks)
 
 
 class Pass:
@@ -25,6 +38,7 @@ class Pass:
         self.is_used = False
         self._last_position = ""
         self._was_at_end: bool | None = None
+        _passes.add(self)
 
     @classmethod
     def begin(cls, options: Options, waiting: "list[Pass]") -> "Pass":
