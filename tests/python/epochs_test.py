@@ -182,6 +182,17 @@ def test_changed_files_are_refused(make_loader, tmp_path):
         make_loader(files=path).load_state_dict(state)
 
 
+@pytest.mark.parametrize("taken", [1, None])
+def test_each_pass_reads_the_files_as_they_are(make_loader, tmp_path, taken):
+    path = write_data(tmp_path / "changing.tsv", range(100))
+    loader = make_loader(files=path)
+    rows_of(*itertools.islice(loader, taken))
+    assert len(loader) == 2
+    write_data(path, range(500, 700))
+    assert rows_of(*loader) == list(range(500, 700))
+    assert (len(loader), loader.rows) == (4, 200)
+
+
 @pytest.mark.parametrize("state", [{}, None, {"position": "nonsense"}])
 def test_other_states_are_refused(make_loader, state):
     with pytest.raises(slotfeed.ConfigError):

@@ -159,3 +159,12 @@ def test_forking_while_a_thread_waits(service):
         child.kill()
     thread.join()
     assert (child.exitcode, seen) == (0, list(range(ROWS)))
+
+
+def test_a_pass_can_start_during_a_restart(service):
+    loader = Loader(service.socket, device="cpu")
+    expected = [rows_of(batch) for batch in loader]
+    service.kill()
+    batches = iter(loader)
+    service.start()
+    assert [rows_of(batch) for batch in batches] == expected

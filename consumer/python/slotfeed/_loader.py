@@ -5,7 +5,7 @@ import os
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from slotfeed import _native, _request
 from slotfeed._errors import ConfigError, ProducerGone
@@ -21,6 +21,12 @@ L = TypeVar("L", bound="BaseLoader[Any]")
 # The batches of list(loader) are mostly copies. A reader that waits for its next pass would keep
 # their GPU memory after they die; one that has stopped closes with the last of them.
 _MOST_LOANS_OF_KEPT_READER = 8
+
+
+class _Count(NamedTuple):
+    start: str  # a position, which changes when the files do
+    rows: int
+    batches: int
 
 
 class _Holdings:
@@ -82,7 +88,7 @@ class BaseLoader(Generic[B]):
         self._rank = None if rank is None else checked_number("rank", rank, 0, 32)
         self._world = None if world is None else checked_number("world", world, 1, 32)
         self._course = Course(0)
-        self._counts: dict[tuple[int, int], tuple[int, int]] = {}  # rows and batches, by share
+        self._counts: dict[tuple[int, int], _Count] = {}  # by share
         self._layout: Layout | None = None
         self._holdings: _Holdings | None = None
 
@@ -91,7 +97,7 @@ class BaseLoader(Generic[B]):
 
     def __len__(self) -> int:
         """This rank's batches in a whole epoch. Builds the index, unless that is cached."""
-        return self._count()[1]
+        return self._count().batches
 
     def __bool__(self) -> bool:
         """Or `if loader:` would count the data."""
@@ -100,7 +106,7 @@ class BaseLoader(Generic[B]):
     @property
     def rows(self) -> int:
         """This rank's rows in a whole epoch."""
-        return self._count()[0]
+        return self._count().rows
 
     @property
     def epoch(self) -> int:
@@ -212,11 +218,16 @@ class BaseLoader(Generic[B]):
     def _start_of(self, course: Course) -> str:
         return self._describe(course, count=False)[0]
 
-    def _count(self) -> tuple[int, int]:
+    def _count(self) -> _Count:
         share = self._share()
         if share not in self._counts:
-            self._counts[share] = self._describe(Course(0), count=True)[1:]
+            self._counts[share] = _Count(*self._describe(Course(0), count=True))
         return self._counts[share]
+
+    def _drop_stale_counts(self) -> None:
+        count = self._counts.get(self._share())
+        if not count or count.start != self._start_of(Course(0)):
+            self._counts.clear()
 
     def _known_layout(self) -> Layout:
         while not self._layout:
@@ -235,7 +246,11 @@ class BaseLoader(Generic[B]):
 
     def _begin(self, options: Options) -> Pass:
         holdings = self._hold()
-        begun = Pass.begin(options, holdings.waiting)
+        begun = holdings.waiting.pop() if holdings.waiting else None
+        if not begun or not begun.can_serve(options):
+            del begun  # so that its arena is free for the new reader
+            self._drop_stale_counts()
+            begun = Pass.open(options)
         holdings.passes.add(begun)
         return begun
 

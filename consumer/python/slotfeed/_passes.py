@@ -41,15 +41,19 @@ class Pass:
         _passes.add(self)
 
     @classmethod
-    def begin(cls, options: Options, waiting: "list[Pass]") -> "Pass":
-        """Takes the pass in `waiting`, whose batches are prepared already, if it is this one."""
-        prepared = waiting.pop() if waiting else None
-        if prepared and prepared.options == options:
-            return prepared
-        del prepared
+    def open(cls, options: Options) -> "Pass":
         _native.sweep()
         options = options._replace(copy_always=_native.pinned_readers() >= _MOST_PINNED_READERS)
         return cls(_native.open_reader(options), options)
+
+    def can_serve(self, options: Options) -> bool:
+        """Whether this prepared pass is the one asked for, over the files as they are now."""
+        if self.options != options:
+            return False
+        try:
+            return _native.describe(options.impatient(), False)[0] == self.position()
+        except ProducerGone:
+            return True  # its reader waits for the next producer, and refuses other files
 
     def position(self) -> str:
         with self.lock:
