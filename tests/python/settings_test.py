@@ -1,5 +1,6 @@
 """Naming the data: INI files, sockets and keywords; and what is refused."""
 
+import itertools
 import pickle
 
 import pytest
@@ -81,6 +82,11 @@ def test_loaders_share_one_producer(make_loader, data, tmp_path):
         ({"rank": 2, "world": 2}, "rank"),
         ({"world": 2}, "rank and world"),
         ({"device": "tpu"}, "device"),
+        ({"num_workers": 0}, "no num_workers: .*threads="),
+        ({"pin_memory": True}, "no pin_memory: .*device="),
+        ({"collate_fn": list}, "no collate_fn: .*in the loop"),
+        ({"sampler": itertools.count()}, "no sampler: .*shuffle="),
+        ({"world_size": 2}, "no world_size: use world="),
     ],
 )
 def test_bad_settings_are_named(make_loader, changes, message):

@@ -9,6 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from slotfeed import _native, _request
 from slotfeed._errors import ConfigError, ProducerGone
+from slotfeed._hints import refuse_foreign_keywords
 from slotfeed._layout import Layout, SlotInfo
 from slotfeed._passes import Course, Pass
 from slotfeed._request import Options, checked_flag, checked_number
@@ -67,6 +68,7 @@ class BaseLoader(Generic[B]):
 
         None means "as configured". Nothing is started or read until it is needed.
         """
+        refuse_foreign_keywords(settings)
         encoded = encode_settings(settings)
         if target is None and not encoded:
             raise TypeError("name an INI file or a service's socket, or give files= and slots=")
