@@ -1,6 +1,7 @@
 #include "consumer/python/native/lease.h"
 
 #include <pthread.h>
+#include <sched.h>
 
 #include "consumer/python/native/gil.h"
 
@@ -9,6 +10,7 @@ static pthread_mutex_t queue_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sf_lease *queued;
 static bool sweep_is_requested;
 
+static atomic_uint requesting_threads;
 static unsigned generation;
 static PyObject *capture_check;
 
@@ -27,6 +29,7 @@ static void disown_leases(void)
     generation++;
     queued = NULL;
     sweep_is_requested = false;
+    requesting_threads = 0;
     unlock_queue();
 }
 
@@ -37,9 +40,12 @@ void sf_leases_start(void)
 
 void sf_leases_expect_exit(void)
 {
-    lock_queue();
     sf_python_expect_exit();
-    unlock_queue();
+    /* A requester may need the GIL to finish. */
+    PyThreadState *thread = sf_release_gil();
+    while (requesting_threads > 0)
+        sched_yield();
+    sf_take_gil(thread);
 }
 
 void sf_leases_set_capture_check(PyObject *check)
@@ -65,20 +71,33 @@ bool sf_lease_is_inherited(const struct sf_lease *lease)
     return lease->generation != generation;
 }
 
-static int sweep_on_request(void *unused)
+static void forget_request(void)
 {
     lock_queue();
     sweep_is_requested = false;
     unlock_queue();
+}
+
+static int sweep_on_request(void *unused)
+{
+    forget_request();
     return sf_python_stage() == SF_PYTHON_RUNS ? sf_leases_sweep() : 0;
 }
 
 void sf_leases_request_sweep(void)
 {
     lock_queue();
-    if (queued && !sweep_is_requested && sf_python_stage() == SF_PYTHON_RUNS)
-        sweep_is_requested = Py_AddPendingCall(sweep_on_request, NULL) == 0;
+    bool is_needed = queued && !sweep_is_requested;
+    sweep_is_requested |= is_needed;
     unlock_queue();
+    if (!is_needed)
+        return;
+    /* Counted first, so that an exit either waits for this thread or is seen by it. */
+    requesting_threads++;
+    /* Not under the lock: from Python 3.13 on, this may let go of the GIL and wait for it. */
+    if (sf_python_stage() != SF_PYTHON_RUNS || Py_AddPendingCall(sweep_on_request, NULL) < 0)
+        forget_request();
+    requesting_threads--;
 }
 
 static void enqueue(struct sf_lease *lease)

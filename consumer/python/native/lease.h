@@ -42,7 +42,7 @@ void sf_leases_set_capture_check(PyObject *check);
 
 void sf_leases_start(void);
 
-/* sf_python_expect_exit(), once no thread is in the middle of requesting a sweep. */
+/* sf_python_expect_exit(), then waits for threads in the middle of requesting a sweep. */
 void sf_leases_expect_exit(void);
 
 #endif
