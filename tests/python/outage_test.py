@@ -47,11 +47,14 @@ def take_all(batches, seen):
         seen += rows_of(batch)
 
 
-def test_a_restarted_service_is_invisible(service, make_loader, device, caplog):
-    options = {"batch_size": 1, "shuffle": True}
+@pytest.mark.parametrize("batch_size", [1, 250])
+def test_a_restarted_service_is_invisible(service, make_loader, device, caplog, batch_size):
+    options = {"batch_size": batch_size, "shuffle": True}
     batches = iter(Loader(service.socket, device=device, **options))
     first = next(batches)
     service.kill()
+    # The ring may hold the whole epoch, and a busy reader checks on its producer every 0.2 s.
+    time.sleep(0.3)
     restart = threading.Timer(0.2, service.start)
     restart.start()
     seen = rows_of(first)
