@@ -106,7 +106,7 @@ def test_a_data_loader_forks_workers_beside_us(make_loader, device):
     assert rows_of(first, *batches) == list(range(ROWS))
 
 
-@pytest.mark.parametrize("scene", ["lifetime", "exit", "fork"])
+@pytest.mark.parametrize("scene", ["lifetime", "exit", "contention", "fork"])
 def test_in_a_process_of_its_own(data, device, scene):
     output, errors = finish_program(start_program("scenes.py", scene, data, device))
     assert (output, errors) == ("done\n", "")

@@ -72,6 +72,25 @@ def scene_exit():
     ctypes.CDLL(None)["__cxa_atexit"](deleter, managed, None)
 
 
+def scene_contention():
+    """Threads with and without the GIL request sweeps at once, up to and during the exit."""
+    passes = []
+
+    def drop_for_ever():
+        loader = make_loader()
+        while True:
+            for batch in loader:
+                deleter, managed = consume_capsule(batch.dense.__dlpack__(max_version=(1, 0)))
+                if batch.index % 2:
+                    del batch
+                deleter(managed)
+            passes.append(None)
+
+    for _ in range(3):
+        threading.Thread(target=drop_for_ever, daemon=True).start()
+    wait_until(lambda: len(passes) > 100)
+
+
 def scene_fork():
     warnings.simplefilter("ignore", DeprecationWarning)
     loader, cpu_loader = make_loader(), make_loader("cpu")
