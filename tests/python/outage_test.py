@@ -1,8 +1,11 @@
 """A producer that dies or stalls."""
 
 import contextlib
+import gc
+import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 
@@ -44,11 +47,14 @@ def take_all(batches, seen):
         seen += rows_of(batch)
 
 
-def test_a_restarted_service_is_invisible(service, make_loader, device, caplog):
-    options = {"batch_size": 1, "shuffle": True}
+@pytest.mark.parametrize("batch_size", [1, 250])
+def test_a_restarted_service_is_invisible(service, make_loader, device, caplog, batch_size):
+    options = {"batch_size": batch_size, "shuffle": True}
     batches = iter(Loader(service.socket, device=device, **options))
     first = next(batches)
     service.kill()
+    # The ring may hold the whole epoch, and a busy reader checks on its producer every 0.2 s.
+    time.sleep(0.3)
     restart = threading.Timer(0.2, service.start)
     restart.start()
     seen = rows_of(first)
@@ -98,3 +104,70 @@ def test_ctrl_c_while_attaching(service, ask):
     with stalled(service), expect_ctrl_c():
         ask(loader)
     assert rows_of(*loader) == list(range(ROWS))
+
+
+def interrupt_next(batches):
+    """As Ctrl-C does when it comes at the end of a wait."""
+
+    def strike(frame, event, function):
+        if event == "c_return" and function.__name__ == "peek":
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        sys.setprofile(strike)
+        next(batches)
+
+
+def test_ctrl_c_as_a_batch_or_the_end_arrives(make_loader):
+    loader = make_loader()
+    batches, seen = iter(loader), []
+    for _ in range(16):
+        state = loader.state_dict()
+        interrupt_next(batches)
+        assert loader.state_dict() == state
+        seen += rows_of(next(batches))
+    interrupt_next(batches)
+    assert loader.state_dict()["batch"] == 16
+    assert list(batches) == []
+    assert (seen, loader.epoch) == (list(range(ROWS)), 1)
+
+
+def test_the_state_can_be_saved_after_the_service_has_gone(service):
+    loader = Loader(service.socket, device="cpu", batch_size=1, reconnect_seconds=0.2)
+    batches, seen = iter(loader), []
+    seen += rows_of(next(batches))
+    service.kill()
+    with pytest.raises(slotfeed.ProducerGone):
+        take_all(batches, seen)
+    del batches
+    gc.collect()
+    assert loader.state_dict()["batch"] == len(seen)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_forking_while_a_thread_waits(service):
+    batches, seen = iter(Loader(service.socket, device="cpu", batch_size=1)), []
+    thread = threading.Thread(target=take_all, args=[batches, seen], daemon=True)
+
+    def in_child():
+        with pytest.raises(RuntimeError, match="fork"):
+            next(batches)
+
+    child = multiprocessing.get_context("fork").Process(target=in_child)
+    with stalled(service):
+        thread.start()
+        time.sleep(0.3)
+        child.start()
+        child.join(10)
+        child.kill()
+    thread.join()
+    assert (child.exitcode, seen) == (0, list(range(ROWS)))
+
+
+def test_a_pass_can_start_during_a_restart(service):
+    loader = Loader(service.socket, device="cpu")
+    expected = [rows_of(batch) for batch in loader]
+    service.kill()
+    batches = iter(loader)
+    service.start()
+    assert [rows_of(batch) for batch in batches] == expected

@@ -1,13 +1,15 @@
 """Loaders, whatever the type of their batches."""
 
+import contextlib
 import os
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from slotfeed import _native, _request
-from slotfeed._errors import ConfigError
+from slotfeed._errors import ConfigError, ProducerGone
+from slotfeed._hints import refuse_foreign_keywords
 from slotfeed._layout import Layout, SlotInfo
 from slotfeed._passes import Course, Pass
 from slotfeed._request import Options, checked_flag, checked_number
@@ -20,6 +22,12 @@ L = TypeVar("L", bound="BaseLoader[Any]")
 # The batches of list(loader) are mostly copies. A reader that waits for its next pass would keep
 # their GPU memory after they die; one that has stopped closes with the last of them.
 _MOST_LOANS_OF_KEPT_READER = 8
+
+
+class _Count(NamedTuple):
+    start: str  # a position, which changes when the files do
+    rows: int
+    batches: int
 
 
 class _Holdings:
@@ -60,6 +68,7 @@ class BaseLoader(Generic[B]):
 
         None means "as configured". Nothing is started or read until it is needed.
         """
+        refuse_foreign_keywords(settings)
         encoded = encode_settings(settings)
         if target is None and not encoded:
             raise TypeError("name an INI file or a service's socket, or give files= and slots=")
@@ -81,7 +90,7 @@ class BaseLoader(Generic[B]):
         self._rank = None if rank is None else checked_number("rank", rank, 0, 32)
         self._world = None if world is None else checked_number("world", world, 1, 32)
         self._course = Course(0)
-        self._counts: dict[tuple[int, int], tuple[int, int]] = {}  # rows and batches, by share
+        self._counts: dict[tuple[int, int], _Count] = {}  # by share
         self._layout: Layout | None = None
         self._holdings: _Holdings | None = None
 
@@ -90,7 +99,7 @@ class BaseLoader(Generic[B]):
 
     def __len__(self) -> int:
         """This rank's batches in a whole epoch. Builds the index, unless that is cached."""
-        return self._count()[1]
+        return self._count().batches
 
     def __bool__(self) -> bool:
         """Or `if loader:` would count the data."""
@@ -99,11 +108,11 @@ class BaseLoader(Generic[B]):
     @property
     def rows(self) -> int:
         """This rank's rows in a whole epoch."""
-        return self._count()[0]
+        return self._count().rows
 
     @property
     def epoch(self) -> int:
-        return self._course.epoch
+        return self._settled_course().epoch
 
     @property
     def slots(self) -> dict[str, SlotInfo]:
@@ -125,13 +134,12 @@ class BaseLoader(Generic[B]):
     def set_epoch(self, epoch: int) -> None:
         """Chooses the next pass's epoch. A state that was loaded for that epoch is kept."""
         epoch = checked_number("epoch", epoch, 0, 63)
-        self._advance_if_all_taken()
-        if epoch != self._course.epoch:
+        if epoch != self._course.epoch or self._all_taken():
             self._overrule(Course(epoch))
 
     def state_dict(self) -> State:
         """The place after the last batch taken; between passes, where the next one starts."""
-        course = self._course
+        course = self._settled_course()
         if course.latest:
             return state_at(course.latest.position())
         return state_at(course.loaded_position or self._start_of(course))
@@ -160,7 +168,11 @@ class BaseLoader(Generic[B]):
     def __getstate__(self) -> dict[str, object]:
         """A copy starts where this loader's next pass would."""
         course = self._course
-        start = Course(course.epoch + self._all_taken(), course.loaded_position)
+        start = (
+            Course(course.epoch + 1)
+            if self._all_taken()
+            else Course(course.epoch, course.loaded_position)
+        )
         return {**self.__dict__, "_course": start, "_holdings": None}
 
     def _surrounding_share(self) -> tuple[int, int] | None:
@@ -213,11 +225,16 @@ class BaseLoader(Generic[B]):
     def _start_of(self, course: Course) -> str:
         return self._describe(course, count=False)[0]
 
-    def _count(self) -> tuple[int, int]:
+    def _count(self) -> _Count:
         share = self._share()
         if share not in self._counts:
-            self._counts[share] = self._describe(Course(0), count=True)[1:]
+            self._counts[share] = _Count(*self._describe(Course(0), count=True))
         return self._counts[share]
+
+    def _drop_stale_counts(self) -> None:
+        count = self._counts.get(self._share())
+        if not count or count.start != self._start_of(Course(0)):
+            self._counts.clear()
 
     def _known_layout(self) -> Layout:
         while not self._layout:
@@ -236,7 +253,11 @@ class BaseLoader(Generic[B]):
 
     def _begin(self, options: Options) -> Pass:
         holdings = self._hold()
-        begun = Pass.begin(options, holdings.waiting)
+        begun = holdings.waiting.pop() if holdings.waiting else None
+        if not begun or not begun.can_serve(options):
+            del begun  # so that its arena is free for the new reader
+            self._drop_stale_counts()
+            begun = Pass.open(options)
         holdings.passes.add(begun)
         return begun
 
@@ -245,18 +266,26 @@ class BaseLoader(Generic[B]):
             return
         self._course = Course(course.epoch + 1)
         if reader.loans() <= _MOST_LOANS_OF_KEPT_READER:
-            options = finished.options._replace(epoch=self.epoch, position=None)
+            options = finished.options._replace(epoch=course.epoch + 1, position=None)
             self._hold().waiting[:] = [Pass(reader, options)]
 
-    def _all_taken(self) -> bool:
-        """A loop that knows len(), as Lightning's does, never asks for a batch after the last."""
+    def _all_taken(self, waits_for_producer: bool = True) -> bool:
         latest = self._course.latest
-        counts = latest and self._counts.get((latest.options.rank, latest.options.world))
-        return bool(latest and counts and latest.next_index == counts[1])
+        return latest is not None and latest.is_at_end(waits_for_producer)
 
-    def _advance_if_all_taken(self) -> None:
-        if self._all_taken():
-            self._course = Course(self.epoch + 1)
+    def _advance_if_all_taken(self, waits_for_producer: bool = True) -> None:
+        course = self._course
+        if self._all_taken(waits_for_producer) and course is self._course:
+            self._course = Course(course.epoch + 1)
+
+    def _settled_course(self) -> Course:
+        """A pass whose iterator lives is still being read, even at its last batch."""
+        latest = self._course.latest
+        if latest and not latest.reader:
+            # The place after the last batch is right too, and must be there to save in an outage.
+            with contextlib.suppress(ProducerGone):
+                self._advance_if_all_taken(waits_for_producer=False)
+        return self._course
 
 
 class _Batches(Iterator[B]):
@@ -276,20 +305,24 @@ class _Batches(Iterator[B]):
             reader = current.reader
             if reader is None:
                 raise StopIteration if self._has_ended else RuntimeError("the loader was closed")
-            loan = reader.next()
+            loan = reader.peek()
             if loan is None:
+                course.latest = current
                 self._has_ended = True
                 current.stop()
+                reader.step()
                 self._loader._finish(course, current, reader)
                 raise StopIteration
-            current.next_index = loan.index + 1
+            batch = self._loader._batch(loan, current.layout)
+            current.is_used = True
             course.latest = current
             course.loaded_position = None
-        return self._loader._batch(loan, current.layout)
+            reader.step()  # last, so that Ctrl-C before it loses nothing
+        return batch
 
     def _follow_loader_if_unused(self) -> None:
         """A DataLoader heeds set_epoch() between iter() and next(); Lightning resumes that way."""
-        if self._pass.reader and self._pass.next_index == 0:
+        if self._pass.reader and not self._pass.is_used:
             self._pass.stop()
             self._course, self._pass = self._loader._begin_next_pass()
 

@@ -1,9 +1,12 @@
 """Passes over an epoch, and where the next one starts."""
 
 import atexit
+import os
 import threading
+import weakref
 
 from slotfeed import _native
+from slotfeed._errors import Error, ProducerGone
 from slotfeed._layout import Layout
 from slotfeed._request import Options
 
@@ -11,6 +14,17 @@ from slotfeed._request import Options
 _MOST_PINNED_READERS = 3
 
 atexit.register(_native.expect_exit)
+
+_passes: "weakref.WeakSet[Pass]" = weakref.WeakSet()
+
+
+def _renew_locks() -> None:
+    """A thread that was waiting for a batch does not exist in the child."""
+    for inherited in _passes:
+        inherited.lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_renew_locks)
 
 
 class Pass:
@@ -21,28 +35,58 @@ class Pass:
         self.options = options
         self.layout = Layout(reader.slots())
         self.lock = threading.RLock()  # a signal handler may ask for the position during a wait
-        self.next_index = 0
+        self.is_used = False
         self._last_position = ""
+        self._was_at_end: bool | None = None
+        _passes.add(self)
 
     @classmethod
-    def begin(cls, options: Options, waiting: "list[Pass]") -> "Pass":
-        """Takes the pass in `waiting`, whose batches are prepared already, if it is this one."""
-        prepared = waiting.pop() if waiting else None
-        if prepared and prepared.options == options:
-            return prepared
-        del prepared
+    def open(cls, options: Options) -> "Pass":
         _native.sweep()
         options = options._replace(copy_always=_native.pinned_readers() >= _MOST_PINNED_READERS)
         return cls(_native.open_reader(options), options)
+
+    def can_serve(self, options: Options) -> bool:
+        """Whether this prepared pass is the one asked for, over the files as they are now."""
+        if self.options != options:
+            return False
+        try:
+            return _native.describe(options.impatient(), False)[0] == self.position()
+        except ProducerGone:
+            return True  # its reader waits for the next producer, and refuses other files
 
     def position(self) -> str:
         with self.lock:
             return self.reader.position() if self.reader else self._last_position
 
+    def is_at_end(self, waits_for_producer: bool) -> bool:
+        """Whether every batch was taken. zip() and Lightning never ask for one after the last."""
+        with self.lock:
+            answer, position = self._glance(), self.position()
+        if answer is None:
+            options = self.options if waits_for_producer else self.options.impatient()
+            answer = _ends_at(options._replace(epoch=0, position=position))
+            with self.lock:
+                if position == self._last_position:
+                    self._was_at_end = answer
+        return answer
+
     def stop(self) -> None:
         with self.lock:
-            self._last_position = self.position()
+            self._last_position, self._was_at_end = self.position(), self._glance()
             self.reader = None
+
+    def _glance(self) -> bool | None:
+        return self.reader.is_at_end() if self.reader else self._was_at_end
+
+
+def _ends_at(options: Options) -> bool:
+    try:
+        return _native.open_reader(options).peek() is None
+    except ProducerGone:
+        raise
+    except Error:
+        return False  # a bad record or changed files, which are for the next pass to deal with
 
 
 class Course:
