@@ -56,7 +56,17 @@ void sf_slot_names_free(struct sf_slot_names *names)
 struct cell {
     const char *begin;
     const char *end;
+    bool is_quoted;
 };
+
+static struct cell trimmed(struct cell cell)
+{
+    while (cell.begin < cell.end && sf_is_blank((uint8_t)*cell.begin))
+        cell.begin++;
+    while (cell.begin < cell.end && sf_is_blank((uint8_t)cell.end[-1]))
+        cell.end--;
+    return cell;
+}
 
 /* The cell at *cursor, without blanks or quotes around it. Moves to the next cell, or to NULL. */
 static struct cell take_cell(const struct line *line, char separator, bool has_quotes,
@@ -71,23 +81,22 @@ static struct cell take_cell(const struct line *line, char separator, bool has_q
     for (bool quoted = false; end < line_end && (quoted || *end != separator); end++)
         quoted ^= has_quotes && *begin == '"' && *end == '"';
     *cursor = end < line_end ? end + 1 : NULL;
-    while (begin < end && (sf_is_blank((uint8_t)*begin) || *begin == '"'))
-        begin++;
-    while (begin < end && (sf_is_blank((uint8_t)end[-1]) || end[-1] == '"'))
-        end--;
-    return (struct cell){ begin, end };
+    struct cell cell = trimmed((struct cell){ begin, end, false });
+    if (cell.end - cell.begin >= 2 && *cell.begin == '"' && cell.end[-1] == '"')
+        return trimmed((struct cell){ cell.begin + 1, cell.end - 1, true });
+    return cell;
 }
 
 /* The used slot that a cell names, if any. */
 static const struct sf_slot_config *slot_named(const struct sf_slot_names *names, struct cell cell)
 {
-    const char *begin = cell.begin;
-    const char *end = cell.end;
-    if (end - begin >= SF_NAME_BYTES)
-        return NULL;
-
     char name[SF_NAME_BYTES] = { 0 };
-    memcpy(name, begin, (size_t)(end - begin));
+    size_t length = 0;
+    for (const char *at = cell.begin; at < cell.end; at += cell.is_quoted && *at == '"' ? 2 : 1) {
+        if (length + 1 == SF_NAME_BYTES)
+            return NULL;
+        name[length++] = *at;
+    }
     const struct sf_slot_config wanted = { .name = name };
     const struct sf_slot_config *key = &wanted;
     const struct sf_slot_config **found = bsearch(&key, names->sorted, names->pipeline->slot_count,
