@@ -19,13 +19,36 @@ wait_for_socket() {
     die "the service did not start"
 }
 
+# usage: demo_on_files FILE...
+demo_on_files() {
+    local ini=$build/demo/own.ini
+    mkdir -p "$build/demo"
+    say "slotfeed init $* > $ini"
+    "$build/bin/slotfeed" init "$@" | tee "$ini"
+
+    say "slotfeed check $ini"
+    "$build/bin/slotfeed" check "$ini" | tee "$build/demo/own.txt"
+
+    if grep -q ' float, label ' "$build/demo/own.txt"; then
+        say "slotfeed-train $ini"
+        "$build/bin/slotfeed-train" "$ini"
+    else
+        say "There is no label of type float to train on. Name one in $ini, and run:"
+        echo "    $build/bin/slotfeed-train $ini"
+    fi
+}
+
 command_demo() {
     command_build
+    local -x XDG_CACHE_HOME=$build/demo/cache
+    if (($#)); then
+        demo_on_files "$@"
+        return
+    fi
     # A socket's path holds about 100 bytes, which the build folder's may exceed.
     socket_folder=$(mktemp -d)
     trap clean_up_demo EXIT
     local socket=$socket_folder/slotfeed.sock data=$build/demo
-    local -x XDG_CACHE_HOME=$data/cache
 
     say "Generating a click log in $data"
     "$build/bin/slotfeed-generate" criteo "$data" --megabytes 100 --socket "$socket"

@@ -47,6 +47,7 @@ file(WRITE ${test_folder}/environment.cmake
      "endif()\n")
 set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${test_folder}/environment.cmake)
 
+add_subdirectory(fuzz)
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/bench/CMakeLists.txt)
   add_subdirectory(bench)
 endif()

@@ -1,0 +1,10 @@
+# libFuzzer supplies main(). Other builds only compile the targets, so that they stay in step.
+foreach(name config records)
+  if(SLOTFEED_SANITIZE MATCHES fuzzer-no-link)
+    add_executable(${name}_fuzzer ${name}_fuzzer.c)
+    target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(${name}_fuzzer OBJECT ${name}_fuzzer.c)
+  endif()
+  target_link_libraries(${name}_fuzzer PRIVATE sf_producer)
+endforeach()
