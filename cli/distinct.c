@@ -37,7 +37,7 @@ static bool make_room(struct sf_distinct *set)
     roomier.hashes = calloc(roomier.capacity, sizeof *roomier.hashes);
     if (!roomier.hashes)
         return false;
-    for (uint32_t i = 0; i < set->capacity; i++)
+    for (uint32_t i = 0; set->hashes && i < set->capacity; i++)
         keep(&roomier, set->hashes[i]);
     free(set->hashes);
     *set = roomier;

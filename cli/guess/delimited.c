@@ -28,7 +28,7 @@ static int add_slots(const struct sf_table *tables, size_t count, struct sf_gues
                      struct sf_error *err)
 {
     for (size_t column = 0; column < tables->columns; column++) {
-        const char *name = guess->has_header ? tables->names[column] : "";
+        const char *name = tables->names ? tables->names[column] : "";
         bool is_usable = true;
         for (size_t i = 0; guess->has_header && is_usable && i < count; i++)
             is_usable = sf_table_find_column(&tables[i], name) != SF_NO_COLUMN;
@@ -180,10 +180,13 @@ static void settle_types(struct sf_guess *guess)
         slot->is_text_list = slot->type == SF_SLOT_TEXT && !guess->list_separator &&
                              slot->evidence.lists * RARE > slot->evidence.cells;
     }
-    /* A column that is empty throughout is likely of a kind with those around it. */
+    /* A column that is empty throughout is likely of a kind with those around it, or inside "::".
+     */
     for (size_t i = 1; i + 1 < guess->slot_count; i++) {
         struct sf_guessed_slot *slot = &guess->slots[i];
-        if (!slot->evidence.values && slot[-1].type == slot[1].type)
+        if (!slot->evidence.values && guess->separator == ':')
+            slot->type = SF_SLOT_SKIP;
+        else if (!slot->evidence.values && slot[-1].type == slot[1].type)
             slot->type = slot[1].type;
     }
     settle_row_numbers(guess);

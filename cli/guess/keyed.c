@@ -17,7 +17,7 @@ static bool next_token(struct sf_text *line, struct sf_text *token)
 }
 
 struct outline {
-    size_t bare; /* NOT_KEYED if one comes after a pair */
+    size_t bare; /* NOT_KEYED if one comes after a pair, or colons part a table */
     size_t pairs;
 };
 
@@ -25,12 +25,11 @@ static struct outline outline_of(struct sf_text line)
 {
     struct outline outline = { 0 };
     for (struct sf_text token; next_token(&line, &token);) {
-        if (sf_text_has(token, ":"))
-            outline.pairs++;
-        else if (outline.pairs)
+        bool is_pair = sf_text_has(token, ":");
+        if ((outline.pairs && !is_pair) || memmem(token.at, token.length, "::", 2))
             return (struct outline){ .bare = NOT_KEYED };
-        else
-            outline.bare++;
+        outline.pairs += is_pair;
+        outline.bare += !is_pair;
     }
     return outline;
 }

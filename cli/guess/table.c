@@ -81,17 +81,17 @@ static size_t try_separator(struct sf_table *table, size_t lines)
     return table->columns > 1 ? agreeing : 0;
 }
 
-/* The one that cuts the most lines alike. Bars and spaces are as likely to be inside a cell. */
+/* The one that cuts the most lines alike. Colons and spaces are likelier inside a cell. */
 static struct sf_table choose_separator(const struct sf_sampled_file *file)
 {
     size_t lines = sf_min(file->line_count, LINES_TO_COMPARE);
     struct sf_table best = { .file = file, .separator = '\t', .has_quotes = true, .columns = 1 };
     size_t most = (lines - 1) / 2;
-    for (const char *separator = "\t;,| "; *separator; separator++) {
+    for (const char *separator = "\t;,|: "; *separator; separator++) {
         struct sf_table table = { .file = file, .separator = *separator, .has_quotes = true };
         size_t agreeing = try_separator(&table, lines);
         bool wins_tie = *separator == ',' && best.separator == ';' && table.columns > best.columns;
-        bool is_last_resort = *separator == ' ' && best.columns > 1;
+        bool is_last_resort = strchr(": ", *separator) && best.columns > 1;
         if (!is_last_resort && (agreeing > most || (agreeing == most && wins_tie))) {
             best = table;
             most = agreeing;
@@ -106,6 +106,14 @@ static struct sf_table choose_separator(const struct sf_sampled_file *file)
                : best;
 }
 
+static bool are_empty_cells(const struct sf_table *table, struct sf_text rest)
+{
+    while (rest.at)
+        if (sf_table_cut_cell(table, &rest).length)
+            return false;
+    return true;
+}
+
 /* A spreadsheet pads a title with separators. */
 static bool is_title(const struct sf_table *table, struct sf_text line)
 {
@@ -113,10 +121,8 @@ static bool is_title(const struct sf_table *table, struct sf_text line)
         return true;
     uint64_t word;
     struct sf_text first = sf_table_cut_cell(table, &line);
-    bool is_alone = table->columns > 1 && !sf_text_converts(first, SF_SLOT_FLOAT, &word);
-    while (is_alone && line.at)
-        is_alone = !sf_table_cut_cell(table, &line).length;
-    return is_alone;
+    return table->columns > 1 && !sf_text_converts(first, SF_SLOT_FLOAT, &word) &&
+           are_empty_cells(table, line);
 }
 
 struct column {
@@ -187,7 +193,7 @@ size_t sf_table_find_column(const struct sf_table *table, const char *name)
 
 static int find_header(struct sf_table *table, struct sf_error *err)
 {
-    struct column *columns = calloc(table->columns, sizeof *columns);
+    struct column *columns = calloc(table->columns + 1, sizeof *columns);
     if (!columns)
         return sf_fail_memory(err);
     const struct sf_text *end =
@@ -223,6 +229,8 @@ int sf_table_find(const struct sf_sampled_file *file, struct sf_table *out, stru
            is_title(out, file->lines[titles]))
         titles++;
     out->records += titles;
+    while (out->end > out->records + 1 && are_empty_cells(out, out->end[-1]))
+        out->end--;
     int rc = find_header(out, err);
     if (!out->names)
         out->records = file->lines;

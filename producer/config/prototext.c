@@ -167,14 +167,15 @@ int sf_prototext_each(const char *path, sf_prototext_visitor *visit, void *conte
     int rc = sf_text_read(path, &text, err);
     if (rc < 0)
         return rc;
+    char *value = malloc(strlen(text) + 1);
     struct walk walk = {
-        .at = text, .line = 1, .value = malloc(strlen(text) + 1), .visit = visit, .context = context
+        .at = text, .line = 1, .value = value, .visit = visit, .context = context
     };
-    if (!walk.value)
+    if (!value)
         rc = sf_fail_memory(err);
     else if (read_fields(&walk, '\0', err) < 0)
         rc = sf_text_blame(path, walk.line, err);
-    free(walk.value);
+    free(value);
     free(text);
     return rc;
 }

@@ -34,6 +34,8 @@ static void tables_without_a_header(void **state)
     check_text("7|red|0\n9|blue|1\n", 2, "separator = bar\nslots = I1:float C1:text label:float");
     check_text("10,a,1\n11,b,0\n12,a,1\n13,a,1\n14,a,1\n15,a,1\n16,a,1\n17,a,1\n18,a,1\n19,a,1\n",
                10, "slots = row:skip C1:text label:float");
+    check_text("1::1193::5\n1::661::3\n", 2,
+               "separator = :\nslots = I1:float C1:skip I2:float C2:skip I3:float");
     check_text("0.5 7 2\n1.5 8 3\n", 2, "separator = space\nslots = I1..I3:float\nlabel = none");
     check_text("1\t\"5 inch\tx\n0\tplain\ty\n1\tsay \"a\"\ty\n", 3, "quotes = no");
 }
@@ -49,6 +51,7 @@ static void tables_with_a_header(void **state)
         "name\";seen\r\n1;\"a;b\";3|4\r\n0;c;5\r\n",
         2,
         "separator = semicolon\nslots = 'Click:float \"user name\":text seen:id'\nlabel = Click");
+    check_text("label,x\n1,2\n0,3\n,\n,\n", 2, "label = label");
     check_text("city,tags\nRome,old|warm\nOslo,cold\n", 2,
                "slots = city:text tags:text\nlists = tags");
     check_text(
@@ -57,7 +60,8 @@ static void tables_with_a_header(void **state)
     check_text("label,when\n1,2020-01-01 12:30:00\n0,2020-01-02 09:00:00\n", 2,
                "slots = label:float when:text");
     check_text(",0,1,2\n0,.5,1,2\n1,.25,3,4\n", 2, "header = yes");
-    check_text("user's age,size in \",a#b\n1,2,3\n", 1, "header = yes");
+    check_text("user's age,a#b\n1,2\n", 1, "header = yes");
+    check_text("user's age,5\" disks\n1,2\n", 1, "header = yes");
 }
 
 static void files_are_matched_by_their_headers(void **state)
@@ -119,6 +123,13 @@ static void a_large_file_is_sampled_to_its_end(void **state)
     check_text(text, RECORDS, "slots = label:float C1:text");
 }
 
+static void an_archive_is_guessed_from_its_text(void **state)
+{
+    const char *plain = scratch_write("packed", "click:1 a:7\nclick:0 a:9\n");
+    output_of(process_run((const char *[]){ "/bin/sh", "-c", "gzip \"$0\"", plain, NULL }));
+    check_guess(run_slotfeed("init", scratch_path("packed.gz")), 2, "slots = a:id click:float");
+}
+
 static void what_cannot_be_read_is_refused(void **state)
 {
     check_failure(run_slotfeed("init", scratch_path("absent")), "absent");
@@ -170,6 +181,7 @@ int main(void)
         cmocka_unit_test(keyed_formats),
         cmocka_unit_test(multislot_and_its_prefixes),
         cmocka_unit_test(a_large_file_is_sampled_to_its_end),
+        cmocka_unit_test(an_archive_is_guessed_from_its_text),
         cmocka_unit_test(what_cannot_be_read_is_refused),
         cmocka_unit_test(public_samples),
     };
