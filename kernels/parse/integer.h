@@ -73,7 +73,7 @@ SF_SHARED bool sf_parse_hex(const uint8_t *text, uint32_t length, uint64_t *valu
     if (length > 8) {
         digits = sf_digits(sf_load8(text + head), 8);
         faults |= SF_NOT_HEX(digits);
-        *value = *value << 32 | sf_hex_value(digits);
+        *value = sf_join_halves((uint32_t)*value, (uint32_t)sf_hex_value(digits));
     }
     return !faults;
 }
