@@ -17,18 +17,6 @@ enum { SF_TEXT_PADDING = 128 };
 
 #define SF_EACH_BYTE(value) (0x0101010101010101ULL * (value))
 
-/* ptxas 13.0 turns `x = x << 32 | low`, as an in-place bfi.b64, into `low` in both halves. */
-SF_SHARED uint64_t sf_join_halves(uint32_t high, uint32_t low)
-{
-#ifdef __CUDA_ARCH__
-    uint64_t word;
-    asm("mov.b64 %0, {%1, %2};" : "=l"(word) : "r"(low), "r"(high));
-    return word;
-#else
-    return (uint64_t)high << 32 | low;
-#endif
-}
-
 /* Eight bytes at any address, the first one lowest. */
 SF_SHARED uint64_t sf_load8(const uint8_t *at)
 {
@@ -37,7 +25,7 @@ SF_SHARED uint64_t sf_load8(const uint8_t *at)
     const uint32_t *words = (const uint32_t *)(at - misalignment);
     uint32_t low = __funnelshift_r(words[0], words[1], misalignment * 8);
     uint32_t high = __funnelshift_r(words[1], words[2], misalignment * 8);
-    return sf_join_halves(high, low);
+    return (uint64_t)high << 32 | low;
 #else
     uint64_t word;
     memcpy(&word, at, sizeof word);

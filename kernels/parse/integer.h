@@ -62,18 +62,19 @@ SF_SHARED uint64_t sf_hex_value(uint64_t digits)
     return sf_join_digits(SF_NIBBLES(digits), 16);
 }
 
+/* The low half comes first: ptxas 13.0 miscompiles a conditional `x = x << 32 | low`. */
 SF_SHARED bool sf_parse_hex(const uint8_t *text, uint32_t length, uint64_t *value)
 {
     if (length - 1 >= 16)
         return false;
-    uint32_t head = length > 8 ? length - 8 : length;
-    uint64_t digits = sf_digits(sf_load8(text), head);
+    uint32_t head = length > 8 ? length - 8 : 0;
+    uint64_t digits = sf_digits(sf_load8(text + head), length - head);
     uint64_t faults = SF_NOT_HEX(digits);
     *value = sf_hex_value(digits);
-    if (length > 8) {
-        digits = sf_digits(sf_load8(text + head), 8);
+    if (head) {
+        digits = sf_digits(sf_load8(text), head);
         faults |= SF_NOT_HEX(digits);
-        *value = sf_join_halves((uint32_t)*value, (uint32_t)sf_hex_value(digits));
+        *value |= sf_hex_value(digits) << 32;
     }
     return !faults;
 }
