@@ -21,15 +21,20 @@ static __global__ void apply_quotes(parse_work work, uint32_t chunks)
                                                                       chunk.end, chunk.dialect)
                                                       : sf_marks{};
 
-        /* Each lane guesses its first state until all agree. Line ends make that quick. */
+        /* Each lane guesses its first state until all agree. Parity is seldom wrong. */
+        uint32_t odd = __ballot_sync(ALL_LANES, __popcll(found.quotes) & 1);
+        bool ends_odd = (__popc(odd << (WARP - 1 - lane_index())) ^ (carried == SF_QUOTED)) & 1;
+        uint32_t likely = __shfl_up_sync(ALL_LANES, sf_state_by_parity(ends_odd, found.quotes), 1);
         sf_marks marks;
-        uint64_t broken;
+        uint64_t broken = 0;
         uint32_t last;
-        for (uint32_t first = lane_index() ? SF_UNQUOTED : carried, guessed = ~0U;
+        for (uint32_t first = lane_index() ? likely : carried, guessed = ~0U;
              __any_sync(ALL_LANES, first != guessed);) {
             marks = found;
             last = guessed = first;
-            broken = sf_apply_quotes(work.text, base, chunk.begin, chunk.dialect, &marks, &last);
+            if (span < spans_of(chunk))
+                broken =
+                    sf_apply_quotes(work.text, base, chunk.begin, chunk.dialect, &marks, &last);
             uint32_t before = __shfl_up_sync(ALL_LANES, last, 1);
             first = lane_index() ? before : carried;
         }

@@ -41,6 +41,43 @@ SF_SHARED_RARE uint64_t sf_find_quoted_splits(const uint8_t *text, uint32_t base
     return splits;
 }
 
+/* Where quotes are open in a span, each opening quote included. */
+struct sf_quoted_bits {
+    uint64_t quoted;
+    uint64_t broken; /* the ends of lines that leave a quote open */
+    uint32_t state;  /* after the span */
+};
+
+SF_SHARED_RARE struct sf_quoted_bits sf_follow_quotes(const uint8_t *text, uint32_t base,
+                                                      uint32_t begin, struct sf_dialect dialect,
+                                                      uint64_t quotes, uint64_t lines,
+                                                      uint32_t state)
+{
+    struct sf_quoted_bits bits = { state == SF_QUOTED ? ~0ULL : 0, 0, state };
+    for (uint64_t rest = quotes | lines; rest; rest &= rest - 1) {
+        uint64_t bit = rest & (0 - rest);
+        uint32_t at = base + sf_lowest_bit(rest);
+        if (lines & bit) {
+            bits.broken |= bits.state == SF_QUOTED ? bit : 0;
+            bits.state = SF_UNQUOTED;
+        } else if (bits.state == SF_QUOTED) {
+            bits.state = SF_QUOTE_CLOSED;
+        } else {
+            bool is_doubled = bits.state == SF_QUOTE_CLOSED && text[at - 1] == '"';
+            bits.state =
+                is_doubled || sf_starts_cell(text, begin, at, dialect) ? SF_QUOTED : SF_UNQUOTED;
+        }
+        bits.quoted = (bits.quoted & (bit - 1)) | (bits.state == SF_QUOTED ? 0 - bit : 0);
+    }
+    return bits;
+}
+
+/* The state after a span, if every quote so far has opened or closed. */
+SF_SHARED uint32_t sf_state_by_parity(bool is_odd, uint64_t quotes)
+{
+    return is_odd ? SF_QUOTED : quotes >> 63 ? SF_QUOTE_CLOSED : SF_UNQUOTED;
+}
+
 /*
  * Takes the quoted separators out of a span's marks, and carries *state on to the next span.
  * Returns the ends of the lines that leave a quote open.
@@ -49,29 +86,26 @@ SF_SHARED uint64_t sf_apply_quotes(const uint8_t *text, uint32_t base, uint32_t 
                                    struct sf_dialect dialect, struct sf_marks *marks,
                                    uint32_t *state)
 {
-    uint64_t quoted = *state == SF_QUOTED ? ~0ULL : 0;
-    uint64_t broken = 0;
-    for (uint64_t rest = marks->quotes | marks->lines; rest; rest &= rest - 1) {
-        uint64_t bit = rest & (0 - rest);
-        uint32_t at = base + sf_lowest_bit(rest);
-        if (marks->lines & bit) {
-            broken |= *state == SF_QUOTED ? bit : 0;
-            *state = SF_UNQUOTED;
-        } else if (*state == SF_QUOTED) {
-            *state = SF_QUOTE_CLOSED;
-        } else {
-            bool is_doubled = *state == SF_QUOTE_CLOSED && text[at - 1] == '"';
-            *state =
-                is_doubled || sf_starts_cell(text, begin, at, dialect) ? SF_QUOTED : SF_UNQUOTED;
-        }
-        quoted = (quoted & (bit - 1)) | (*state == SF_QUOTED ? 0 - bit : 0);
-    }
-    if (quoted && sf_is_blank(dialect.list_separator))
-        marks->tokens = (marks->tokens & ~quoted) |
-                        sf_find_quoted_splits(text, base, begin, dialect.list_separator, quoted);
-    marks->tokens &= ~(marks->groups & quoted);
-    marks->groups &= ~quoted;
-    return broken;
+    /* As programs write them, quotes simply alternate. */
+    uint64_t quoted = marks->quotes ^ (*state == SF_QUOTED);
+    for (uint32_t shift = 1; shift < 64; shift *= 2)
+        quoted ^= quoted << shift;
+    struct sf_quoted_bits bits = { quoted, 0, sf_state_by_parity(quoted >> 63, marks->quotes) };
+    uint64_t strays = marks->quotes & quoted & ~((marks->groups | marks->quotes) << 1);
+    if (strays & 1 && base > begin)
+        strays ^= text[base - 1] == '"' ? *state == SF_QUOTE_CLOSED
+                                        : sf_starts_cell(text, begin, base, dialect);
+    if (strays | (marks->lines & quoted))
+        bits = sf_follow_quotes(text, base, begin, dialect, marks->quotes, marks->lines, *state);
+
+    if (bits.quoted && sf_is_blank(dialect.list_separator))
+        marks->tokens =
+            (marks->tokens & ~bits.quoted) |
+            sf_find_quoted_splits(text, base, begin, dialect.list_separator, bits.quoted);
+    marks->tokens &= ~(marks->groups & bits.quoted);
+    marks->groups &= ~bits.quoted;
+    *state = bits.state;
+    return bits.broken;
 }
 
 #endif
