@@ -108,11 +108,22 @@ static int guess_ini(struct init *init, const char *const *operands, struct sf_e
     init->guess = calloc(1, sizeof *init->guess);
     if (!init->guess)
         return sf_fail_memory(err);
+    const struct sf_sampled_file *first = init->sample.files;
+    if (strncmp(first->lines->at, "{\"", 2) == 0)
+        return sf_fail(err, -EBADMSG,
+                       "%s is JSON; set a pipe_command that prints its records as "
+                       "CSV, such as one with jq",
+                       first->path);
     rc = sf_guess_keyed(&init->sample, init->guess, err);
     rc = rc ? rc : sf_guess_multislot(&init->sample, init->guess, err);
     rc = rc ? rc : sf_guess_delimited(&init->sample, init->guess, err);
     if (rc < 0)
         return rc;
+    if (init->guess->slot_count == 1 && init->guess->slots->type == SF_SLOT_TEXT)
+        return sf_fail(err, -EBADMSG,
+                       "%s is in no known format: no separator cuts most of its "
+                       "lines into the same number of columns",
+                       first->path);
     struct sf_guess_sources sources = init->sources;
     sources.entries = are_all_records ? sources.entries : init->files;
     sources.uses_all_slots = sources.feed_desc && !marks_a_slot_used(sources.feed_desc);

@@ -49,14 +49,15 @@ static bool could_be_label(const struct sf_guess *guess, const struct sf_guessed
            sf_evidence_is_single(&slot->evidence, guess->records) && !slot->evidence.large;
 }
 
+static const struct {
+    const char *name;
+    bool must_be_binary; /* a `target` is as often the item on offer */
+} usual[] = { { "label", false },    { "click", false },   { "clk", false },
+              { "is_click", false }, { "clicked", false }, { "y", true },
+              { "target", true },    { "class", true },    { "rating", false } };
+
 static struct sf_guessed_slot *label_by_name(struct sf_guess *guess)
 {
-    static const struct {
-        const char *name;
-        bool must_be_binary; /* a `target` is as often the item on offer */
-    } usual[] = { { "label", false },    { "click", false },   { "clk", false },
-                  { "is_click", false }, { "clicked", false }, { "y", true },
-                  { "target", true },    { "class", true },    { "rating", false } };
     for (size_t rank = 0; rank < SF_COUNT_OF(usual); rank++)
         for (struct sf_guessed_slot *slot = guess->slots; slot < guess->slots + guess->slot_count;
              slot++)
@@ -93,8 +94,20 @@ static void name_if_free(struct sf_guess *guess, struct sf_guessed_slot *slot, c
         snprintf(slot->name, sizeof slot->name, "%s", name);
 }
 
+/* One with words or gaps cannot be the label, but a model must not see it either. */
+static void set_unusable_labels_aside(struct sf_guess *guess)
+{
+    for (size_t rank = 0; rank < SF_COUNT_OF(usual) && !usual[rank].must_be_binary; rank++)
+        for (struct sf_guessed_slot *slot = guess->slots; slot < guess->slots + guess->slot_count;
+             slot++)
+            slot->is_extra |= strcasecmp(slot->name, usual[rank].name) == 0 &&
+                              slot->type != SF_SLOT_SKIP && !slot->evidence.lists &&
+                              !could_be_label(guess, slot);
+}
+
 void sf_guess_label(struct sf_guess *guess)
 {
+    set_unusable_labels_aside(guess);
     struct sf_guessed_slot *label = label_by_name(guess);
     label = label ? label : label_by_values(guess);
     if (!label)

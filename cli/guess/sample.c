@@ -7,6 +7,7 @@
 
 #include "kernels/parse/token.h"
 #include "producer/io/archive.h"
+#include "producer/io/encoding.h"
 #include "producer/io/file.h"
 
 #define SAMPLE_BYTES (32 * SF_MIB)
@@ -80,13 +81,20 @@ static int read_piece(const struct sf_file *file, int fd, uint64_t from, uint64_
 static int find_lines(struct sf_sample *sample, struct sf_sampled_file *file, size_t length,
                       struct sf_error *err)
 {
+    int rc = sf_check_encoding(file->path, file->text, length, err);
+    if (rc < 0)
+        return rc;
     uint32_t mark = length >= 3 && memcmp(file->text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     struct sf_text rest = { length ? file->text + mark : NULL, (uint32_t)length - mark };
     while (rest.at) {
         struct sf_text line = sf_text_cut(&rest, '\n');
         line.length -= line.length && line.at[line.length - 1] == '\r';
-        if (!sf_text_trimmed(line).length || (!file->line_count && *line.at == '#'))
+        if (!sf_text_trimmed(line).length)
             continue;
+        if (!file->line_count && *line.at == '#') {
+            file->last_comment = (struct sf_text){ line.at + 1, line.length - 1 };
+            continue;
+        }
         if (!sf_grow(&sample->lines, &sample->line_capacity, sample->line_count + 1, sizeof line))
             return sf_fail_memory(err);
         sample->lines[sample->line_count++] = line;

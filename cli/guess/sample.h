@@ -18,6 +18,7 @@ struct sf_sampled_file {
     char *text;
     const struct sf_text *lines; /* at least one; none is blank, or a # comment above the rest */
     size_t line_count;
+    struct sf_text last_comment; /* above them, without its #: NumPy writes a header so */
 };
 
 struct sf_sample {

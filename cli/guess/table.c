@@ -177,7 +177,6 @@ static int take_names(struct sf_table *table, const struct column *columns, stru
         table->sorted_names[i] = name;
     }
     qsort(table->sorted_names, table->columns, sizeof(char *), compare_names);
-    table->records++;
     return 0;
 }
 
@@ -191,21 +190,22 @@ size_t sf_table_find_column(const struct sf_table *table, const char *name)
     return (size_t)(*found - table->names[0]) / SF_NAME_BYTES;
 }
 
-static int find_header(struct sf_table *table, struct sf_error *err)
+/* Takes the names from `top`, if it is a header to the lines from `below` on. */
+static int try_header(struct sf_table *table, struct sf_text top, const struct sf_text *below,
+                      struct sf_error *err)
 {
     struct column *columns = calloc(table->columns + 1, sizeof *columns);
     if (!columns)
         return sf_fail_memory(err);
-    const struct sf_text *end =
-        table->records + sf_min((size_t)(table->end - table->records), LINES_TO_COMPARE);
-    for (const struct sf_text *line = table->records; line < end; line++) {
+    struct sf_text names = sf_table_holds(table, top) ? top : (struct sf_text){ 0 };
+    for (struct column *column = columns; names.at; column++)
+        column->first = sf_table_cut_cell(table, &names);
+    const struct sf_text *end = below + sf_min((size_t)(table->end - below), LINES_TO_COMPARE);
+    for (const struct sf_text *line = below; columns->first.at && line < end; line++) {
         struct sf_text rest = sf_table_holds(table, *line) ? *line : (struct sf_text){ 0 };
         for (struct column *column = columns; rest.at; column++) {
             struct sf_text cell = sf_table_cut_cell(table, &rest);
-            if (!column->first.at) {
-                column->first = cell;
-                continue;
-            }
+
             sf_table_add_cell(&column->below, cell, '|');
             column->first_recurs |= cell.length == column->first.length &&
                                     memcmp(cell.at, column->first.at, cell.length) == 0;
@@ -231,9 +231,10 @@ int sf_table_find(const struct sf_sampled_file *file, struct sf_table *out, stru
     out->records += titles;
     while (out->end > out->records + 1 && are_empty_cells(out, out->end[-1]))
         out->end--;
-    int rc = find_header(out, err);
-    if (!out->names)
-        out->records = file->lines;
+    int rc = try_header(out, *out->records, out->records + 1, err);
+    out->records = out->names ? out->records + 1 : file->lines;
+    if (rc == 0 && !out->names && out->columns > 1 && out->separator != ' ')
+        rc = try_header(out, file->last_comment, out->records, err);
     return rc;
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "producer/io/encoding.h"
 #include "producer/slots/columns.h"
 
 /* More than any header needs. Of a longer line, which is a record, only so much is looked at. */
@@ -146,28 +147,11 @@ static struct reading choose_reading(const struct sf_slot_names *names, const st
 
 static int check_encoding(struct sf_file *file, int fd, struct sf_error *err)
 {
-    static const struct {
-        const char *magic;
-        const char *advice;
-    } foreign[] = {
-        { "\xff\xfe", "is UTF-16; save it as UTF-8" },
-        { "\xfe\xff", "is UTF-16; save it as UTF-8" },
-        { "\x1f\x8b", "holds a gzip archive within, or one that is damaged; unpack it first" },
-        { "BZh91AY", "is compressed with bzip2; set `pipe_command = bzcat`" },
-        { "\xfd"
-          "7zXZ",
-          "is compressed with xz; set `pipe_command = xzcat`" },
-        { "PK\x03\x04", "is a zip archive or a spreadsheet; unpack it, or save it as CSV" },
-        { "PAR1\x15", "is a Parquet file; only text can be read" },
-    };
-    char head[8] = { 0 };
-    int rc = sf_file_read(file, fd, head, sf_min(sizeof head, file->size), 0, err);
-    for (size_t i = 0; rc == 0 && i < SF_COUNT_OF(foreign); i++)
-        if (memcmp(head, foreign[i].magic, strlen(foreign[i].magic)) == 0)
-            rc = sf_fail(err, -EBADMSG, "%s %s", file->path, foreign[i].advice);
-    if (rc == 0 && file->size >= 4 && ((!head[0] && !head[2]) || (!head[1] && !head[3])))
-        rc =
-            sf_fail(err, -EBADMSG, "%s is UTF-16, or no text at all; save it as UTF-8", file->path);
+    char head[SF_ENCODING_HEAD_BYTES] = { 0 };
+    size_t length = sf_min(sizeof head, file->size);
+    int rc = sf_file_read(file, fd, head, length, 0, err);
+    if (rc == 0)
+        rc = sf_check_encoding(file->path, head, length, err);
     file->data_begin = memcmp(head, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     return rc;
 }

@@ -51,6 +51,9 @@ static void tables_with_a_header(void **state)
         "name\";seen\r\n1;\"a;b\";3|4\r\n0;c;5\r\n",
         2,
         "separator = semicolon\nslots = 'Click:float \"user name\":text seen:id'\nlabel = Click");
+    check_text("# is_mobile,age,click\n1,30,0\n0,41,1\n", 2, "header = yes\nlabel = click");
+    check_text("label,x\nTrue,2\nFalse,3\n", 2, "slots = label:float x:float\nlabel = label");
+    check_text("label,x\nyes,2\nno,3\n", 2, "label = none\nextra = label");
     check_text("label,x\n1,2\n0,3\n,\n,\n", 2, "label = label");
     check_text("city,tags\nRome,old|warm\nOslo,cold\n", 2,
                "slots = city:text tags:text\nlists = tags");
@@ -134,6 +137,10 @@ static void what_cannot_be_read_is_refused(void **state)
 {
     check_failure(run_slotfeed("init", scratch_path("absent")), "absent");
     check_failure(run_slotfeed("init", scratch_write("data", "\n")), "no records");
+    check_failure(run_slotfeed("init", scratch_write("data", "{\"a\": 1, \"b\": 2}\n")), "JSON");
+    check_failure(run_slotfeed("init", scratch_write("data", "PAR1\x15\x04,\n")), "Parquet");
+    check_failure(run_slotfeed("init", scratch_write("data", "a\nb,c\nd\ne,f,g\n")),
+                  "no known format");
     check_failure(run_slotfeed("init", scratch_write("data", "label;price\n1;2,5\n0;3\n")),
                   "decimal commas");
     check_failure(run_slotfeed("init", scratch_write_bytes("data", "\xff\xfex\0,\0y\0\n\0", 10)),
