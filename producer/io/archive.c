@@ -35,6 +35,11 @@ static const char *decode(struct decoder *decoder, ZSTD_inBuffer *in, ZSTD_outBu
         decoder->at_boundary = status == 0;
         return ZSTD_isError(status) ? ZSTD_getErrorName(status) : NULL;
     }
+    /* Zeros may pad a gzip file to a whole block. */
+    if (decoder->at_boundary && !((const uint8_t *)in->src)[in->pos]) {
+        in->pos++;
+        return NULL;
+    }
     z_stream *gzip = &decoder->gzip;
     gzip->next_in = (uint8_t *)in->src + in->pos;
     gzip->avail_in = (unsigned)(in->size - in->pos);

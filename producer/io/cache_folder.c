@@ -1,11 +1,14 @@
 #include "producer/io/cache_folder.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 struct sf_cache_path sf_cache_path(const char *folder, uint64_t name, const char *ending)
@@ -36,4 +39,24 @@ int sf_cache_publish(int draft, const struct sf_cache_path *path)
                    errno == EEXIST
                ? 0
                : -1;
+}
+
+void sf_cache_sweep(const char *folder, const char *ending)
+{
+    enum { DAY = 24 * 60 * 60, KEPT_DAYS = 7, NAME_DIGITS = 16 };
+    static _Atomic time_t swept_on;
+    time_t today = time(NULL) / DAY;
+    DIR *entries = atomic_exchange(&swept_on, today) == today ? NULL : opendir(folder);
+    if (!entries)
+        return;
+    for (const struct dirent *entry; (entry = readdir(entries));) {
+        const char *name = entry->d_name;
+        struct stat status;
+        if (strspn(name, "0123456789abcdef") == NAME_DIGITS && name[NAME_DIGITS] == '.' &&
+            strcmp(name + NAME_DIGITS + 1, ending) == 0 &&
+            fstatat(dirfd(entries), name, &status, 0) == 0 &&
+            today - status.st_mtime / DAY > KEPT_DAYS)
+            unlinkat(dirfd(entries), name, 0);
+    }
+    closedir(entries);
 }

@@ -17,4 +17,7 @@ int sf_cache_draft(const char *folder);
 /* Gives a finished draft its name, in place of any older file. -1 with errno set on failure. */
 int sf_cache_publish(int draft, const struct sf_cache_path *path);
 
+/* At most once a day, removes the files of this kind that have not been touched for a week. */
+void sf_cache_sweep(const char *folder, const char *ending);
+
 #endif

@@ -1,14 +1,18 @@
 #include "producer/io/command.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "base/sizes.h"
 #include "producer/io/archive.h"
@@ -101,7 +105,9 @@ static int collect(const struct sf_filter_command *command, int output, int erro
 
 static int judge(int status, const char *path, struct complaint *complaint, struct sf_error *err)
 {
-    if (WIFEXITED(status) && WEXITSTATUS(status) == 0)
+    enum { STOPPED_BY_ITS_READER = 128 + SIGPIPE }; /* as `grep` is in `grep x | head` */
+    if (WIFEXITED(status) &&
+        (WEXITSTATUS(status) == 0 || WEXITSTATUS(status) == STOPPED_BY_ITS_READER))
         return 0;
     for (size_t i = 0; i < complaint->length; i++)
         if ((unsigned char)complaint->text[i] < ' ')
@@ -158,4 +164,21 @@ int sf_filter_command_run(const struct sf_filter_command *command, int fd, const
     if (rc == 0 && feeder.rc < 0)
         rc = sf_fail(err, feeder.rc, "%s", feeder.error.message);
     return rc < 0 ? rc : judge(status, path, &complaint, err);
+}
+
+uint64_t sf_filter_command_stamp(const char *line, const char *folder)
+{
+    if (!line)
+        return 0;
+    uint64_t stamp = XXH3_64bits_withSeed(line, strlen(line), XXH3_64bits(folder, strlen(folder)));
+    for (size_t length; *line; line += length + (line[length] != '\0')) {
+        length = strcspn(line, " \t\n'\"|;&()=");
+        char path[PATH_MAX];
+        struct stat status;
+        snprintf(path, sizeof path, "%s/%.*s", *line == '/' ? "" : folder, (int)length, line);
+        if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+            stamp = XXH3_64bits_withSeed(&status.st_ctim, sizeof status.st_ctim,
+                                         stamp + (uint64_t)status.st_size);
+    }
+    return stamp;
 }

@@ -52,12 +52,6 @@ int sf_file_first_open(struct sf_file *file, int *fd, struct sf_error *err)
     return 0;
 }
 
-void sf_file_forget(struct sf_file *file)
-{
-    sf_frames_close(file->frames);
-    file->frames = NULL;
-}
-
 int sf_file_open(const struct sf_file *file, int *fd, struct sf_error *err)
 {
     struct stat status;

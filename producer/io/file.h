@@ -10,8 +10,9 @@
 
 struct sf_file {
     const char *path;
-    struct sf_frames *frames; /* its text, where that is not its own bytes */
-    uint64_t size;            /* of the text, without any rows of only separators at its end */
+    struct sf_frames *frames;   /* its text, where that is not its own bytes */
+    struct sf_spooled *spooled; /* which owns those frames */
+    uint64_t size;              /* of the text, without any rows of only separators at its end */
     uint64_t stored_size;
     uint64_t inode;
     int64_t modified_ns;
@@ -21,7 +22,6 @@ struct sf_file {
 
 /* Opens file->path and notes its identity. */
 int sf_file_first_open(struct sf_file *file, int *fd, struct sf_error *err);
-void sf_file_forget(struct sf_file *file);
 /* Opens it again, or fails with -ESTALE if it has changed. */
 int sf_file_open(const struct sf_file *file, int *fd, struct sf_error *err);
 bool sf_file_is_unchanged(const struct sf_file *file);

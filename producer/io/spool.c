@@ -1,14 +1,28 @@
 #include "producer/io/spool.h"
 
 #include <fcntl.h>
+#include <pthread.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <xxhash.h>
 
 #include "base/log.h"
 #include "producer/io/archive.h"
 #include "producer/io/cache_folder.h"
 #include "producer/io/frames.h"
+
+struct sf_spooled {
+    uint64_t origin;
+    unsigned users;
+    bool is_listed;
+    pthread_mutex_t lock; /* held while its frames are made */
+    struct sf_frames *_Atomic frames;
+};
+
+static pthread_mutex_t tree_lock = PTHREAD_MUTEX_INITIALIZER;
+static void *tree; /* of sf_spooled, by origin */
 
 struct store {
     const struct sf_spool_means *means;
@@ -18,6 +32,8 @@ struct store {
 
 static int fail_to_store(const char *folder, struct sf_error *err)
 {
+    if (err->code == -EMFILE)
+        return sf_fail(err, -EMFILE, "each archive takes an open file; raise `ulimit -n`");
     return sf_fail(
         err, -ENOSPC,
         "cannot store unpacked text in %s (%s); set [service] cache to a folder with room", folder,
@@ -63,23 +79,105 @@ static int make_frames(struct sf_file *file, int fd, const struct sf_spool_means
     return rc;
 }
 
+static int find_frames(struct sf_file *file, int fd, const struct sf_spool_means *means,
+                       uint64_t name, struct sf_error *err)
+{
+    uint64_t origin = file->spooled->origin;
+    struct sf_cache_path path = sf_cache_path(means->cache ? means->cache : "", name, "text");
+    if (means->cache && !means->command.line) {
+        utimensat(AT_FDCWD, path.text, NULL, 0);
+        sf_cache_sweep(means->cache, "text");
+        int cached = open(path.text, O_RDWR | O_CLOEXEC);
+        file->frames = cached >= 0 ? sf_frames_open(cached, origin) : NULL;
+    }
+    if (file->frames)
+        return 0;
+    int rc = means->may_take_long ? make_frames(file, fd, means, origin, &path, err) : -EINPROGRESS;
+    if (rc < 0) {
+        sf_frames_close(file->frames);
+        file->frames = NULL;
+    }
+    return rc;
+}
+
+static int compare_origins(const void *a, const void *b)
+{
+    uint64_t first = ((const struct sf_spooled *)a)->origin;
+    uint64_t second = ((const struct sf_spooled *)b)->origin;
+    return (first > second) - (first < second);
+}
+
+static void unlist(struct sf_spooled *spooled)
+{
+    if (spooled->is_listed)
+        tdelete(spooled, &tree, compare_origins);
+    spooled->is_listed = false;
+}
+
+static struct sf_spooled *join(uint64_t origin)
+{
+    const struct sf_spooled wanted = { .origin = origin,
+                                       .is_listed = true,
+                                       .lock = PTHREAD_MUTEX_INITIALIZER };
+    pthread_mutex_lock(&tree_lock);
+    struct sf_spooled **found = tfind(&wanted, &tree, compare_origins);
+    struct sf_spooled *spooled = found ? *found : NULL;
+    if (spooled && spooled->frames && sf_frames_are_damaged(spooled->frames)) {
+        unlist(spooled);
+        spooled = NULL;
+    }
+    if (!spooled && (spooled = malloc(sizeof *spooled))) {
+        *spooled = wanted;
+        spooled->is_listed = tsearch(spooled, &tree, compare_origins) != NULL;
+    }
+    if (spooled)
+        spooled->users++;
+    pthread_mutex_unlock(&tree_lock);
+    return spooled;
+}
+
 int sf_spool(struct sf_file *file, int fd, const struct sf_spool_means *means, struct sf_error *err)
 {
     if (!means->command.line && sf_archive_kind(fd) == SF_NO_ARCHIVE)
         return 0;
-    const int64_t state[] = { (int64_t)file->stored_size, file->modified_ns, file->touched_ns };
-    uint64_t origin = XXH3_64bits(state, sizeof state);
-    struct sf_cache_path path = sf_cache_path(means->cache ? means->cache : "",
-                                              XXH3_64bits(file->path, strlen(file->path)), "text");
+    uint64_t name = XXH3_64bits(file->path, strlen(file->path));
+    const uint64_t state[] = { name, means->command.stamp, file->stored_size,
+                               (uint64_t)file->modified_ns, (uint64_t)file->touched_ns };
+    struct sf_spooled *spooled = file->spooled = join(XXH3_64bits(state, sizeof state));
+    if (!spooled)
+        return sf_fail_memory(err);
 
-    int cached = means->cache && !means->command.line ? open(path.text, O_RDWR | O_CLOEXEC) : -1;
-    file->frames = cached >= 0 ? sf_frames_open(cached, origin) : NULL;
-    int rc = file->frames ? 0
-             : means->may_take_long
-                 ? make_frames(file, fd, means, origin, &path, err)
-                 : sf_fail(err, -EINPROGRESS, "%s is compressed, and has yet to be unpacked",
-                           file->path);
-    if (rc == 0)
+    int rc = spooled->frames ? 0 : -EINPROGRESS;
+    if (rc < 0 &&
+        (means->may_take_long ? pthread_mutex_lock : pthread_mutex_trylock)(&spooled->lock) == 0) {
+        rc = spooled->frames ? 0 : find_frames(file, fd, means, name, err);
+        if (file->frames)
+            spooled->frames = file->frames;
+        pthread_mutex_unlock(&spooled->lock);
+    }
+    if (rc == -EINPROGRESS)
+        return sf_fail(err, rc, "%s has yet to be unpacked", file->path);
+    if (rc == 0) {
+        file->frames = spooled->frames;
         file->size = sf_frames_size(file->frames);
+    }
     return rc;
+}
+
+void sf_spool_release(struct sf_file *file)
+{
+    struct sf_spooled *spooled = file->spooled;
+    file->spooled = NULL;
+    file->frames = NULL;
+    if (!spooled)
+        return;
+    pthread_mutex_lock(&tree_lock);
+    bool is_last = --spooled->users == 0;
+    if (is_last)
+        unlist(spooled);
+    pthread_mutex_unlock(&tree_lock);
+    if (is_last) {
+        sf_frames_close(spooled->frames);
+        free(spooled);
+    }
 }

@@ -13,10 +13,12 @@ struct sf_spool_means {
 
 /*
  * Makes a file that was just opened as `fd` stand for its text, if that is not its own bytes.
- * An archive's is kept in the cache. A command's lasts only until sf_file_forget(), because
- * nothing tells when its program has changed.
+ * All users in the process share one text, so that splits agree even if a command shuffles. An
+ * archive's is kept in the cache. A command's is not: nothing tells of all changes to its program.
  */
 int sf_spool(struct sf_file *file, int fd, const struct sf_spool_means *means,
              struct sf_error *err);
+/* Also after a failure. */
+void sf_spool_release(struct sf_file *file);
 
 #endif

@@ -192,7 +192,8 @@ int sf_source_open_with(const struct sf_pipeline_config *pipeline, struct sf_thr
     pthread_mutex_init(&source->index_lock, NULL);
     spooling.command.line = pipeline->pipe_command;
     spooling.command.folder = pipeline->folder;
-    source->has_command = pipeline->pipe_command != NULL;
+    source->command_stamp = spooling.command.stamp =
+        sf_filter_command_stamp(pipeline->pipe_command, pipeline->folder);
     source->skips_bad_records = pipeline->skips_bad_records;
 
     int rc = sf_schema_init(&source->schema, pipeline, err);
@@ -231,7 +232,7 @@ void sf_source_release(struct sf_source *source)
     if (!source || --source->references > 0)
         return;
     for (size_t i = 0; source->files && i < source->paths.count; i++)
-        sf_file_forget(&source->files[i].file);
+        sf_spool_release(&source->files[i].file);
     sf_schema_free(&source->schema);
     sf_file_list_free(&source->paths);
     free(source->files);
@@ -246,7 +247,9 @@ bool sf_source_is_current(const struct sf_source *source, const struct sf_pipeli
     struct sf_error ignored; /* opening it afresh will say why */
     if (sf_file_list_expand(pipeline, &now, &ignored) < 0)
         return false;
-    bool same = now.count == source->paths.count;
+    bool same =
+        now.count == source->paths.count &&
+        source->command_stamp == sf_filter_command_stamp(pipeline->pipe_command, pipeline->folder);
     for (size_t i = 0; same && i < now.count; i++)
         same = strcmp(now.paths[i], source->paths.paths[i]) == 0 &&
                sf_file_is_unchanged(&source->files[i].file);

@@ -45,7 +45,7 @@ struct sf_source {
     uint32_t column_count;
     uint32_t chunk_size;
     struct sf_sieve sieve;
-    bool has_command;
+    uint64_t command_stamp; /* 0 without a pipe_command */
     bool skips_bad_records;
     atomic_uint named_skips; /* in the log */
 

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <glob.h>
 #include <string.h>
+#include <utime.h>
 #include <zlib.h>
 #include <zstd.h>
 
@@ -88,7 +89,12 @@ static int start_service(void **state)
     service_add_feed(service, packed_copy(plain, "zstd", append_zstd, 0));
     service_add_feed(service, packed_copy(shuffled, "shuffled-gzip", append_gzip, 0));
     add_piped(service, packed_copy(plain, "piped", append_gzip, 0), "tac | tac");
-    add_piped(service, feed_copy(plain, "first-lines"), "head -n 2");
+    add_piped(service, feed_copy(plain, "first-lines"), "cat | head -n 2");
+    scratch_write("reader.sh", "head -n 1\n");
+    add_piped(service, feed_copy(plain, "script"), "sh reader.sh");
+    service_add(service, "early", "extends = plain\npipe_command = shuf\nsplit = 0:0.5\n");
+    service_add(service, "late", "extends = early\nsplit = 0.5:1\n");
+    service_add_feed(service, plain);
     add_piped(service, feed_copy(plain, "failing"), "head -n 9; echo no reader.py >&2; exit 3");
     add_piped(service, feed_copy(plain, "failing-first"), "false | cat");
     service_start(service);
@@ -123,6 +129,21 @@ static void an_archive_is_shuffled_shared_and_resumed(void **state)
 static void a_command_need_not_read_everything(void **state)
 {
     assert_int_equal(trainer_read(trainer_options(*state, "first-lines")).rows, 2 * FILES);
+}
+
+static void an_edited_script_is_run_again(void **state)
+{
+    assert_int_equal(trainer_read(trainer_options(*state, "script")).rows, FILES);
+    scratch_write("reader.sh", "head -n 10\n");
+    assert_int_equal(trainer_read(trainer_options(*state, "script")).rows, 10 * FILES);
+}
+
+static void splits_share_one_run_of_a_command(void **state)
+{
+    struct table both = trainer_read(trainer_options(*state, "early"));
+    struct table late = trainer_read(trainer_options(*state, "late"));
+    table_add_rows(&both, &late, 0, late.rows);
+    check_permutation_of(&both, &records);
 }
 
 static void a_failing_command_is_an_error(void **state)
@@ -169,6 +190,18 @@ static void a_damaged_cache_never_gives_wrong_records(void **state)
     assert_string_equal(output_of(dump_alone(feed)), expected);
 }
 
+static void only_old_copies_leave_the_cache(void **state)
+{
+    const char *old = scratch_write("aging-cache/0123456789abcdef.text", "x");
+    const char *recent = scratch_write("aging-cache/1123456789abcdef.text", "x");
+    const char *foreign = scratch_write("aging-cache/notes.text", "x");
+    assert_int_equal(utime(old, &(struct utimbuf){ 0 }) | utime(foreign, &(struct utimbuf){ 0 }),
+                     0);
+    output_of(dump_alone(packed_copy(plain, "aging", append_zstd, 0)));
+    assert_int_not_equal(access(old, F_OK), 0);
+    assert_int_equal(access(recent, F_OK) | access(foreign, F_OK), 0);
+}
+
 static void init_looks_inside_an_archive(void **state)
 {
     const struct feed *feed = packed_copy(plain, "guessed", append_zstd, 0);
@@ -182,9 +215,12 @@ int main(int argc, char **argv)
         cmocka_unit_test(archives_and_commands_give_the_records),
         cmocka_unit_test(an_archive_is_shuffled_shared_and_resumed),
         cmocka_unit_test(a_command_need_not_read_everything),
+        cmocka_unit_test(an_edited_script_is_run_again),
+        cmocka_unit_test(splits_share_one_run_of_a_command),
         cmocka_unit_test(a_failing_command_is_an_error),
         cmocka_unit_test(a_truncated_archive_is_an_error),
         cmocka_unit_test(a_damaged_cache_never_gives_wrong_records),
+        cmocka_unit_test(only_old_copies_leave_the_cache),
         cmocka_unit_test(init_looks_inside_an_archive),
         cmocka_unit_test(service_ends_cleanly),
     };
