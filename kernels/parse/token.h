@@ -50,6 +50,17 @@ SF_SHARED struct sf_token sf_trim_back(const uint8_t *text, struct sf_token toke
     return token;
 }
 
+/* true or false in any letter case, as 1 or 0. */
+SF_SHARED bool sf_parse_truth(const uint8_t *text, uint32_t length, bool as_float, uint64_t *word)
+{
+    if (length - 4 > 1)
+        return false;
+    uint64_t lower = (sf_load8(text) | SF_EACH_BYTE(0x20)) << (64 - 8 * length);
+    bool is_true = lower == 0x6575727400000000;
+    *word = as_float ? sf_float_bits(is_true) : is_true;
+    return is_true || lower == 0x65736c6166000000;
+}
+
 SF_SHARED bool sf_convert(struct sf_column column, const uint8_t *text, struct sf_token token,
                           uint64_t *word)
 {
@@ -60,9 +71,11 @@ SF_SHARED bool sf_convert(struct sf_column column, const uint8_t *text, struct s
     if (column.type == SF_SLOT_ID || column.type == SF_SLOT_INT)
         return sf_parse_integer(at, length, column.type == SF_SLOT_ID ? UINT64_MAX : INT64_MAX,
                                 word) ||
-               (column.flags & SF_COLUMN_LOOSE && sf_parse_whole_float(at, length, word));
+               (column.flags & SF_COLUMN_LOOSE && (sf_parse_whole_float(at, length, word) ||
+                                                   sf_parse_truth(at, length, false, word)));
     if (column.type != SF_SLOT_TEXT)
-        return sf_parse_float(at, length, word);
+        return sf_parse_float(at, length, word) ||
+               (column.flags & SF_COLUMN_LOOSE && sf_parse_truth(at, length, true, word));
     *word = sf_hash_text(at, length);
     return true;
 }

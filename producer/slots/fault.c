@@ -26,6 +26,9 @@ static const char *expected_value(enum sf_slot_type type)
 static const char *likely_cause(const struct sf_source_file *file, const struct sf_fault *fault,
                                 const uint8_t *found, size_t length, bool opens_file)
 {
+    if (file->dialect.has_quotes && memmem(found, length, "\\\"", 2))
+        return "; a backslash does not escape a quote, so have Spark save with its `escape` option "
+               "set to a quote";
     if (file->dialect.format != SF_FORMAT_DELIMITED || fault->kind == SF_FAULT_QUOTED ||
         fault->kind == SF_FAULT_OPEN_QUOTE)
         return "";
@@ -122,6 +125,11 @@ void sf_fault_describe(const struct sf_source *source, const struct sf_source_fi
                  likely_cause(file, fault, found, length, opens_file));
 }
 
+bool sf_fault_can_be_skipped(const struct sf_fault *fault)
+{
+    return fault->kind != SF_FAULT_OPEN_QUOTE;
+}
+
 struct skipping {
     struct sf_source *source;
     const struct sf_source_file *file;
@@ -135,6 +143,8 @@ static bool skip_record(void *context, const struct sf_fault *fault)
     enum { NAMED = 5, FURTHEST_COUNTED = 256 << 20 };
     const struct skipping *skipping = context;
     const struct sf_file *file = &skipping->file->file;
+    if (!sf_fault_can_be_skipped(fault))
+        return false;
     if (skipping->source->named_skips < NAMED && skipping->source->named_skips++ < NAMED) {
         static const atomic_bool never;
         uint64_t offset = skipping->offset + fault->line_begin;

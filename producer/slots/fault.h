@@ -9,6 +9,9 @@ void sf_fault_describe(const struct sf_source *source, const struct sf_source_fi
                        const uint8_t *text, const struct sf_fault *fault, bool opens_file,
                        struct sf_error *out);
 
+/* After an open quote, the lines that follow may be a cell's text that only looks like records. */
+bool sf_fault_can_be_skipped(const struct sf_fault *fault);
+
 /*
  * Makes blank lines of a chunk's bad records, adding to *count, and names a source's first few in
  * the log. The chunk starts at text[0], and at `offset` in its file.

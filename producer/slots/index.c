@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "producer/slots/estimate.h"
+#include "producer/slots/fault.h"
 #include "producer/slots/index_cache.h"
 
 enum {
@@ -98,6 +99,8 @@ static struct sf_chunk chunk_of(const struct lines *lines, uint32_t begin, uint3
 
 static bool blank_record(void *text, const struct sf_fault *fault)
 {
+    if (!sf_fault_can_be_skipped(fault))
+        return false;
     sf_blank_record(text, fault);
     return true;
 }
@@ -203,7 +206,7 @@ static int obtain(struct sf_source *source, const struct sf_index_means *means,
     if (!chunk_rows)
         return sf_fail_memory(err);
     /* A command may give other text next time, without any sign of it. */
-    const char *cache = source->has_command ? NULL : means->cache;
+    const char *cache = source->command_stamp ? NULL : means->cache;
     bool is_cached = cache && sf_index_cache_load(cache, source, chunk_rows);
     int rc = is_cached ? 0 : build(source, means, chunk_rows, err);
     if (rc < 0) {

@@ -333,7 +333,7 @@ static int skip_faults(struct load *load, uint32_t index, uint8_t *text,
     int rc =
         sf_fault_skip_all(load->source, file, block->text_begin, text, chunk, &block->skipped, err);
     if (rc == 0 && block->skipped == before)
-        rc = fail_disagreement(file, block, err);
+        return cut_at_fault(load, index, text, chunk, err);
     if (rc == 0)
         rc = sf_stream_copy(&workspace->device, workspace->stream,
                             (uint8_t *)load->job.text + load->job.chunks[index].begin, text,

@@ -129,6 +129,12 @@ static void check_skipping(const struct test_case *test, const struct service *s
     struct verdict forgiven = { .table = test->verdict.table };
     describe(test, test->skipping);
     struct epoch epoch = trainer_try(trainer_options(service, test->skipping->name));
+    if (test->verdict.has_open_quote) {
+        check_ended_with(&epoch.end, -EBADMSG);
+        check_contains(epoch.end.message, "a closing quote on the same line");
+        check_drawn_from(&epoch.table, &forgiven.table);
+        return;
+    }
     check_epoch(&epoch, test->skipping, &forgiven);
     /* Bad records after the last good one may come too late for any batch to tell of them. */
     assert_true(epoch.skipped <= test->verdict.bad_count);

@@ -64,6 +64,10 @@ static const struct example examples[] = {
       "[260 1000 1500 -2 12 0 9007199254740992] [-123450000000]" },
     { KEYED_OF("a:id"), "a:260.0 a:1.23457E+5\n", "[260 123457]" },
 
+    /* Booleans, as pandas, R and Spark save them. */
+    { CSV_OF("a:float b:int c:id"), "True,FALSE,true|false\nFalse,TRUE,\n",
+      "[1] [0] [1 0]; [0] [1] []" },
+
     /* Quotes. */
     { CSV_OF("a:text b:id c:float"), " \"x,y\" ,\"1|2\",\" 2.5 \"\r\n", "[{x,y}] [1 2] [2.5]" },
     { CSV_OF("a:text b:text"), "\"say \"\"no\"\"\",\"\"\"\"\n", "[{say \"no\"}] [{\"}]" },

@@ -48,6 +48,9 @@ static int start_service(void **state)
     shuffled = add_variant(service, "shuffled", SKIPS);
     add_variant(service, "at-limit", scratch_format(SKIPS "max_bad_records = %d", BAD));
     add_variant(service, "over-limit", scratch_format(SKIPS "max_bad_records = %d", BAD - 1));
+    service_add(
+        service, "line-break", "files = %s\nslots = x:int label:float t:text\n" SKIPS,
+        scratch_write("break.csv", "x,label,t\n?\n1,1,\"bought 2\n3,4,5 stars\"\n2,0,ok\n"));
     service_start(service);
     return 0;
 }
@@ -109,6 +112,13 @@ static void one_more_than_the_limit_is_an_error(void **state)
     check_run_of(&epoch.table, &good, 0);
 }
 
+static void a_line_break_in_quotes_is_never_skipped(void **state)
+{
+    struct epoch epoch = trainer_try(trainer_options(*state, "line-break"));
+    check_stopped_at(&epoch, scratch_path("break.csv:3: "));
+    assert_int_equal(epoch.table.rows, 0);
+}
+
 int main(int argc, char **argv)
 {
     backend_choose(argc, argv);
@@ -117,6 +127,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_shuffled_epoch_skips_the_same),
         cmocka_unit_test(ranks_share_the_good_records_and_resume),
         cmocka_unit_test(one_more_than_the_limit_is_an_error),
+        cmocka_unit_test(a_line_break_in_quotes_is_never_skipped),
         cmocka_unit_test(service_ends_cleanly),
     };
     return cmocka_run_group_tests(tests, start_service, NULL);

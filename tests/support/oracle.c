@@ -26,6 +26,7 @@ struct parser {
     struct spans list;
     struct entry *entries;
     char *unquoted;
+    bool met_open_quote;
 };
 
 static void parse_multislot(struct parser *parser, struct span line)
@@ -197,7 +198,9 @@ static void parse_cell(struct parser *parser, const struct slot *slot, struct sp
 static void parse_delimited(struct parser *parser, struct span line)
 {
     const struct feed *feed = parser->feed;
-    if (!split_cells(parser, line) || parser->fields.count != parser->column_count) {
+    bool is_closed = split_cells(parser, line);
+    parser->met_open_quote |= !is_closed;
+    if (!is_closed || parser->fields.count != parser->column_count) {
         parser->record.faults++;
         return;
     }
@@ -327,6 +330,7 @@ static void judge_file(const struct feed *feed, const char *path, struct verdict
         else if (!parse_record(&parser, line) && verdict->bad_count++ == 0)
             verdict->first_bad = describe_fault(&parser.record, path, i + 1);
     }
+    verdict->has_open_quote |= parser.met_open_quote;
 }
 
 struct verdict oracle_judge(const struct feed *feed)

@@ -16,6 +16,7 @@ struct verdict {
     struct table table; /* every good record, in file order */
     size_t bad_count;
     struct bad_record first_bad;
+    bool has_open_quote;
 };
 
 struct verdict oracle_judge(const struct feed *feed);

@@ -72,6 +72,10 @@ static bool read_whole_float(const char *text, uint64_t *value)
 static bool read_value(struct record *record, enum slot_type type, struct span text,
                        uint64_t *value)
 {
+    bool is_true = span_equals_in_any_case(text, "true");
+    if (type != SLOT_TEXT && type != SLOT_HEX && record->feed->format != MULTISLOT &&
+        (is_true || span_equals_in_any_case(text, "false")))
+        text = (struct span){ is_true ? "1" : "0", 1 };
     switch (type) {
     case SLOT_TEXT:
         *value = XXH3_64bits(text.start, text.size);
