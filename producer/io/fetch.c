@@ -306,7 +306,7 @@ static void read_piece(struct sf_fetch *fetch, const struct piece *piece, uint8_
     int fd = -1;
     for (uint32_t i = 0; i < piece->span_count; i++) {
         const struct sf_file *file = fetch->chunks[spans[i].first_chunk].file;
-        if (file != open_file && sf_file_open(file, &fd, &err) < 0) {
+        if ((i == 0 || file != open_file) && sf_file_open(file, &fd, &err) < 0) {
             note_error(fetch, &err);
             fd = -1;
         }

@@ -14,8 +14,8 @@ struct sf_frames;
 
 /* Takes over `fd`, an empty file. `origin` stands for what the text is made from. */
 int sf_frames_create(int fd, uint64_t origin, struct sf_frames **out, struct sf_error *err);
-/* A sink's `write`. */
-int sf_frames_append(void *frames, const void *text, size_t bytes, struct sf_error *err);
+/* A sink's `write`, whose context is the frames. */
+int sf_frames_append(void *context, const void *text, size_t bytes, struct sf_error *err);
 int sf_frames_finish(struct sf_frames *frames, struct sf_error *err);
 
 /* Takes over `fd`. NULL unless it holds finished frames of that origin. */

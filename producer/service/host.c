@@ -204,7 +204,7 @@ static int answer_by_recipe(const struct greeting *greeting, struct sf_error *er
     if (rc == 0)
         rc = sf_config_load_recipe(recipe, greeting->hello.pipeline, &config, err);
     free(recipe);
-    if (rc < 0)
+    if (rc != 0)
         return rc;
     rc = answer(greeting, &config, err);
     sf_config_free(&config);

@@ -48,7 +48,7 @@ static void close_file(struct lines *lines)
 static int read_lines(struct lines *lines, struct sf_chunk_range range, struct sf_error *err)
 {
     const struct sf_file *file = &range.file->file;
-    if (lines->file != range.file) {
+    if (!lines->file || lines->file != range.file) {
         close_file(lines);
         int rc = sf_file_open(file, &lines->fd, err);
         if (rc < 0)
@@ -285,7 +285,7 @@ int sf_index_split(struct sf_source *source, uint32_t from, uint32_t to,
         rc = find_boundary(source, (uint64_t)(records * from / SF_SPLIT_WHOLE), &first, err);
     if (rc == 0)
         rc = find_boundary(source, (uint64_t)(records * to / SF_SPLIT_WHOLE), &last, err);
-    if (rc < 0)
+    if (rc != 0)
         return rc;
 
     source->chunk_rows[last.chunk] = last.rows_before;

@@ -33,8 +33,9 @@ static void fill(struct bench *bench, struct sf_parse_job *job, struct allocatio
     struct parser_rig *rig = &bench->rig;
     size_t starts[job->chunk_count + 1];
     size_t scratch_bytes = 0;
+    const uint32_t count = job->chunk_count;
     starts[0] = 0;
-    for (uint32_t i = 0; i < job->chunk_count; i++) {
+    for (uint32_t i = 0; i < count; i++) {
         struct sf_block_size size;
         job->chunks[i].malformed |= !sf_size_block(&job->chunks[i], job->layout, &size);
         if (job->chunks[i].malformed)
@@ -42,9 +43,9 @@ static void fill(struct bench *bench, struct sf_parse_job *job, struct allocatio
         starts[i + 1] = starts[i] + sf_round_up(size.bytes, 32);
         scratch_bytes += sf_parse_scratch_bytes(&rig->device, &job->chunks[i]);
     }
-    ensure(rig, blocks, starts[job->chunk_count]);
+    ensure(rig, blocks, starts[count]);
     ensure(rig, &bench->scratch, scratch_bytes);
-    for (uint32_t i = 0; i < job->chunk_count; i++)
+    for (uint32_t i = 0; i < count; i++)
         job->chunks[i].block = blocks->memory + starts[i];
     rig_check(rig, sf_parse_fill(&rig->device, rig->stream, job, bench->scratch.memory, &rig->err));
 }
