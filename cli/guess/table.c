@@ -194,14 +194,15 @@ size_t sf_table_find_column(const struct sf_table *table, const char *name)
 static int try_header(struct sf_table *table, struct sf_text top, const struct sf_text *below,
                       struct sf_error *err)
 {
+    if (!top.at || !sf_table_holds(table, top))
+        return 0;
     struct column *columns = calloc(table->columns + 1, sizeof *columns);
     if (!columns)
         return sf_fail_memory(err);
-    struct sf_text names = sf_table_holds(table, top) ? top : (struct sf_text){ 0 };
-    for (struct column *column = columns; names.at; column++)
-        column->first = sf_table_cut_cell(table, &names);
+    for (struct column *column = columns; top.at; column++)
+        column->first = sf_table_cut_cell(table, &top);
     const struct sf_text *end = below + sf_min((size_t)(table->end - below), LINES_TO_COMPARE);
-    for (const struct sf_text *line = below; columns->first.at && line < end; line++) {
+    for (const struct sf_text *line = below; line < end; line++) {
         struct sf_text rest = sf_table_holds(table, *line) ? *line : (struct sf_text){ 0 };
         for (struct column *column = columns; rest.at; column++) {
             struct sf_text cell = sf_table_cut_cell(table, &rest);
