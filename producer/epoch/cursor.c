@@ -39,6 +39,7 @@ int sf_cursor_init(struct sf_cursor *cursor, struct sf_pool *pool, uint64_t sour
                             .epoch = start.epoch,
                             .queue_end = start,
                             .chunks = calloc(order->stretches, sizeof *cursor->chunks) };
+    cursor->claim.epoch_bytes = cursor->claim.source_bytes / plan->start.world;
     /* A batch may begin at the very end of a window. */
     uint64_t chunks = sf_round_up(sizes.batch_chunks, order->stretches) + order->stretches;
     uint64_t bytes = sf_min(chunks, order->chunks) * sizes.chunk_block_bytes + 1;

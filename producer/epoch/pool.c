@@ -18,6 +18,7 @@ struct sf_slab {
     uint64_t bytes;
     uint64_t used;
     uint64_t wanted;
+    uint64_t source; /* of all its blocks, or 0 if they differ */
     uint32_t block_count;
     bool being_written;
     struct sf_block *blocks;
@@ -169,22 +170,11 @@ void sf_pool_unwant(struct sf_pool *pool, struct sf_block *block)
     forget_if_unused(pool, block);
 }
 
-/* Unlinks the slab that is least missed, the oldest among equals, and drops its blocks. */
-static struct sf_slab *take_victim(struct sf_pool *pool)
+/* Unlinks a slab and drops its blocks. */
+static struct sf_slab *take_slab(struct sf_pool *pool, struct sf_slab **link)
 {
-    struct sf_slab **best = NULL;
-    double least = 0;
-    for (struct sf_slab **link = &pool->oldest; *link; link = &(*link)->younger) {
-        double share = (double)(*link)->wanted / (double)(*link)->bytes;
-        if (!(*link)->being_written && (!best || share < least)) {
-            best = link;
-            least = share;
-        }
-    }
-    if (!best)
-        return NULL;
-    struct sf_slab *slab = *best;
-    *best = slab->younger;
+    struct sf_slab *slab = *link;
+    *link = slab->younger;
     pool->losses += slab->wanted > 0;
     if (pool->open == slab)
         pool->open = NULL;
@@ -197,6 +187,39 @@ static struct sf_slab *take_victim(struct sf_pool *pool)
     }
     *slab = (struct sf_slab){ .memory = slab->memory, .bytes = slab->bytes };
     return slab;
+}
+
+/* The slab that is least missed, the oldest among equals. */
+static struct sf_slab *take_victim(struct sf_pool *pool)
+{
+    struct sf_slab **best = NULL;
+    double least = 0;
+    for (struct sf_slab **link = &pool->oldest; *link; link = &(*link)->younger) {
+        double share = (double)(*link)->wanted / (double)(*link)->bytes;
+        if (!(*link)->being_written && (!best || share < least)) {
+            best = link;
+            least = share;
+        }
+    }
+    return best ? take_slab(pool, best) : NULL;
+}
+
+/*
+ * A lone cursor on far more than the pool holds would lose its spent blocks before the next epoch.
+ * Reusing their slab saves the cost of fresh memory, and spares the blocks of smaller sources.
+ */
+static struct sf_slab *take_spent_slab(struct sf_pool *pool, uint64_t bytes)
+{
+    const struct sf_claim *claim = pool->claims;
+    if (pool->claim_count != 1 || claim->epoch_bytes / 2 < pool->memory)
+        return NULL;
+    for (struct sf_slab **link = &pool->oldest; *link; link = &(*link)->younger) {
+        const struct sf_slab *slab = *link;
+        if (slab->bytes == bytes && !slab->wanted && !slab->being_written &&
+            slab->source == claim->source)
+            return take_slab(pool, link);
+    }
+    return NULL;
 }
 
 static void free_slab(struct sf_pool *pool, struct sf_slab *slab)
@@ -379,7 +402,7 @@ static int allocate_slab(struct sf_pool *pool, uint64_t bytes, struct sf_slab **
 static int obtain_slab(struct sf_pool *pool, uint64_t bytes, struct sf_slab **out,
                        struct sf_error *err)
 {
-    struct sf_slab *slab = NULL;
+    struct sf_slab *slab = take_spent_slab(pool, bytes);
     while (!slab) {
         bool fits = has_room(pool, bytes);
         if (fits && allocate_slab(pool, bytes, &slab, err) == 0)
@@ -417,6 +440,7 @@ int sf_pool_place(struct sf_pool *pool, struct sf_block *block, struct sf_error 
     block->slab = slab;
     block->next_in_slab = slab->blocks;
     slab->blocks = block;
+    slab->source = !slab->block_count || slab->source == block->source ? block->source : 0;
     slab->block_count++;
     slab->used += bytes;
     slab->wanted += block->wants ? weight(block) : 0;

@@ -143,12 +143,31 @@ static void stalled_trials_hold_up_no_other(void **state)
     service_stop(service);
 }
 
+static void a_pass_over_large_data_leaves_small_data_in_the_pool(void **state)
+{
+    metering_require();
+    struct feed *small = create_feed("small", 2000);
+    struct feed *large = create_feed("huge", MANY_ROWS);
+    struct service *service = service_create("threads = 2\nio = pread\nmemory = 16MiB");
+    service_add_feed(service, small);
+    service_add_feed(service, large);
+    metering_start(service);
+
+    trainer_read(trainer_options(service, small->name));
+    assert_int_equal(trainer_read(trainer_options(service, large->name)).rows, MANY_ROWS);
+    uint64_t before = metering_bytes_read(service);
+    trainer_read(trainer_options(service, small->name));
+    assert_in_range(metering_bytes_read(service) - before, 0, small->bytes / 2);
+    service_stop(service);
+}
+
 int main(int argc, char **argv)
 {
     backend_choose(argc, argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_sweep_reads_data_that_fits_only_once),
         cmocka_unit_test(stalled_trials_hold_up_no_other),
+        cmocka_unit_test(a_pass_over_large_data_leaves_small_data_in_the_pool),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
