@@ -171,14 +171,16 @@ uint64_t sf_filter_command_stamp(const char *line, const char *folder)
     if (!line)
         return 0;
     uint64_t stamp = XXH3_64bits_withSeed(line, strlen(line), XXH3_64bits(folder, strlen(folder)));
+    bool is_output = false; /* such as a log, which each run changes */
     for (size_t length; *line; line += length + (line[length] != '\0')) {
-        length = strcspn(line, " \t\n'\"|;&()=");
+        length = strcspn(line, " \t\n'\"|;&()=<>");
         char path[PATH_MAX];
         struct stat status;
         snprintf(path, sizeof path, "%s/%.*s", *line == '/' ? "" : folder, (int)length, line);
-        if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        if (!is_output && stat(path, &status) == 0 && S_ISREG(status.st_mode))
             stamp = XXH3_64bits_withSeed(&status.st_ctim, sizeof status.st_ctim,
                                          stamp + (uint64_t)status.st_size);
+        is_output = line[length] == '>' || (is_output && length == 0);
     }
     return stamp;
 }

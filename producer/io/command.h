@@ -18,7 +18,7 @@ struct sf_filter_command {
 int sf_filter_command_run(const struct sf_filter_command *command, int fd, const char *path,
                           struct sf_sink sink, struct sf_error *err);
 
-/* Changes with the command, and with any file that a word of it names. 0 without a line. */
+/* Changes with the command, and with any file that it names, except after `>`. 0 without a line. */
 uint64_t sf_filter_command_stamp(const char *line, const char *folder);
 
 #endif

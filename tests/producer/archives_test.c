@@ -92,7 +92,8 @@ static int start_service(void **state)
     add_piped(service, feed_copy(plain, "first-lines"), "cat | head -n 2");
     scratch_write("reader.sh", "head -n 1\n");
     add_piped(service, feed_copy(plain, "script"), "sh reader.sh");
-    service_add(service, "early", "extends = plain\npipe_command = shuf\nsplit = 0:0.5\n");
+    service_add(service, "early",
+                "extends = plain\npipe_command = shuf 2> shuf.log\nsplit = 0:0.5\n");
     service_add(service, "late", "extends = early\nsplit = 0.5:1\n");
     service_add_feed(service, plain);
     add_piped(service, feed_copy(plain, "failing"), "head -n 9; echo no reader.py >&2; exit 3");
