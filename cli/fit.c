@@ -216,8 +216,7 @@ static int run_fit(int argc, char **argv)
     options.epochs = 1;
     options.settings = settings;
     options.setting_count = SF_COUNT_OF(settings);
-    sf_parse_trainer_arguments(&sf_fit_command, (const struct sf_option[]){ { 0 } }, argc, argv,
-                               &options);
+    sf_parse_trainer_arguments(&sf_fit_command, NULL, argc, argv, &options);
 
     struct sf_config config = { 0 };
     struct sf_error err;

@@ -5,6 +5,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/utf8.h"
 #include "kernels/parse/token.h"
 #include "producer/io/archive.h"
 #include "producer/io/encoding.h"
@@ -84,7 +85,7 @@ static int find_lines(struct sf_sample *sample, struct sf_sampled_file *file, si
     int rc = sf_check_encoding(file->path, file->text, length, err);
     if (rc < 0)
         return rc;
-    uint32_t mark = length >= 3 && memcmp(file->text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    uint32_t mark = sf_byte_order_mark_bytes(file->text, length);
     struct sf_text rest = { length ? file->text + mark : NULL, (uint32_t)length - mark };
     while (rest.at) {
         struct sf_text line = sf_text_cut(&rest, '\n');

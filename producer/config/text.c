@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/sizes.h"
+#include "base/utf8.h"
 
 /* Bounds the damage when a data file is named by mistake. */
 #define MAX_TEXT_BYTES (64 * SF_MIB)
@@ -45,7 +46,7 @@ static int check_encoding(const char *path, const char *bytes, size_t length, st
 static void normalise(char *bytes, size_t length)
 {
     bytes[length] = '\0';
-    const char *from = bytes + (strncmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
+    const char *from = bytes + sf_byte_order_mark_bytes(bytes, length);
     char *to = bytes;
     for (; *from; from++) {
         /* Text pasted from a web page has no-break spaces, which no editor shows. */

@@ -49,8 +49,8 @@ static int append(void *context, const void *text, size_t bytes, struct sf_error
                                                                  : 0;
 }
 
-static int make_frames(struct sf_file *file, int fd, const struct sf_spool_means *means,
-                       uint64_t origin, const struct sf_cache_path *path, struct sf_error *err)
+static int make_frames(const struct sf_file *file, int fd, const struct sf_spool_means *means,
+                       const struct sf_cache_path *path, struct sf_error *err)
 {
     struct store store = { means, means->cache, NULL };
     int draft = means->cache ? sf_cache_draft(means->cache) : -1;
@@ -64,10 +64,9 @@ static int make_frames(struct sf_file *file, int fd, const struct sf_spool_means
         err->code = sf_errno();
         return fail_to_store(store.folder, err);
     }
-    int rc = sf_frames_create(draft, origin, &file->frames, err);
+    int rc = sf_frames_create(draft, file->spooled->origin, &store.frames, err);
     if (rc < 0)
         return rc;
-    store.frames = file->frames;
     struct sf_sink sink = { append, &store };
     rc = means->command.line ? sf_filter_command_run(&means->command, fd, file->path, sink, err)
                              : sf_archive_unpack(fd, file->path, sink, err);
@@ -76,28 +75,28 @@ static int make_frames(struct sf_file *file, int fd, const struct sf_spool_means
     if (rc == 0 && is_kept && sf_cache_publish(draft, path) < 0)
         sf_log(SF_LOG_WARNING, "cannot keep unpacked text in %s (%m); set [service] cache",
                means->cache);
+    if (rc == 0)
+        file->spooled->frames = store.frames;
+    else
+        sf_frames_close(store.frames);
     return rc;
 }
 
-static int find_frames(struct sf_file *file, int fd, const struct sf_spool_means *means,
+/* Gives file->spooled its frames. The caller holds its lock. */
+static int find_frames(const struct sf_file *file, int fd, const struct sf_spool_means *means,
                        uint64_t name, struct sf_error *err)
 {
-    uint64_t origin = file->spooled->origin;
+    struct sf_spooled *spooled = file->spooled;
     struct sf_cache_path path = sf_cache_path(means->cache ? means->cache : "", name, "text");
     if (means->cache && !means->command.line) {
         utimensat(AT_FDCWD, path.text, NULL, 0);
         sf_cache_sweep(means->cache, "text");
         int cached = open(path.text, O_RDWR | O_CLOEXEC);
-        file->frames = cached >= 0 ? sf_frames_open(cached, origin) : NULL;
+        spooled->frames = cached >= 0 ? sf_frames_open(cached, spooled->origin) : NULL;
     }
-    if (file->frames)
+    if (spooled->frames)
         return 0;
-    int rc = means->may_take_long ? make_frames(file, fd, means, origin, &path, err) : -EINPROGRESS;
-    if (rc < 0) {
-        sf_frames_close(file->frames);
-        file->frames = NULL;
-    }
-    return rc;
+    return means->may_take_long ? make_frames(file, fd, means, &path, err) : -EINPROGRESS;
 }
 
 static int compare_origins(const void *a, const void *b)
@@ -151,8 +150,7 @@ int sf_spool(struct sf_file *file, int fd, const struct sf_spool_means *means, s
     if (rc < 0 &&
         (means->may_take_long ? pthread_mutex_lock : pthread_mutex_trylock)(&spooled->lock) == 0) {
         rc = spooled->frames ? 0 : find_frames(file, fd, means, name, err);
-        if (file->frames)
-            spooled->frames = file->frames;
+
         pthread_mutex_unlock(&spooled->lock);
     }
     if (rc == -EINPROGRESS)

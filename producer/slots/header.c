@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/utf8.h"
 #include "producer/io/encoding.h"
 #include "producer/slots/columns.h"
 
@@ -152,7 +153,7 @@ static int check_encoding(struct sf_file *file, int fd, struct sf_error *err)
     int rc = sf_file_read(file, fd, head, length, 0, err);
     if (rc == 0)
         rc = sf_check_encoding(file->path, head, length, err);
-    file->data_begin = memcmp(head, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    file->data_begin = sf_byte_order_mark_bytes(head, length);
     return rc;
 }
 
