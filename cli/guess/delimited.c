@@ -27,7 +27,7 @@ static int check_alike(const struct sf_table *first, const struct sf_table *othe
 static int add_slots(const struct sf_table *tables, size_t count, struct sf_guess *guess,
                      struct sf_error *err)
 {
-    for (size_t column = 0; column < tables->columns; column++) {
+    for (size_t column = tables->has_row_names; column < tables->columns; column++) {
         const char *name = tables->names ? tables->names[column] : "";
         bool is_usable = true;
         for (size_t i = 0; guess->has_header && is_usable && i < count; i++)
@@ -58,8 +58,9 @@ static void add_records(const struct sf_table *table, char list_separator, struc
         for (size_t column = 0; column < table->columns; column++) {
             struct sf_text cell = sf_table_cut_cell(table, &rest);
             if (slot_of[column] != NO_SLOT)
-                sf_table_add_cell(&guess->slots[slot_of[column]].evidence, cell,
-                                  list_separator == table->separator ? 0 : list_separator);
+                sf_table_add_cell(
+                    &guess->slots[slot_of[column]].evidence, cell,
+                    list_separator == (char)table->dialect.separator ? 0 : list_separator);
         }
     }
 }
@@ -87,7 +88,7 @@ static void choose_list_separator(const struct sf_table *tables, size_t count,
     char last_tried = best;
     size_t fewest = try_lists(tables, count, best, guess);
     for (const char *other = ",; ^"; fewest && *other; other++) {
-        if (*other == tables->separator)
+        if (*other == (char)tables->dialect.separator)
             continue;
         size_t texts = try_lists(tables, count, last_tried = *other, guess);
         best = texts < fewest ? *other : best;
@@ -197,12 +198,18 @@ static int guess_from_tables(const struct sf_table *tables, size_t count, struct
 {
     guess->format = SF_FORMAT_DELIMITED;
     guess->has_header = tables->names;
-    guess->separator = tables->separator;
+    guess->has_row_names = true;
+    guess->skip_lines = UINT32_MAX;
+    guess->separator = (char)tables->dialect.separator;
     for (size_t i = 0; i < count; i++) {
         if (check_alike(tables, &tables[i], err) < 0)
             return err->code;
-        guess->separator = tables[i].separator == guess->separator ? guess->separator : 0;
-        guess->ignores_quotes |= !tables[i].has_quotes;
+        guess->separator =
+            (char)tables[i].dialect.separator == guess->separator ? guess->separator : 0;
+        guess->ignores_quotes |= !tables[i].dialect.has_quotes;
+        guess->has_backslashes |= tables[i].dialect.has_backslashes;
+        guess->has_row_names &= tables[i].has_row_names;
+        guess->skip_lines = (uint32_t)sf_min(guess->skip_lines, tables[i].title_lines);
     }
     int rc = add_slots(tables, count, guess, err);
     if (rc < 0)

@@ -27,7 +27,10 @@ struct sf_guess {
     char separator;       /* 0 where the files differ */
     char list_separator;  /* 0: the default */
     bool has_header;
+    bool has_row_names;
     bool ignores_quotes;
+    bool has_backslashes;
+    uint32_t skip_lines;
     size_t columns_left_out;
 };
 

@@ -84,9 +84,15 @@ static void write_dialect(FILE *out, const struct sf_guess *guess)
     write_separator(out, "separator", guess->separator);
     if (guess->list_separator)
         write_separator(out, "list_separator", guess->list_separator);
-    fprintf(out, "header = %s\n", guess->has_header ? "yes" : "no");
-    if (guess->ignores_quotes)
-        fputs("quotes = no\n", out);
+    fprintf(out, "header = %s\n",
+            guess->has_row_names ? "row_names"
+            : guess->has_header  ? "yes"
+                                 : "no");
+    if (guess->ignores_quotes || guess->has_backslashes)
+        fprintf(out, "quotes = %s\n", guess->ignores_quotes ? "no" : "backslash");
+    if (guess->skip_lines)
+        fprintf(out, "; The title at the top of each file.\nskip_lines = %" PRIu32 "\n",
+                guess->skip_lines);
 }
 
 static void explain_slots(FILE *out, const struct sf_guess *guess, const struct sf_sample *sample)

@@ -8,7 +8,8 @@
 #include "cli/distinct.h"
 #include "cli/guess/guess.h"
 
-#define GAPS " \t\r,"
+#define BLANKS " \t\r"
+#define GAPS BLANKS ","
 #define NOT_KEYED SIZE_MAX
 
 static bool next_token(struct sf_text *line, struct sf_text *token)
@@ -236,8 +237,69 @@ static void settle_slots(struct sf_guess *guess, size_t leading)
     sf_guess_make_up_names(guess, "leading", NULL);
 }
 
+/* Takes a line's first word, unless that is a pair, and adds its values. Returns how many. */
+static size_t cut_labels(struct sf_text *line, struct sf_evidence *labels)
+{
+    struct sf_text rest = *line;
+    struct sf_text word;
+    if (!sf_text_next_word(&rest, BLANKS, &word) || sf_text_has(word, ":"))
+        return 0;
+    *line = rest;
+    size_t count = 0;
+    for (struct sf_text label; next_token(&word, &label); count++)
+        sf_evidence_add(labels, label);
+    return count;
+}
+
+/* As in 1,3 4:0.5, where nothing else has commas. */
+static bool has_label_lists(const struct sf_sample *sample)
+{
+    struct sf_evidence labels = { 0 };
+    uint64_t lists = 0;
+    uint64_t records = 0;
+    for (size_t i = 0; i < sample->line_count; i++) {
+        struct sf_text line = sample->lines[i];
+        bool is_list = cut_labels(&line, &labels) > 1;
+        struct outline outline = outline_of(line);
+        lists += is_list && outline.pairs;
+        records += outline.bare == 0 && !sf_text_has(sf_text_cut(&line, '#'), ",");
+    }
+    return lists && !labels.not_float && sf_are_nearly_all(records, sample->line_count);
+}
+
+static int guess_with_label_lists(const struct sf_sample *sample, struct sf_guess *guess,
+                                  struct sf_error *err)
+{
+    void *tree = NULL;
+    struct sf_evidence labels = { 0 };
+    int rc = sf_guess_add_slot(guess, (struct sf_text){ 0 }, err);
+    for (size_t i = 0; rc == 0 && i < sample->line_count; i++) {
+        struct sf_text line = sample->lines[i];
+        cut_labels(&line, &labels);
+        rc = outline_of(line).bare ? 0 : add_record(guess, &tree, line, 0, err);
+    }
+    tdestroy(tree, keep_name);
+    if (rc < 0)
+        return rc;
+    settle_slots(guess, 1);
+    guess->slots[0] =
+        (struct sf_guessed_slot){ .name = "label",
+                                  .type = labels.not_plain ? SF_SLOT_FLOATS : SF_SLOT_ID,
+                                  .is_label = true,
+                                  .is_leading = true };
+    return 1;
+}
+
 int sf_guess_keyed(const struct sf_sample *sample, struct sf_guess *guess, struct sf_error *err)
 {
+    enum sf_format format = SF_FORMAT_DELIMITED;
+    if (has_label_lists(sample) && find_format(sample, 1, &format, err) < 0)
+        return err->code;
+    if (format >= SF_FORMAT_LIBSVM) {
+        guess->format = format;
+        return guess_with_label_lists(sample, guess, err);
+    }
+
     struct sf_vote vote = { 0 };
     for (const struct sf_text *line = sample->lines; line < sample->lines + sample->line_count;
          line++)

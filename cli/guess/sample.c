@@ -15,14 +15,6 @@
 
 enum { MOST_FILES = 64, PIECES = 16 };
 
-struct sf_text sf_text_trimmed(struct sf_text text)
-{
-    const uint8_t *bytes = (const uint8_t *)text.at;
-    struct sf_token token =
-        sf_trim_back(bytes, sf_trim_front(bytes, (struct sf_token){ 0, text.length }));
-    return (struct sf_text){ text.at + token.begin, token.end - token.begin };
-}
-
 bool sf_text_has(struct sf_text text, const char *any_of)
 {
     while (*any_of && !memchr(text.at, *any_of, text.length))
@@ -33,15 +25,6 @@ bool sf_text_has(struct sf_text text, const char *any_of)
 bool sf_text_is(struct sf_text text, const char *word)
 {
     return text.length == strlen(word) && strncasecmp(text.at, word, text.length) == 0;
-}
-
-struct sf_text sf_text_cut(struct sf_text *rest, char separator)
-{
-    const char *end = memchr(rest->at, separator, rest->length);
-    struct sf_text piece = { rest->at, end ? (uint32_t)(end - rest->at) : rest->length };
-    *rest =
-        end ? (struct sf_text){ end + 1, rest->length - piece.length - 1 } : (struct sf_text){ 0 };
-    return piece;
 }
 
 bool sf_text_next_word(struct sf_text *rest, const char *gaps, struct sf_text *word)

@@ -6,13 +6,9 @@
 #include <stdint.h>
 
 #include "producer/config/files.h"
+#include "producer/slots/cells.h"
 
-/* Some of the sample's text, which may be read a little past its end. */
-struct sf_text {
-    const char *at;
-    uint32_t length;
-};
-
+/* Its text may be read a little past the end. */
 struct sf_sampled_file {
     const char *path;
     char *text;
@@ -34,12 +30,9 @@ struct sf_sample {
 int sf_sample_take(const struct sf_file_list *files, struct sf_sample *out, struct sf_error *err);
 void sf_sample_free(struct sf_sample *sample);
 
-struct sf_text sf_text_trimmed(struct sf_text text);
 bool sf_text_has(struct sf_text text, const char *any_of);
 bool sf_text_is(struct sf_text text, const char *word);
 
-/* Takes the text before the next `separator`. After the last, rest->at is NULL. */
-struct sf_text sf_text_cut(struct sf_text *rest, char separator);
 /* Takes the next run of bytes that are not among `gaps`; false when there is none. */
 bool sf_text_next_word(struct sf_text *rest, const char *gaps, struct sf_text *word);
 

@@ -10,44 +10,19 @@
 
 enum { MOST_TITLE_LINES = 32, LINES_TO_COMPARE = 2000 };
 
-/* The closing quote of a cell that opens with one, or NULL. */
-static const char *find_closing_quote(struct sf_text cell)
-{
-    const char *end = cell.at + cell.length;
-    for (const char *at = cell.at + 1; at < end; at++)
-        if (*at == '"' && (++at == end || *at != '"'))
-            return at - 1;
-    return NULL;
-}
-
-static struct sf_text cut_cell(const struct sf_table *table, struct sf_text *rest, bool *is_sound)
-{
-    while (table->separator != ' ' && rest->length && *rest->at == ' ')
-        *rest = (struct sf_text){ rest->at + 1, rest->length - 1 };
-    bool is_quoted = table->has_quotes && rest->length && *rest->at == '"';
-    const char *close = is_quoted ? find_closing_quote(*rest) : NULL;
-    *is_sound &= !is_quoted || close;
-    if (!close)
-        return sf_text_trimmed(sf_text_cut(rest, table->separator));
-    struct sf_text inside = { rest->at + 1, (uint32_t)(close - rest->at - 1) };
-    *rest = (struct sf_text){ close + 1, rest->length - inside.length - 2 };
-    *is_sound &= !sf_text_trimmed(sf_text_cut(rest, table->separator)).length;
-    return sf_text_trimmed(inside);
-}
-
 struct sf_text sf_table_cut_cell(const struct sf_table *table, struct sf_text *rest)
 {
-    return cut_cell(table, rest, &(bool){ true });
+    return sf_cell_cut(rest, table->dialect).text;
 }
 
 /* 0 where a quote is astray. */
 static size_t count_columns(const struct sf_table *table, struct sf_text line)
 {
     size_t columns = 0;
-    bool is_sound = true;
     for (; line.at; columns++)
-        cut_cell(table, &line, &is_sound);
-    return is_sound ? columns : 0;
+        if (!sf_cell_cut(&line, table->dialect).is_sound)
+            return 0;
+    return columns;
 }
 
 bool sf_table_holds(const struct sf_table *table, struct sf_text line)
@@ -82,28 +57,58 @@ static size_t try_separator(struct sf_table *table, size_t lines)
 }
 
 /* The one that cuts the most lines alike. Colons and spaces are likelier inside a cell. */
-static struct sf_table choose_separator(const struct sf_sampled_file *file)
+static struct sf_table choose_separator(const struct sf_sampled_file *file, bool has_backslashes)
 {
     size_t lines = sf_min(file->line_count, LINES_TO_COMPARE);
-    struct sf_table best = { .file = file, .separator = '\t', .has_quotes = true, .columns = 1 };
+    struct sf_table best = {
+        .file = file,
+        .dialect = { .separator = '\t', .has_quotes = true, .has_backslashes = has_backslashes },
+        .columns = 1
+    };
     size_t most = (lines - 1) / 2;
     for (const char *separator = "\t;,|: "; *separator; separator++) {
-        struct sf_table table = { .file = file, .separator = *separator, .has_quotes = true };
+        struct sf_table table = best;
+        table.dialect.separator = (uint8_t)*separator;
         size_t agreeing = try_separator(&table, lines);
-        bool wins_tie = *separator == ',' && best.separator == ';' && table.columns > best.columns;
+        bool wins_tie =
+            *separator == ',' && best.dialect.separator == ';' && table.columns > best.columns;
         bool is_last_resort = strchr(": ", *separator) && best.columns > 1;
         if (!is_last_resort && (agreeing > most || (agreeing == most && wins_tie))) {
             best = table;
             most = agreeing;
         }
     }
+    return best;
+}
+
+static size_t count_agreeing(struct sf_table table)
+{
+    return try_separator(&table, table.file->line_count);
+}
+
+static bool may_have_backslashes(const struct sf_sampled_file *file)
+{
+    const struct sf_text last = file->lines[file->line_count - 1];
+    return memmem(file->text, (size_t)(last.at - file->text) + last.length, "\\\"", 2);
+}
+
+static struct sf_table choose_dialect(const struct sf_sampled_file *file)
+{
+    struct sf_table best = choose_separator(file, false);
+    size_t most = count_agreeing(best);
+    if (may_have_backslashes(file)) {
+        struct sf_table escaped = choose_separator(file, true);
+        size_t agreeing = count_agreeing(escaped);
+        /* Cut at the wrong separator, a line's quotes may all be inside cells, and so look sound.
+         */
+        bool wins_tie = escaped.columns > best.columns;
+        best = agreeing > most || (agreeing == most && wins_tie) ? escaped : best;
+        most = sf_max(most, agreeing);
+    }
     /* Logs with tabs seldom quote, so a quote in one may be just a character. */
-    struct sf_table plain = { .file = file, .separator = '\t' };
+    struct sf_table plain = { .file = file, .dialect.separator = '\t' };
     size_t agreeing = try_separator(&plain, file->line_count);
-    struct sf_table quoted = best;
-    return 2 * agreeing > file->line_count && agreeing > try_separator(&quoted, file->line_count)
-               ? plain
-               : best;
+    return 2 * agreeing > file->line_count && agreeing > most ? plain : best;
 }
 
 static bool are_empty_cells(const struct sf_table *table, struct sf_text rest)
@@ -126,7 +131,7 @@ static bool is_title(const struct sf_table *table, struct sf_text line)
 }
 
 struct column {
-    struct sf_text first;
+    struct sf_cut_cell first;
     struct sf_evidence below;
     bool first_recurs;
 };
@@ -138,17 +143,17 @@ static bool are_names(const struct column *columns, size_t count)
     struct sf_evidence all = { 0 };
     for (const struct column *column = columns; column < columns + count; column++) {
         struct sf_evidence with_first = column->below;
-        sf_table_add_cell(&with_first, column->first, '|');
+        sf_table_add_cell(&with_first, column->first.text, '|');
         if (sf_evidence_type(&column->below) != SF_SLOT_TEXT &&
             sf_evidence_type(&with_first) == SF_SLOT_TEXT)
             return true;
-        if (!column->first.length)
+        if (!column->first.text.length)
             continue;
-        are_new_words &= !column->first_recurs && !isdigit((unsigned char)*column->first.at) &&
+        are_new_words &= !column->first_recurs && !isdigit((unsigned char)*column->first.text.at) &&
                          sf_evidence_type(&column->below) == SF_SLOT_TEXT;
-        sf_evidence_add(&all, column->first);
+        sf_evidence_add(&all, column->first.text);
     }
-    bool are_positions = all.values > (columns->first.length ? 3 : 1) && !all.not_next &&
+    bool are_positions = all.values > (columns->first.text.length ? 3 : 1) && !all.not_next &&
                          !all.not_plain && all.last + 1 == all.values;
     return all.values && ((are_new_words && all.not_float == all.values) || are_positions);
 }
@@ -165,12 +170,8 @@ static int take_names(struct sf_table *table, const struct column *columns, stru
     if (!table->names || !table->sorted_names)
         return sf_fail_memory(err);
     for (size_t i = 0; i < table->columns; i++) {
-        struct sf_text cell = columns[i].first;
         char *name = table->names[i];
-        for (uint32_t from = 0, to = 0; cell.length < SF_NAME_BYTES && from < cell.length; from++) {
-            name[to++] = cell.at[from];
-            from += table->has_quotes && cell.at[from] == '"' && cell.at[from + 1] == '"';
-        }
+        sf_cell_name(columns[i].first, table->dialect, name);
         struct sf_error ignored;
         if (sf_value_name(name, &ignored) < 0)
             *name = '\0';
@@ -194,13 +195,14 @@ size_t sf_table_find_column(const struct sf_table *table, const char *name)
 static int try_header(struct sf_table *table, struct sf_text top, const struct sf_text *below,
                       struct sf_error *err)
 {
-    if (!top.at || !sf_table_holds(table, top))
+    if (!top.at || count_columns(table, top) + table->has_row_names != table->columns)
         return 0;
     struct column *columns = calloc(table->columns + 1, sizeof *columns);
     if (!columns)
         return sf_fail_memory(err);
-    for (struct column *column = columns; top.at; column++)
-        column->first = sf_table_cut_cell(table, &top);
+    columns->first.text = (struct sf_text){ "", 0 };
+    for (struct column *column = columns + table->has_row_names; top.at; column++)
+        column->first = sf_cell_cut(&top, table->dialect);
     const struct sf_text *end = below + sf_min((size_t)(table->end - below), LINES_TO_COMPARE);
     for (const struct sf_text *line = below; line < end; line++) {
         struct sf_text rest = sf_table_holds(table, *line) ? *line : (struct sf_text){ 0 };
@@ -208,8 +210,8 @@ static int try_header(struct sf_table *table, struct sf_text top, const struct s
             struct sf_text cell = sf_table_cut_cell(table, &rest);
 
             sf_table_add_cell(&column->below, cell, '|');
-            column->first_recurs |= cell.length == column->first.length &&
-                                    memcmp(cell.at, column->first.at, cell.length) == 0;
+            column->first_recurs |= cell.length == column->first.text.length &&
+                                    memcmp(cell.at, column->first.text.at, cell.length) == 0;
         }
     }
     int rc = are_names(columns, table->columns) ? take_names(table, columns, err) : 0;
@@ -217,9 +219,48 @@ static int try_header(struct sf_table *table, struct sf_text top, const struct s
     return rc;
 }
 
+/* One word above two columns could as well be a title. */
+static int try_row_names(struct sf_table *table, struct sf_error *err)
+{
+    enum { LINES = 16 };
+    struct sf_text top = table->records[-1];
+    size_t count = sf_min((size_t)(table->end - table->records), LINES);
+    table->has_row_names =
+        sf_find_row_names(top, table->records, count, table->dialect) != SF_NO_ROW_NAMES &&
+        (table->columns > 2 || *top.at == '"');
+    int rc = table->has_row_names ? try_header(table, top, table->records, err) : 0;
+    table->has_row_names = table->names;
+    return rc;
+}
+
+/* With no header to vouch for it, a title must be unlike a record that is merely short of cells. */
+static bool is_plain_title(const struct sf_table *table, struct sf_text line)
+{
+    uint64_t word;
+    struct sf_text record = *table->records;
+    bool could_be_record =
+        sf_table_holds(table, line) &&
+        !sf_text_converts(sf_table_cut_cell(table, &record), SF_SLOT_FLOAT, &word);
+    struct sf_text first = sf_table_cut_cell(table, &line);
+    return !could_be_record && !sf_text_converts(first, SF_SLOT_FLOAT, &word) &&
+           are_empty_cells(table, line);
+}
+
+static void settle_titles(struct sf_table *table)
+{
+    const struct sf_sampled_file *file = table->file;
+    const struct sf_text *line = file->lines;
+    while (line < table->records && is_plain_title(table, *line))
+        line++;
+    table->records = line;
+    for (const char *at = file->text; line > file->lines && at < line[-1].at; at++)
+        table->title_lines += *at == '\n';
+    table->title_lines += line > file->lines;
+}
+
 int sf_table_find(const struct sf_sampled_file *file, struct sf_table *out, struct sf_error *err)
 {
-    *out = choose_separator(file);
+    *out = choose_dialect(file);
     if (out->columns > SF_MAX_SLOTS)
         return sf_fail(err, -E2BIG, "%s has more than %d columns, the limit", file->path,
                        SF_MAX_SLOTS);
@@ -232,11 +273,18 @@ int sf_table_find(const struct sf_sampled_file *file, struct sf_table *out, stru
     out->records += titles;
     while (out->end > out->records + 1 && are_empty_cells(out, out->end[-1]))
         out->end--;
-    int rc = try_header(out, *out->records, out->records + 1, err);
-    out->records = out->names ? out->records + 1 : file->lines;
-    if (rc == 0 && !out->names && out->columns > 1 && out->separator != ' ')
-        rc = try_header(out, file->last_comment, out->records, err);
-    return rc;
+    int rc = titles ? try_row_names(out, err) : 0;
+    if (rc < 0 || out->names)
+        return rc;
+    rc = try_header(out, *out->records, out->records + 1, err);
+    if (rc < 0 || out->names) {
+        out->records++;
+        return rc;
+    }
+    settle_titles(out);
+    return out->columns > 1 && out->dialect.separator != ' ' && !out->title_lines
+               ? try_header(out, file->last_comment, out->records, err)
+               : 0;
 }
 
 void sf_table_free(struct sf_table *table)

@@ -6,9 +6,10 @@
 
 struct sf_table {
     const struct sf_sampled_file *file;
-    char separator;
-    bool has_quotes;
+    struct sf_dialect dialect; /* its separator and quotes */
     size_t columns;
+    bool has_row_names;           /* in a first column that the header lacks */
+    uint32_t title_lines;         /* above records that have no header */
     char (*names)[SF_NAME_BYTES]; /* NULL without a header; empty where a cell cannot name a slot */
     const char **sorted_names;
     const struct sf_text *records;

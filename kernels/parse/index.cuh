@@ -10,9 +10,7 @@ static __global__ void __launch_bounds__(BLOCK_THREADS) count_tiles(parse_work w
 {
     if (warp_index() >= tiles)
         return;
-    uint32_t tile;
-    uint32_t index = work.chunk_of_warp(SF_START_TILE, &tile);
-    const sf_chunk chunk = work.chunks[index];
+    const auto [index, tile, chunk] = find_tile(work);
     uint32_t span = tile * WARP + lane_index();
     const sf_marks marks = span < spans_of(chunk)
                                ? sf_find_marks(work.text, span_base(chunk, span), chunk.begin,
@@ -61,16 +59,13 @@ static __device__ uint8_t count_hint(const uint8_t *text, uint32_t end, uint32_t
 template <bool WITH_HINTS>
 static __global__ void __launch_bounds__(BLOCK_THREADS) index_tiles(parse_work work, uint32_t tiles)
 {
-    __shared__ tile_storage storages[BLOCK_WARPS];
-    tile_storage &storage = storages[threadIdx.x / WARP];
     if (warp_index() >= tiles)
         return;
-    uint32_t tile;
-    uint32_t index = work.chunk_of_warp(SF_START_TILE, &tile);
-    const sf_chunk chunk = work.chunks[index];
+    const auto [index, tile, chunk] = find_tile(work);
     if (!chunk.block || sf_tokens_are_cells(&chunk))
         return;
-    const staged_tile staged = stage_tile(work, chunk, index, tile, WITH_HINTS, storage);
+    const staged_tile staged = stage_tile(work, chunk, index, tile, WITH_HINTS);
+    const tile_storage &storage = storage_of_warp();
 
     uint32_t *scratch = work.scratch_of(index);
     const sf_scratch_layout at = sf_lay_out_scratch(&chunk);

@@ -61,18 +61,22 @@ SF_SHARED struct sf_keyed_token sf_resolve_token(const uint8_t *text, struct sf_
                                                  uint32_t index, struct sf_dialect dialect,
                                                  const struct sf_column *columns)
 {
+    bool continues_list = dialect.has_label_list && (index == 0 || text[token.begin - 1] == ',');
     while (sf_is_white(text[token.begin]) ||
            (dialect.separator && text[token.begin] == dialect.separator))
         token.begin++;
     struct sf_keyed_token out = { SF_KEY_COMMENT, token, token, token };
     if (dialect.format >= SF_FORMAT_LIBSVM && text[token.begin] == '#')
         return out;
-    out.column = index < dialect.leading ? index : SF_KEY_MALFORMED;
+    bool is_bare = index < dialect.leading && !dialect.has_label_list;
+    out.column = is_bare ? index : continues_list ? 0 : SF_KEY_MALFORMED;
     bool name_is_last = dialect.format == SF_FORMAT_VALUE_SLOT;
     struct sf_token name = token;
-    if (index < dialect.leading ||
-        !sf_part_at_colon(text, token, name_is_last, name_is_last ? &out.value : &name,
-                          name_is_last ? &name : &out.value))
+    if (is_bare || !sf_part_at_colon(text, token, name_is_last, name_is_last ? &out.value : &name,
+                                     name_is_last ? &name : &out.value))
+        return out;
+    out.column = SF_KEY_MALFORMED;
+    if (dialect.has_label_list && text[token.end] == ',')
         return out;
 
     const uint8_t *letters = text + name.begin;

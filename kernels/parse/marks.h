@@ -73,6 +73,15 @@ SF_SHARED bool sf_blank_splits_list(const uint8_t *text, uint32_t begin, uint32_
     return text[at] != '\n' && text[at] != dialect.separator;
 }
 
+SF_SHARED_RARE uint64_t sf_without_escaped(const uint8_t *text, uint32_t base, uint32_t begin,
+                                           uint64_t quotes)
+{
+    for (uint64_t rest = quotes; rest; rest &= rest - 1)
+        for (uint32_t at = base + sf_lowest_bit(rest); at > begin && text[at - 1] == '\\'; at--)
+            quotes ^= rest & (0 - rest);
+    return quotes;
+}
+
 /* The marks of the chunk [begin, end) in the span at `base`, a multiple of 64 that overlaps it. */
 SF_SHARED struct sf_marks sf_find_marks(const uint8_t *text, uint32_t base, uint32_t begin,
                                         uint32_t end, struct sf_dialect dialect)
@@ -92,6 +101,8 @@ SF_SHARED struct sf_marks sf_find_marks(const uint8_t *text, uint32_t base, uint
     uint64_t newlines = sf_match(span, '\n') & inside;
     marks.lines = newlines;
     marks.quotes = dialect.has_quotes ? sf_match(span, '"') & inside : 0;
+    if (dialect.has_backslashes)
+        marks.quotes = sf_without_escaped(text, base, begin, marks.quotes);
     for (uint64_t rest = newlines; rest; rest &= rest - 1)
         if (sf_ends_blank_line(text, begin, base + sf_lowest_bit(rest), dialect))
             marks.lines ^= rest & (0 - rest);

@@ -18,9 +18,10 @@ enum sf_column_flags {
     SF_COLUMN_LIST = 1,     /* a delimited cell is split at the list separator */
     SF_COLUMN_REQUIRED = 2, /* a record without a value is malformed */
     SF_COLUMN_WEIGHTED = 4,
-    SF_COLUMN_COUNTED = 8, /* ragged, but with `width` values or none; a string has one */
-    SF_COLUMN_QUOTES = 16, /* a delimited cell may be quoted */
-    SF_COLUMN_LOOSE = 32,  /* an integer may be written as 260.0 or 1e3 */
+    SF_COLUMN_COUNTED = 8,      /* ragged, but with `width` values or none; a string has one */
+    SF_COLUMN_QUOTES = 16,      /* a delimited cell may be quoted */
+    SF_COLUMN_LOOSE = 32,       /* an integer may be written as 260.0 or 1e3 */
+    SF_COLUMN_BACKSLASHES = 64, /* as in its dialect */
 };
 
 /* What to do with one column of a delimited file, or one group of a MultiSlot record. */
@@ -42,8 +43,11 @@ struct sf_dialect {
     uint8_t separator;      /* keyed: 0, or a byte that parts tokens as blanks do */
     uint8_t list_separator; /* 0: none */
     uint8_t has_quotes;
-    uint8_t key_bits; /* keyed: the size of the hash table that follows the columns */
-    uint8_t strings;  /* how many columns are */
+    uint8_t has_backslashes; /* inside quotes, one escapes a quote or a backslash */
+    uint8_t
+        has_label_list; /* libsvm, libffm: the one leading column has 0 or more values, as 1,3 */
+    uint8_t key_bits;   /* keyed: the size of the hash table that follows the columns */
+    uint8_t strings;    /* how many columns are */
 };
 
 /*

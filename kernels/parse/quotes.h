@@ -17,14 +17,16 @@ SF_SHARED bool sf_starts_cell(const uint8_t *text, uint32_t begin, uint32_t at,
     return at == begin || text[at - 1] == '\n' || text[at - 1] == dialect.separator;
 }
 
-/* sf_blank_splits_list inside quotes, where a quote that is not doubled bounds the cell. */
-SF_SHARED bool sf_blank_splits_quoted(const uint8_t *text, uint32_t begin, uint32_t at)
+/* sf_blank_splits_list inside quotes, where a quote that is not escaped bounds the cell. */
+SF_SHARED bool sf_blank_splits_quoted(const uint8_t *text, uint32_t begin, uint32_t at,
+                                      struct sf_dialect dialect)
 {
     uint32_t before = at - 1;
     while (before > begin && sf_is_blank(text[before]) && text[before] != text[at])
         before--;
-    if (text[before] == text[at] ||
-        (text[before] == '"' && (before == begin || text[before - 1] != '"')))
+    bool is_escaped = before > begin && (text[before - 1] == '"' ||
+                                         (dialect.has_backslashes && text[before - 1] == '\\'));
+    if (text[before] == text[at] || (text[before] == '"' && !is_escaped))
         return false;
     while (sf_is_blank(text[at]))
         at++;
@@ -32,11 +34,12 @@ SF_SHARED bool sf_blank_splits_quoted(const uint8_t *text, uint32_t begin, uint3
 }
 
 SF_SHARED_RARE uint64_t sf_find_quoted_splits(const uint8_t *text, uint32_t base, uint32_t begin,
-                                              uint8_t list_separator, uint64_t quoted)
+                                              struct sf_dialect dialect, uint64_t quoted)
 {
-    uint64_t splits = sf_match((const struct sf_span *)(text + base), list_separator) & quoted;
+    uint64_t splits =
+        sf_match((const struct sf_span *)(text + base), dialect.list_separator) & quoted;
     for (uint64_t rest = splits; rest; rest &= rest - 1)
-        if (!sf_blank_splits_quoted(text, begin, base + sf_lowest_bit(rest)))
+        if (!sf_blank_splits_quoted(text, begin, base + sf_lowest_bit(rest), dialect))
             splits ^= rest & (0 - rest);
     return splits;
 }
@@ -99,9 +102,8 @@ SF_SHARED uint64_t sf_apply_quotes(const uint8_t *text, uint32_t base, uint32_t 
         bits = sf_follow_quotes(text, base, begin, dialect, marks->quotes, marks->lines, *state);
 
     if (bits.quoted && sf_is_blank(dialect.list_separator))
-        marks->tokens =
-            (marks->tokens & ~bits.quoted) |
-            sf_find_quoted_splits(text, base, begin, dialect.list_separator, bits.quoted);
+        marks->tokens = (marks->tokens & ~bits.quoted) |
+                        sf_find_quoted_splits(text, base, begin, dialect, bits.quoted);
     marks->tokens &= ~(marks->groups & bits.quoted);
     marks->groups &= ~bits.quoted;
     *state = bits.state;

@@ -56,12 +56,32 @@ struct staged_tile {
     sf_counts before_lane; /* in the tile */
 };
 
+/* What a warp works on. */
+struct warp_tile {
+    uint32_t index; /* of its chunk */
+    uint32_t tile;
+    sf_chunk chunk;
+};
+
+static __device__ __forceinline__ warp_tile find_tile(const parse_work &work)
+{
+    uint32_t tile;
+    uint32_t index = work.chunk_of_warp(SF_START_TILE, &tile);
+    return { index, tile, work.chunks[index] };
+}
+
+static __device__ __forceinline__ tile_storage &storage_of_warp()
+{
+    __shared__ tile_storage storages[BLOCK_WARPS];
+    return storages[threadIdx.x / WARP];
+}
+
 /* The whole warp calls it. */
 static __device__ __forceinline__ staged_tile stage_tile(const parse_work &work,
                                                          const sf_chunk &chunk, uint32_t index,
-                                                         uint32_t tile, bool with_text,
-                                                         tile_storage &storage)
+                                                         uint32_t tile, bool with_text)
 {
+    tile_storage &storage = storage_of_warp();
     constexpr uint32_t PIECES = (HALO_BYTES + SF_TILE_BYTES) / sizeof(uint4);
     constexpr uint32_t STEPS = (PIECES + WARP - 1) / WARP;
     staged_tile staged;

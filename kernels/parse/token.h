@@ -146,14 +146,14 @@ SF_SHARED void sf_store_value(struct sf_cell cell, struct sf_column column,
         ((uint32_t *)(cell.row + column.at))[index] = (uint32_t)word;
 }
 
-/* `length` is that of the string, which is shorter than its text where quotes are doubled. */
+/* `length` is that of the string, which is shorter than its text where that has escapes. */
 SF_SHARED_RARE enum sf_fault_kind sf_store_string(const uint8_t *text, uint32_t length,
-                                                  bool is_quoted, struct sf_cell cell,
+                                                  enum sf_escapes escapes, struct sf_cell cell,
                                                   struct sf_column column,
                                                   struct sf_row_layout layout)
 {
     uint32_t words = (length + 7) / 8;
-    sf_pack_string(cell.list, text, length, is_quoted);
+    sf_pack_string(cell.list, text, length, escapes);
     if (words > 1)
         sf_cell_set_list(cell.row, layout, column.at, words, cell.list);
     else
@@ -174,8 +174,8 @@ SF_SHARED enum sf_fault_kind sf_parse_value(const uint8_t *text, struct sf_token
     /* Several strings have no room. Opening their cell refuses them. */
     if (sf_is_string(column))
         return cell.length > 1 ? SF_FAULT_WIDTH
-                               : sf_store_string(text + token.begin, token.end - token.begin, false,
-                                                 cell, column, layout);
+                               : sf_store_string(text + token.begin, token.end - token.begin,
+                                                 SF_NO_ESCAPES, cell, column, layout);
     uint64_t word = 0;
     if (!sf_convert(column, text, token, &word))
         return SF_FAULT_VALUE;
@@ -220,14 +220,17 @@ SF_SHARED enum sf_fault_kind sf_parse_item(const uint8_t *text, struct sf_token 
 
     const uint8_t *value = text + token->begin;
     int32_t written = (int32_t)(token->end - token->begin);
-    int32_t length = is_quoted && is_text ? sf_unquoted_length(value, (uint32_t)written) : written;
+    enum sf_escapes escapes =
+        column.flags & SF_COLUMN_BACKSLASHES ? SF_BACKSLASHES_TOO : SF_DOUBLED_QUOTES;
+    int32_t length =
+        is_quoted && is_text ? sf_unquoted_length(value, (uint32_t)written, escapes) : written;
     if (length == written)
         return sf_parse_value(text, *token, cell, column, layout, index);
     if (length < 0)
         return SF_FAULT_QUOTED;
     if (sf_is_string(column))
-        return sf_store_string(value, (uint32_t)length, true, cell, column, layout);
-    sf_store_value(cell, column, layout, index, sf_hash_unquoted(value, (uint32_t)length));
+        return sf_store_string(value, (uint32_t)length, escapes, cell, column, layout);
+    sf_store_value(cell, column, layout, index, sf_hash_unquoted(value, (uint32_t)length, escapes));
     return SF_FAULT_NONE;
 }
 

@@ -206,18 +206,15 @@ template <sf_format FORMAT, bool TOKENS_ARE_CELLS>
 static __global__ void __launch_bounds__(BLOCK_THREADS, 8)
     parse_tiles(const __grid_constant__ parse_work work, uint32_t tiles)
 {
-    __shared__ tile_storage storages[BLOCK_WARPS];
-    tile_storage &storage = storages[threadIdx.x / WARP];
     if (warp_index() >= tiles)
         return;
-    uint32_t number;
-    uint32_t index = work.chunk_of_warp(SF_START_TILE, &number);
-    const sf_chunk chunk = work.chunks[index];
+    const auto [index, number, chunk] = find_tile(work);
     /* After a rejected walk, the cells' starts are no table to search. */
     if (!chunk.block || __any_sync(ALL_LANES, chunk.malformed) ||
         sf_tokens_are_cells(&chunk) != TOKENS_ARE_CELLS)
         return;
-    const staged_tile staged = stage_tile(work, chunk, index, number, true, storage);
+    const staged_tile staged = stage_tile(work, chunk, index, number, true);
+    const tile_storage &storage = storage_of_warp();
     if (staged.tokens == 0)
         return;
 

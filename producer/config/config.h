@@ -14,7 +14,7 @@
 enum { SF_MAX_SHUFFLE_WINDOW = 1 << 20, SF_MAX_THREADS = 128, SF_SPLIT_WHOLE = 1000000000 };
 
 enum sf_device_choice { SF_CHOOSE_AUTO, SF_CHOOSE_CPU, SF_CHOOSE_CUDA };
-enum sf_header_choice { SF_HEADER_AUTO, SF_HEADER_YES, SF_HEADER_NO };
+enum sf_header_choice { SF_HEADER_AUTO, SF_HEADER_YES, SF_HEADER_NO, SF_HEADER_ROW_NAMES };
 enum sf_slot_role { SF_ROLE_FEATURE, SF_ROLE_LABEL, SF_ROLE_EXTRA };
 
 struct sf_slot_config {
@@ -53,6 +53,8 @@ struct sf_pipeline_config {
     bool splits_at_random;
     uint64_t split_seed;
     bool has_quotes;        /* delimited cells may be quoted */
+    bool has_backslashes;   /* which escape inside those quotes */
+    uint32_t skip_lines;    /* at the top of each file */
     uint32_t sample_rate;   /* both in parts of SF_SPLIT_WHOLE, and above 0 */
     uint32_t negative_rate; /* below the whole, there is one label: of width 1, or an id slot */
     uint64_t sample_seed;

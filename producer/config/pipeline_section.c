@@ -232,9 +232,13 @@ static int read_header(void *target, const struct sf_setting *setting, struct sf
         pipeline_of(target)->header = SF_HEADER_AUTO;
         return 0;
     }
+    if (strcasecmp(setting->text, "row_names") == 0) {
+        pipeline_of(target)->header = SF_HEADER_ROW_NAMES;
+        return 0;
+    }
     bool has_header;
     if (sf_value_flag(setting->text, &has_header, err) < 0)
-        return sf_fail(err, -EINVAL, "%s, or auto", err->message);
+        return sf_fail(err, -EINVAL, "%s, or auto or row_names", err->message);
     pipeline_of(target)->header = has_header ? SF_HEADER_YES : SF_HEADER_NO;
     return 0;
 }
@@ -300,7 +304,23 @@ static int read_split_seed(void *target, const struct sf_setting *setting, struc
 
 static int read_quotes(void *target, const struct sf_setting *setting, struct sf_error *err)
 {
-    return sf_value_flag(setting->text, &pipeline_of(target)->has_quotes, err);
+    struct sf_pipeline_config *pipeline = pipeline_of(target);
+    pipeline->has_quotes = pipeline->has_backslashes = strcasecmp(setting->text, "backslash") == 0;
+    if (!pipeline->has_backslashes && sf_value_flag(setting->text, &pipeline->has_quotes, err) < 0)
+        return sf_fail(err, -EINVAL, "%s, or backslash", err->message);
+    if (pipeline->has_backslashes &&
+        (pipeline->separator == '\\' || pipeline->list_separator == '\\'))
+        return sf_fail(err, -EINVAL, "a backslash cannot be a separator too");
+    return 0;
+}
+
+static int read_skip_lines(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    enum { MOST = 1000 };
+    uint64_t lines = 0;
+    int rc = sf_value_number(setting->text, 0, MOST, &lines, err);
+    pipeline_of(target)->skip_lines = (uint32_t)lines;
+    return rc;
 }
 
 static int read_sample_rate(void *target, const struct sf_setting *setting, struct sf_error *err)
@@ -389,6 +409,7 @@ const struct sf_key sf_pipeline_keys[] = {
     { .name = "list_separator", .read = read_list_separator, .condition = &if_delimited },
     { .name = "header", .read = read_header, .fallback = "auto", .condition = &if_delimited },
     { .name = "quotes", .read = read_quotes, .fallback = "yes", .condition = &if_delimited },
+    { .name = "skip_lines", .read = read_skip_lines, .fallback = "0" },
     { .name = "batch_size", .read = read_batch_size },
     { .name = "shuffle", .read = read_shuffle, .fallback = "no" },
     { .name = "drop_last", .read = read_drop_last, .fallback = "no" },

@@ -25,9 +25,15 @@ static int add_keyed_columns(const struct sf_pipeline_config *pipeline,
 {
     struct sf_dialect *dialect = &header->dialect;
     bool is_libsvm = pipeline->format == SF_FORMAT_LIBSVM;
-    dialect->separator = pipeline->format < SF_FORMAT_LIBSVM ? ',' : 0;
-    for (uint32_t i = 0; i < pipeline->slot_count; i++)
-        dialect->leading += pipeline->slots[i].leading > 0;
+    for (uint32_t i = 0; i < pipeline->slot_count; i++) {
+        struct sf_column column = schema->columns[i];
+        if (pipeline->slots[i].leading)
+            dialect->has_label_list = dialect->leading++ == 0 &&
+                                      pipeline->format >= SF_FORMAT_LIBSVM &&
+                                      column.flags & SF_COLUMN_LIST && !sf_is_dense(column) &&
+                                      !(column.flags & SF_COLUMN_COUNTED);
+    }
+    dialect->separator = pipeline->format < SF_FORMAT_LIBSVM || dialect->has_label_list ? ',' : 0;
 
     uint32_t next = dialect->leading + is_libsvm;
     for (uint32_t i = 0; i < pipeline->slot_count; i++) {
@@ -80,8 +86,9 @@ void sf_columns_finish(const struct sf_pipeline_config *pipeline, struct sf_head
          column < header->columns + dialect->column_count; column++) {
         if (column->type == SF_SLOT_SKIP)
             continue;
-        column->flags |=
-            (dialect->has_quotes ? SF_COLUMN_QUOTES : 0) | (is_multislot ? 0 : SF_COLUMN_LOOSE);
+        column->flags |= (dialect->has_quotes ? SF_COLUMN_QUOTES : 0) |
+                         (dialect->has_backslashes ? SF_COLUMN_BACKSLASHES : 0) |
+                         (is_multislot ? 0 : SF_COLUMN_LOOSE);
         if (!sf_is_string(*column))
             continue;
         const char *name = pipeline->slots[column->slot].name;

@@ -24,12 +24,19 @@ static const char *expected_value(enum sf_slot_type type)
 }
 
 static const char *likely_cause(const struct sf_source_file *file, const struct sf_fault *fault,
-                                const uint8_t *found, size_t length, bool opens_file)
+                                const uint8_t *text)
 {
-    if (file->dialect.has_quotes && memmem(found, length, "\\\"", 2))
-        return "; a backslash does not escape a quote, so have Spark save with its `escape` option "
-               "set to a quote";
-    if (file->dialect.format != SF_FORMAT_DELIMITED || fault->kind == SF_FAULT_QUOTED ||
+    const struct sf_dialect dialect = file->dialect;
+    const uint8_t *found = text + fault->text_begin;
+    size_t length = fault->text_end - fault->text_begin;
+    if (dialect.has_quotes && !dialect.has_backslashes && memmem(found, length, "\\\"", 2))
+        return "; if a backslash escapes a quote, as in files from Spark and R, set `quotes = "
+               "backslash`";
+    if (dialect.format >= SF_FORMAT_LIBSVM && fault->kind == SF_FAULT_VALUE &&
+        fault->column < dialect.leading &&
+        (memchr(found, ',', length) || memchr(found, ':', length)))
+        return "; if a line may have several labels or none, give that slot the type id or floats";
+    if (dialect.format != SF_FORMAT_DELIMITED || fault->kind == SF_FAULT_QUOTED ||
         fault->kind == SF_FAULT_OPEN_QUOTE)
         return "";
     if (fault->kind == SF_FAULT_VALUE && memmem(found, length, "E+", 2))
@@ -37,12 +44,27 @@ static const char *likely_cause(const struct sf_source_file *file, const struct 
     if (fault->kind == SF_FAULT_COLUMNS && fault->found == 1 && memchr(found, ' ', length))
         return "; if spaces separate the columns, set `separator = space`, or another `format` "
                "such as multislot";
-    if (opens_file && !file->has_header)
-        return "; if this line is a header, its names must be those in `slots`";
     if (fault->kind == SF_FAULT_VALUE && (memchr(found, ',', length) || memchr(found, ' ', length)))
         return "; write numbers with a decimal point and no grouping, or for a list set "
                "`list_separator`";
     return "";
+}
+
+/* A file's first record may not be meant as one. */
+static const char *likely_cause_at_top(const struct sf_source_file *file,
+                                       const struct sf_fault *fault, const uint8_t *text)
+{
+    if (file->dialect.format != SF_FORMAT_DELIMITED)
+        return "; if this line is a title, set `skip_lines` to its number";
+    if (!file->has_header)
+        return "; if this line is a title, set `skip_lines` to its number; if it is a header, its "
+               "names must be those in `slots`";
+    if (fault->kind != SF_FAULT_COLUMNS || fault->found != fault->expected + 1)
+        return "";
+    return text[fault->text_end - 1] == file->dialect.separator
+               ? "; if every record ends with a separator, end the header with one too"
+               : "; if records open with a row name that the header lacks, as R's do, set `header "
+                 "= row_names`";
 }
 
 static void describe_expectation(const struct sf_fault *fault, struct sf_column column,
@@ -120,9 +142,9 @@ void sf_fault_describe(const struct sf_source *source, const struct sf_source_fi
     describe_expectation(fault, column, file, expectation, sizeof expectation);
     const uint8_t *found = text + fault->text_begin;
     size_t length = fault->text_end - fault->text_begin;
-    sf_error_set(out, -EBADMSG, "%s: found \"%s\", expected %s%s", subject,
-                 sf_excerpt(found, length).text, expectation,
-                 likely_cause(file, fault, found, length, opens_file));
+    sf_error_set(out, -EBADMSG, "%s: found \"%s\", expected %s%s%s", subject,
+                 sf_excerpt(found, length).text, expectation, likely_cause(file, fault, text),
+                 opens_file ? likely_cause_at_top(file, fault, text) : "");
 }
 
 bool sf_fault_can_be_skipped(const struct sf_fault *fault)

@@ -6,6 +6,7 @@
 
 #include "base/utf8.h"
 #include "producer/io/encoding.h"
+#include "producer/slots/cells.h"
 #include "producer/slots/columns.h"
 
 /* More than any header needs. Of a longer line, which is a record, only so much is looked at. */
@@ -55,50 +56,31 @@ void sf_slot_names_free(struct sf_slot_names *names)
     free(names->sorted);
 }
 
-struct cell {
-    const char *begin;
-    const char *end;
-    bool is_quoted;
-};
-
-static struct cell trimmed(struct cell cell)
+static struct sf_dialect syntax_of(const struct sf_pipeline_config *pipeline, char separator)
 {
-    while (cell.begin < cell.end && sf_is_blank((uint8_t)*cell.begin))
-        cell.begin++;
-    while (cell.begin < cell.end && sf_is_blank((uint8_t)cell.end[-1]))
-        cell.end--;
-    return cell;
+    return (struct sf_dialect){ .separator = (uint8_t)separator,
+                                .has_quotes = pipeline->has_quotes,
+                                .has_backslashes = pipeline->has_backslashes };
 }
 
-/* The cell at *cursor, without blanks or quotes around it. Moves to the next cell, or to NULL. */
-static struct cell take_cell(const struct line *line, char separator, bool has_quotes,
-                             const char **cursor)
+/* NumPy writes a header as a comment. */
+static struct sf_text cells_of(const struct line *line, char separator)
 {
-    const char *line_end = line->text + line->length;
-    const char *begin = *cursor;
-    while (begin < line_end && *begin != separator &&
-           (sf_is_blank((uint8_t)*begin) || (*begin == '#' && begin == line->text)))
-        begin++;
-    const char *end = begin;
-    for (bool quoted = false; end < line_end && (quoted || *end != separator); end++)
-        quoted ^= has_quotes && *begin == '"' && *end == '"';
-    *cursor = end < line_end ? end + 1 : NULL;
-    struct cell cell = trimmed((struct cell){ begin, end, false });
-    if (cell.end - cell.begin >= 2 && *cell.begin == '"' && cell.end[-1] == '"')
-        return trimmed((struct cell){ cell.begin + 1, cell.end - 1, true });
-    return cell;
+    bool is_marked = line->length && *line->text == '#' && separator != '#';
+    return (struct sf_text){ line->text + is_marked, (uint32_t)line->length - is_marked };
+}
+
+static bool promises_header(const struct sf_pipeline_config *pipeline)
+{
+    return pipeline->header == SF_HEADER_YES || pipeline->header == SF_HEADER_ROW_NAMES;
 }
 
 /* The used slot that a cell names, if any. */
-static const struct sf_slot_config *slot_named(const struct sf_slot_names *names, struct cell cell)
+static const struct sf_slot_config *slot_named(const struct sf_slot_names *names,
+                                               struct sf_cut_cell cell, struct sf_dialect dialect)
 {
-    char name[SF_NAME_BYTES] = { 0 };
-    size_t length = 0;
-    for (const char *at = cell.begin; at < cell.end; at += cell.is_quoted && *at == '"' ? 2 : 1) {
-        if (length + 1 == SF_NAME_BYTES)
-            return NULL;
-        name[length++] = *at;
-    }
+    char name[SF_NAME_BYTES];
+    sf_cell_name(cell, dialect, name);
     const struct sf_slot_config wanted = { .name = name };
     const struct sf_slot_config *key = &wanted;
     const struct sf_slot_config **found = bsearch(&key, names->sorted, names->pipeline->slot_count,
@@ -110,10 +92,12 @@ static struct reading read_with(const struct sf_slot_names *names, const struct 
                                 char separator)
 {
     struct reading reading = { .separator = separator };
-    for (const char *cursor = line->text; cursor && reading.columns <= SF_MAX_SLOTS;) {
-        struct cell cell = take_cell(line, separator, names->pipeline->has_quotes, &cursor);
-        const struct sf_slot_config *slot = slot_named(names, cell);
-        reading.filled += cell.begin < cell.end;
+    const struct sf_dialect syntax = syntax_of(names->pipeline, separator);
+    for (struct sf_text rest = cells_of(line, separator);
+         rest.at && reading.columns <= SF_MAX_SLOTS;) {
+        struct sf_cut_cell cell = sf_cell_cut(&rest, syntax);
+        const struct sf_slot_config *slot = slot_named(names, cell, syntax);
+        reading.filled += cell.text.length > 0;
         reading.columns++;
         reading.named += slot != NULL;
         reading.named_words += slot && slot->name[strspn(slot->name, "0123456789")] != '\0';
@@ -133,7 +117,7 @@ static struct reading choose_reading(const struct sf_slot_names *names, const st
         if (*separator == pipeline->list_separator)
             continue;
         struct reading reading = read_with(names, line, *separator);
-        uint64_t named = pipeline->header == SF_HEADER_YES    ? reading.named
+        uint64_t named = promises_header(pipeline)            ? reading.named
                          : pipeline->header == SF_HEADER_AUTO ? reading.named_words
                                                               : 0;
         uint64_t score = named << 32 | (uint64_t)(reading.columns == pipeline->slot_count) << 31 |
@@ -165,38 +149,44 @@ static bool is_blank_line(const struct line *line, char separator)
     return true;
 }
 
+/* Moves to the next line, which must exist. */
+static int read_line(struct line *line, int fd, struct sf_error *err)
+{
+    const struct sf_file *file = line->file;
+    uint64_t begin = line->next;
+    uint64_t limit = sf_min(file->size, begin + SF_MAX_RECORD_BYTES);
+    int rc = sf_file_next_line(file, fd, begin, limit, &line->next, err);
+    if (rc < 0)
+        return rc;
+    line->number++;
+    line->length = sf_min(line->next - begin, LONGEST_HEADER);
+    free(line->text);
+    line->text = malloc(line->length);
+    if (!line->text)
+        return sf_fail_memory(err);
+    rc = sf_file_read(file, fd, line->text, line->length, begin, err);
+    if (rc < 0)
+        return rc;
+    bool ends_with_newline = line->next < limit || line->text[line->length - 1] == '\n';
+    while (line->length && strchr("\r\n", line->text[line->length - 1]))
+        line->length--;
+    if (!ends_with_newline && memchr(line->text, '\r', line->length))
+        return sf_fail(err, -EBADMSG,
+                       "%s ends its lines with CR alone; save it with LF or CRLF line ends",
+                       file->path);
+    return 0;
+}
+
 /* Moves to the next line that is not blank. Leaves line->text NULL when there is none. */
 static int read_next_line(struct line *line, int fd, char separator, struct sf_error *err)
 {
-    const struct sf_file *file = line->file;
+    while (line->next < line->file->size) {
+        int rc = read_line(line, fd, err);
+        if (rc < 0 || !is_blank_line(line, separator))
+            return rc;
+    }
     free(line->text);
     line->text = NULL;
-    while (line->next < file->size) {
-        uint64_t begin = line->next;
-        uint64_t limit = sf_min(file->size, begin + SF_MAX_RECORD_BYTES);
-        int rc = sf_file_next_line(file, fd, begin, limit, &line->next, err);
-        if (rc < 0)
-            return rc;
-        line->number++;
-        line->length = sf_min(line->next - begin, LONGEST_HEADER);
-        line->text = malloc(line->length);
-        if (!line->text)
-            return sf_fail_memory(err);
-        rc = sf_file_read(file, fd, line->text, line->length, begin, err);
-        if (rc < 0)
-            return rc;
-        bool ends_with_newline = line->next < limit || line->text[line->length - 1] == '\n';
-        while (line->length && strchr("\r\n", line->text[line->length - 1]))
-            line->length--;
-        if (!ends_with_newline && memchr(line->text, '\r', line->length))
-            return sf_fail(err, -EBADMSG,
-                           "%s ends its lines with CR alone; save it with LF or CRLF line ends",
-                           file->path);
-        if (!is_blank_line(line, separator))
-            return 0;
-        free(line->text);
-        line->text = NULL;
-    }
     return 0;
 }
 
@@ -204,15 +194,46 @@ static int read_next_line(struct line *line, int fd, char separator, struct sf_e
     sf_fail(err, -EBADMSG, "%s:%llu: " format, (line)->file->path,                                 \
             (unsigned long long)(line)->number, ##__VA_ARGS__)
 
+/* Returns 1 if the records below a header open with a cell that it lacks, or else 0. */
+static int count_row_names(const struct sf_pipeline_config *pipeline, const struct line *header,
+                           int fd, char separator, struct sf_error *err)
+{
+    enum { LINES = 4 };
+    if (pipeline->header == SF_HEADER_ROW_NAMES)
+        return 1;
+    struct sf_text records[LINES];
+    size_t count = 0;
+    enum sf_row_names found = SF_NO_ROW_NAMES;
+    struct line probe = *header;
+    int rc = 0;
+    do {
+        probe.text = NULL;
+        rc = read_next_line(&probe, fd, separator, err);
+        if (rc < 0 || !probe.text)
+            break;
+        records[count++] = (struct sf_text){ probe.text, (uint32_t)probe.length };
+        probe.text = NULL;
+        found = sf_find_row_names(cells_of(header, separator), records, count,
+                                  syntax_of(pipeline, separator));
+    } while (found != SF_NO_ROW_NAMES && count < LINES);
+    free(probe.text);
+    while (count > 0)
+        free((void *)records[--count].at);
+    return rc < 0 ? rc : found == SF_CERTAIN_ROW_NAMES;
+}
+
 static int map_by_name(const struct sf_slot_names *names, const struct sf_schema *schema,
-                       const struct line *line, struct sf_header *header, struct sf_error *err)
+                       const struct line *line, uint32_t row_names, struct sf_header *header,
+                       struct sf_error *err)
 {
     const struct sf_pipeline_config *pipeline = names->pipeline;
     bool seen[SF_MAX_SLOTS] = { false };
-    struct sf_column *column = header->columns;
-    for (const char *cursor = line->text; cursor; column++) {
-        const struct sf_slot_config *slot = slot_named(
-            names, take_cell(line, (char)header->dialect.separator, pipeline->has_quotes, &cursor));
+    const struct sf_column unread = { .type = SF_SLOT_SKIP, .slot = SF_NO_SLOT };
+    const struct sf_dialect dialect = header->dialect;
+    header->columns[0] = unread;
+    struct sf_column *column = header->columns + row_names;
+    for (struct sf_text rest = cells_of(line, (char)dialect.separator); rest.at; column++) {
+        const struct sf_slot_config *slot = slot_named(names, sf_cell_cut(&rest, dialect), dialect);
         size_t index = slot ? (size_t)(slot - pipeline->slots) : (size_t)(column - header->columns);
         if (slot && seen[index])
             return fail_at(line, err,
@@ -220,8 +241,7 @@ static int map_by_name(const struct sf_slot_names *names, const struct sf_schema
                            slot->name);
         bool declared =
             slot || (index < pipeline->slot_count && pipeline->slots[index].type == SF_SLOT_SKIP);
-        *column = declared ? schema->columns[index]
-                           : (struct sf_column){ .type = SF_SLOT_SKIP, .slot = SF_NO_SLOT };
+        *column = declared ? schema->columns[index] : unread;
         seen[index] |= slot != NULL;
     }
     for (uint32_t i = 0; i < pipeline->slot_count; i++)
@@ -235,19 +255,24 @@ static int map_by_name(const struct sf_slot_names *names, const struct sf_schema
 }
 
 static int describe_columns(const struct sf_slot_names *names, const struct sf_schema *schema,
-                            const struct line *line, struct sf_header *header, struct sf_error *err)
+                            const struct line *line, int fd, struct sf_header *header,
+                            struct sf_error *err)
 {
     const struct sf_pipeline_config *pipeline = names->pipeline;
     struct sf_dialect *dialect = &header->dialect;
+    int row_names = 0;
     if (pipeline->format == SF_FORMAT_DELIMITED && line->text) {
         struct reading reading = choose_reading(names, line);
         bool is_automatic = pipeline->header == SF_HEADER_AUTO;
-        header->has_names =
-            pipeline->header == SF_HEADER_YES || (is_automatic && reading.named_words);
+        header->has_names = promises_header(pipeline) || (is_automatic && reading.named_words);
         if (is_automatic && !reading.named_words && reading.named >= schema->used_slots)
             return fail_at(line, err,
                            "\"%s\" could be a header or a record; set `header = yes` or `no`",
                            sf_excerpt(line->text, line->length).text);
+        if (header->has_names &&
+            (row_names = count_row_names(pipeline, line, fd, reading.separator, err)) < 0)
+            return row_names;
+        reading.columns += (uint32_t)row_names;
         if (header->has_names && reading.columns > SF_MAX_SLOTS)
             return fail_at(line, err, "the header has more than %d columns, the limit",
                            SF_MAX_SLOTS);
@@ -259,11 +284,13 @@ static int describe_columns(const struct sf_slot_names *names, const struct sf_s
     }
 
     dialect->has_quotes = pipeline->format == SF_FORMAT_DELIMITED && pipeline->has_quotes;
+    dialect->has_backslashes = dialect->has_quotes && pipeline->has_backslashes;
     int rc = header->has_names ? 0 : sf_columns_by_position(pipeline, schema, header, err);
     if (header->has_names) {
         header->entries = dialect->column_count;
         header->columns = calloc(header->entries, sizeof *header->columns);
-        rc = header->columns ? map_by_name(names, schema, line, header, err) : sf_fail_memory(err);
+        rc = header->columns ? map_by_name(names, schema, line, (uint32_t)row_names, header, err)
+                             : sf_fail_memory(err);
     }
     if (rc == 0)
         sf_columns_finish(pipeline, header);
@@ -288,7 +315,7 @@ static int pass_titles(const struct sf_slot_names *names, uint32_t used_slots, s
          titles++, current = &probe) {
         struct reading reading = choose_reading(names, current);
         if (reading.named >= used_slots &&
-            (reading.named_words || names->pipeline->header == SF_HEADER_YES)) {
+            (reading.named_words || promises_header(names->pipeline))) {
             if (titles == 0)
                 break;
             free(line->text);
@@ -350,6 +377,9 @@ int sf_header_read(struct sf_file *file, int fd, const struct sf_slot_names *nam
     char separator = (char)(!delimited ? 0 : pipeline->separator ? pipeline->separator : '\t');
     int rc = check_encoding(file, fd, err);
     struct line line = { .file = file, .next = file->data_begin };
+    while (rc == 0 && line.number < pipeline->skip_lines && line.next < file->size)
+        rc = read_line(&line, fd, err);
+    file->data_begin = line.next;
     if (rc == 0)
         rc = read_next_line(&line, fd, separator, err);
     bool may_have_header = delimited && pipeline->header != SF_HEADER_NO;
@@ -361,7 +391,7 @@ int sf_header_read(struct sf_file *file, int fd, const struct sf_slot_names *nam
         rc = read_next_line(&line, fd, separator, err);
     }
     if (rc == 0)
-        rc = describe_columns(names, schema, &line, &header, err);
+        rc = describe_columns(names, schema, &line, fd, &header, err);
     if (header.has_names || !line.text)
         file->data_begin = line.next;
     if (rc == 0 && delimited)

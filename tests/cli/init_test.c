@@ -38,6 +38,11 @@ static void tables_without_a_header(void **state)
                "separator = :\nslots = I1:float C1:skip I2:float C2:skip I3:float");
     check_text("0.5 7 2\n1.5 8 3\n", 2, "separator = space\nslots = I1..I3:float\nlabel = none");
     check_text("1\t\"5 inch\tx\n0\tplain\ty\n1\tsay \"a\"\ty\n", 3, "quotes = no");
+    check_text("1,\"{\\\"a\\\": 1, \\\"b\\\": 2}\"\n0,\"{\\\"a\\\": 3}\"\n", 2,
+               "separator = comma\nquotes = backslash");
+    check_text("Clicks in May\n\n1,red,5\n0,blue,7\n", 2,
+               "header = no\nskip_lines = 1\nslots = label:float C1:text I1:float");
+    check_text("\nClicks;;\r\nMay;;\r\n1;red;5\r\n0;blue;7\r\n", 2, "skip_lines = 3");
 }
 
 static void tables_with_a_header(void **state)
@@ -62,6 +67,11 @@ static void tables_with_a_header(void **state)
         "list_separator = comma\nslots = label:float history:id vector:float[2] scores:floats");
     check_text("label,when\n1,2020-01-01 12:30:00\n0,2020-01-02 09:00:00\n", 2,
                "slots = label:float when:text");
+    check_text(
+        "\"label\" \"city\"\n\"1\" 1 \"Rome\"\n\"2\" 0 \"a \\\"b\\\"\"\n", 2,
+        "separator = space\nheader = row_names\nquotes = backslash\nslots = label:float city:text");
+    check_text("label\tx\nu7\t1\t.5\nu9\t0\t2\n", 2,
+               "header = row_names\nslots = label:float x:float");
     check_text(",0,1,2\n0,.5,1,2\n1,.25,3,4\n", 2, "header = yes");
     check_text("user's age,a#b\n1,2\n", 1, "header = yes");
     check_text("user's age,5\" disks\n1,2\n", 1, "header = yes");
@@ -101,6 +111,8 @@ static void keyed_formats(void **state)
     check_text("1 0 88123:3 77:3\n1 1 91234:4 50000:3\n", 2,
                "slots = show:id click:float 3:id 4:id\nleading = show click");
     check_text("+1 3:1 17:1\n-1 2:1\n", 2, "format = libsvm\nslots = label:float features:id");
+    check_text("1,3 4:0.5 7:1\n 2:1\n2 5:0.25\n", 3,
+               "format = libsvm\nslots = label:id features:id\nlabel = label");
     check_text("2 qid:1 1:0.5 2:7 # a\n0 qid:1 1:0.25 2:3 # b\n", 2,
                "slots = label:float features:id qid:id\nextra = qid");
     check_text("1 0:7:0.5 2:9:1\n0 1:3:1 0:1:1\n", 2,
@@ -138,6 +150,7 @@ static void what_cannot_be_read_is_refused(void **state)
     check_failure(run_slotfeed("init", scratch_path("absent")), "absent");
     check_failure(run_slotfeed("init", scratch_write("data", "\n")), "no records");
     check_failure(run_slotfeed("init", scratch_write("data", "{\"a\": 1, \"b\": 2}\n")), "JSON");
+    check_failure(run_slotfeed("init", scratch_write("data", "label,a\r1,2\r0,3\r")), "CR alone");
     check_failure(run_slotfeed("init", scratch_write("data", "PAR1\x15\x04,\n")), "Parquet");
     check_failure(run_slotfeed("init", scratch_write("data", "a\nb,c\nd\ne,f,g\n")),
                   "no known format");

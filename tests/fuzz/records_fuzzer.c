@@ -20,7 +20,10 @@ static const char pipelines[] =
     "[pipeline.g]\nfiles = data\nformat = value:slot\nslots = key:string show:int 1:hex 2:floats\n"
     "leading = key show\n"
     "[pipeline.h]\nfiles = data\nformat = libsvm\nslots = label:float qid:int features:id\n"
-    "[pipeline.i]\nfiles = data\nformat = libffm\nslots = label:float 0..2:id 3:skip\n";
+    "[pipeline.i]\nfiles = data\nformat = libffm\nslots = label:float 0..2:id 3:skip\n"
+    "[pipeline.j]\nfiles = data\nformat = libsvm\nslots = label:id features:id\nskip_lines = 1\n"
+    "[pipeline.k]\nfiles = data\nslots = key:string t:text a:id\nlists = t\nlist_separator = "
+    "space\nquotes = backslash\n";
 
 static struct sf_config config;
 static struct sf_threads *threads;

@@ -127,6 +127,12 @@ static const struct example examples[] = {
     { LIBSVM_OF("label:float x:id"), "1 2:x\n", 1, 0, "x", NULL },
     { LIBSVM_OF("label:float x:id"), "1 2:3,4:5\n", 1, 0, "x", NULL },
     { LIBSVM_OF("label:float x:id"), "1 2:3 4\n", 1, 0, NULL, "4" },
+    { LIBSVM_OF("label:id x:id"), "1,2 2:3,4\n", 1, 0, NULL, "2:3" },
+    { LIBSVM_OF("label:id x:id"), "1,2 2:3 4,5\n", 1, 0, NULL, "4" },
+    { LIBSVM_OF("label:id x:id"), "1 2 2:3\n", 1, 0, NULL, "2" },
+    { LIBFFM_OF("label:id a:id"), "1,0:2\n", 1, 0, NULL, "0:2" },
+    { CSV_OF("a:text") "quotes = backslash\nskip_lines = 1", "title\nx\n\"y\\\"\n", 3, 1, "a",
+      NULL },
     { LIBFFM_OF("label:float a:id"), "1 0:1:1 0:2\n", 1, 0, NULL, "0:2" },
     { LIBFFM_OF("label:float a:id"), "1 0:1:1 x:2:3\n", 1, 0, NULL, "x:2:3" },
     { LIBFFM_OF("label:float a:id"), "1 0:x:1\n", 1, 0, "a", NULL },
@@ -152,6 +158,13 @@ static const struct {
     { CSV_OF("a:id"), "1.23457E+11\n", "spreadsheet" },
     { DETECTED_OF("a:id b:float"), "a;b\n1;2,5\n", "decimal point" },
     { KEYED_OF("a:id"), "1 a:2\n", "`leading`" },
+    { CSV_OF("a:id b:text"), "1,\"say \\\"hi\\\"\"\n", "`quotes = backslash`" },
+    { CSV_OF("a:skip b:id"), "\"5\\\", x\",1\n", "`quotes = backslash`" },
+    { LIBSVM_OF("label:float x:id"), "1,3 4:0.5\n", "type id or floats" },
+    { DETECTED_OF("a:id b:id"), "a,b\n7,1,2\n9,3,4\n", "`header = row_names`" },
+    { DETECTED_OF("a:id b:id"), "a,b\n1,5,\n2,6,\n", "end the header with one too" },
+    { DETECTED_OF("a:id b:id"), "Clicks in May\n1,2\n", "`skip_lines`" },
+    { MULTISLOT_OF("a:id"), "Clicks\n1 2\n", "`skip_lines`" },
 };
 
 static struct feed *good, *bad_in_second_file;

@@ -15,6 +15,9 @@ struct example {
                          for its words */
 };
 
+#define BACKSLASHES "quotes = backslash\n"
+#define EIGHT_TIMES(text) text text text text text text text text
+
 static const struct example examples[] = {
     /* Zeros are kept, and an empty slot stays empty. */
     { MULTISLOT_OF("a:id w:floats d:float[2]"), "2 7 0 1 0.0 2 1 0\n1 9 2 .5 2 2 3 4\n",
@@ -82,6 +85,18 @@ static const struct example examples[] = {
     { CSV_OF("a:text") "lists = a\nlist_separator = space", "\"\"\" x \"\" \"\"\"\n5\" \"y\n",
       "[{\"} {x} {\"} {\"}]; [{5\"} {\"y}]" },
 
+    /* Backslashes, as Spark and R write them. */
+    { CSV_OF("a:text b:string c:id") BACKSLASHES,
+      "\"say \\\"hi\\\", x\",\"\\\"\\\\\",1\n5\\\",a\\\\b,2\n",
+      "[{say \"hi\", x}] ['\"\\'] [1]; [{5\\\"}] ['a\\\\b'] [2]" },
+    { CSV_OF("a:text b:skip c:text") BACKSLASHES, "\"C:\\dir\",\"\\\",\",\"\"\"\"\n",
+      "[{C:\\dir}] [{\"}]" },
+    { CSV_OF("a:text") BACKSLASHES "lists = a\nlist_separator = space", "\"\\\" x \\\"\"\n",
+      "[{\"} {x} {\"}]" },
+    { CSV_OF("a:text b:id") BACKSLASHES, "\"" EIGHT_TIMES(EIGHT_TIMES("\\\\\\\"x")) "\",1\n",
+      "[{" EIGHT_TIMES(EIGHT_TIMES("\\\"x")) "}] [1]" },
+    { CSV_OF("a:text b:id"), "\"C:\\\",1\n", "[{C:\\}] [1]" },
+
     /* Strings and prefixes. */
     { CSV_OF("s:string a:id"), " x|y ,1\n\"a,\"\"b\"\" and so on\",2\n,3\nNA,4\n12345678,5\n",
       "['x|y'] [1]; ['a,\"b\" and so on'] [2]; [] [3]; ['NA'] [4]; ['12345678'] [5]" },
@@ -112,6 +127,17 @@ static const struct example examples[] = {
       "[1] [6] [2] [5 7] [0.5 3]" },
     { LIBFFM_OF("label:float 7:id 2:id"), "0 2:5:1 0:1:1 7:6:2 #x\n", "[0] [6] [2] [5] [1]" },
 
+    /* Several labels, or none. */
+    { LIBSVM_OF("label:id x:id"), "1,3 4:.5\n 5:1\n2\n7, 8,9 6:2 # a,b\n",
+      "[1 3] [4] [0.5]; [] [5] [1]; [2] [] []; [7 8 9] [6] [2]" },
+    { LIBFFM_OF("label:floats a:id"), ".5,2 0:5:1\n", "[0.5 2] [5] [1]" },
+
+    /* Row names, which have no cell in the header. */
+    { DETECTED_OF("a:id b:id") "separator = space", "\"b\" \"a\"\n\"x\" 2 1\n\"7\" NA 3\n",
+      "[1] [2]; [3] []" },
+    { DETECTED_OF("a:id b:id"), "a\tb\n1\t5\t6\n2\t7\t8\n", "[5] [6]; [7] [8]" },
+    { DETECTED_OF("a:id b:id") "header = row_names", "a,b\nx,5,6\n", "[5] [6]" },
+
     /* Headers. */
     { HEADED_CSV_OF("a:id b:float"), BYTE_ORDER_MARK " B ,other,A\r\n2,x,1\r\n", "[1] [2]" },
     { HEADED_CSV_OF("a:id"), ",a,\nx,1,\n", "[1]" },
@@ -121,6 +147,9 @@ static const struct example examples[] = {
     { DETECTED_OF("a:id b:id"), "Clicks\nfrom,May,\n\n# 1,2,3\nb,a,c\n2,1,0\n", "[1] [2]" },
     { DETECTED_OF("a:id b:id"), "# b\ta\n2\t1\n", "[1] [2]" },
     { DETECTED_OF("a:id b:id"), "# from, to; sorted\n#\n1\t2\n", "[1] [2]" },
+    { DETECTED_OF("a:id b:id") "skip_lines = 3", BYTE_ORDER_MARK "Clicks, May\r\n\r\n7\r\n1\t2\r\n",
+      "[1] [2]" },
+    { KEYED_OF("a:id") "skip_lines = 1", "Clicks\n# a:9\na:1\n", "[1]" },
     { CSV_OF("a:text b:id"), "#tag,1\n", "[{#tag}] [1]" },
     { CSV_OF("label:int a:id"), "1,2\n,\r\n , \n\n,", "[1] [2]" },
 

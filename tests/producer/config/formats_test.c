@@ -95,6 +95,8 @@ static void sampling_and_skipping(void **state)
     assert_int_equal(pipeline->sample_seed, 7);
     assert_true(!pipeline->has_quotes && pipeline->skips_bad_records &&
                 pipeline->max_bad_records == 0);
+    refuse("slots = a:id\nquotes = double", 4, "backslash");
+    refuse("slots = a:id\nskip_lines = 1001", 4, "1000");
     refuse("slots = a:id\nsample_rate = 0", 4, "above 0");
     refuse("slots = a:id\nsample_rate = 1.5", 4, "up to 1");
     refuse("slots = a:id\nnegative_rate = 0.5", 4, "exactly one label");
