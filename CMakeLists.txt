@@ -34,7 +34,7 @@ if(SLOTFEED_WITH_CUDA)
   target_link_libraries(sf_device PUBLIC CUDA::cudart_static)
 endif()
 
-slotfeed_layer(sf_kernels kernels/parse kernels/gather kernels/transform)
+slotfeed_layer(sf_kernels kernels/arrays kernels/graph kernels/parse kernels/gather kernels/transform)
 target_link_libraries(sf_kernels PUBLIC sf_device PRIVATE deps::random123)
 
 slotfeed_layer(sf_shm shm)
@@ -43,7 +43,8 @@ target_link_libraries(sf_shm PUBLIC sf_device)
 slotfeed_layer(sf_config producer/config)
 target_link_libraries(sf_config PUBLIC sf_base PRIVATE deps::iniparser)
 
-slotfeed_layer(sf_producer producer/io producer/epoch producer/slots producer/service)
+slotfeed_layer(sf_producer producer/io producer/epoch producer/slots producer/graph
+               producer/service)
 target_link_libraries(sf_producer PUBLIC sf_config sf_shm sf_kernels
                       PRIVATE deps::uring deps::random123 deps::xxhash deps::zstd deps::z)
 

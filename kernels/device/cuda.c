@@ -284,6 +284,7 @@ int sf_cuda_open(struct sf_device *device, struct sf_error *err)
     device->gpu = &cuda_ops;
     device->processors = (unsigned)properties.multiProcessorCount;
     device->burst_bytes = 64 * SF_MIB;
+    device->memory_bytes = properties.totalGlobalMem;
     snprintf(device->name, sizeof device->name, "%.127s", properties.name);
     return sf_cuda_check(cudaInitDevice(device->ordinal, 0, 0), "start using the GPU", err);
 }

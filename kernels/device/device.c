@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/sizes.h"
 #include "base/threads.h"
@@ -32,6 +33,7 @@ int sf_device_open(struct sf_device *device, const struct sf_device_id *id,
     *device = (struct sf_device){ .id = *id, .threads = threads, .name = "cpu" };
     if (id->kind == SF_DEVICE_CUDA)
         return sf_cuda_open(device, err);
+    device->memory_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
     device->processors = threads ? sf_threads_count(threads) : 1;
     /* Small enough for the text to be in the cache still when it is parsed. */
     device->burst_bytes = sf_min(2 * SF_MIB * device->processors, 64 * SF_MIB);

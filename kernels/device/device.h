@@ -35,6 +35,7 @@ struct sf_device {
     char name[128];             /* "cpu", or the GPU's model */
     struct sf_threads *threads; /* where CPU kernels run */
     uint64_t burst_bytes;       /* the text worth handling in one submission */
+    uint64_t memory_bytes;      /* all that it has */
     unsigned processors;
 };
 

@@ -1,0 +1,62 @@
+/* For element functions. These order nothing: other writes are seen only by a later step. */
+#ifndef SF_KERNELS_ARRAYS_ATOMICS_H
+#define SF_KERNELS_ARRAYS_ATOMICS_H
+
+#include "base/sizes.h"
+
+/* NOLINTBEGIN(readability-non-const-parameter): the builtins write */
+
+SF_SHARED uint64_t sf_atomic_load(const uint64_t *at)
+{
+#ifdef __CUDA_ARCH__
+    return *(const volatile uint64_t *)at;
+#else
+    return __atomic_load_n(at, __ATOMIC_RELAXED);
+#endif
+}
+
+/* Gives the value before, as does the next. */
+SF_SHARED uint64_t sf_atomic_add(uint64_t *at, uint64_t amount)
+{
+#ifdef __CUDA_ARCH__
+    return atomicAdd((unsigned long long *)at, amount);
+#else
+    return __atomic_fetch_add(at, amount, __ATOMIC_RELAXED);
+#endif
+}
+
+SF_SHARED uint64_t sf_atomic_replace(uint64_t *at, uint64_t expected, uint64_t value)
+{
+#ifdef __CUDA_ARCH__
+    return atomicCAS((unsigned long long *)at, expected, value);
+#else
+    __atomic_compare_exchange_n(at, &expected, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+    return expected;
+#endif
+}
+
+SF_SHARED void sf_atomic_lower(uint64_t *at, uint64_t value)
+{
+#ifdef __CUDA_ARCH__
+    if (value < sf_atomic_load(at))
+        atomicMin((unsigned long long *)at, value);
+#else
+    for (uint64_t seen = sf_atomic_load(at); value < seen; seen = sf_atomic_load(at))
+        sf_atomic_replace(at, seen, value);
+#endif
+}
+
+SF_SHARED void sf_atomic_set_bits(uint64_t *at, uint64_t bits)
+{
+    if ((sf_atomic_load(at) & bits) == bits)
+        return;
+#ifdef __CUDA_ARCH__
+    atomicOr((unsigned long long *)at, bits);
+#else
+    __atomic_fetch_or(at, bits, __ATOMIC_RELAXED);
+#endif
+}
+
+/* NOLINTEND(readability-non-const-parameter) */
+
+#endif
