@@ -4,7 +4,9 @@
 #include <string.h>
 #include <strings.h>
 
+#include "producer/config/batch_keys.h"
 #include "producer/config/given.h"
+#include "producer/config/graphs.h"
 #include "producer/config/sections.h"
 #include "producer/config/suggest.h"
 #include "producer/config/text.h"
@@ -13,6 +15,7 @@
 
 #define SERVICE "service"
 #define PIPELINE "pipeline"
+#define GRAPH "graph"
 
 /* The pipeline that settings make by themselves, unless the trainer names it. */
 #define DEFAULT_NAME "default"
@@ -29,13 +32,15 @@ static int fail_unknown_section(const struct sf_ini *ini, const struct sf_ini_se
     struct sf_suggestion suggestion = { .typed = kind.text };
     sf_suggestion_consider(&suggestion, SERVICE);
     sf_suggestion_consider(&suggestion, PIPELINE);
+    sf_suggestion_consider(&suggestion, GRAPH);
     sf_error_set(err, -EINVAL, "unknown section [%s]", title.text);
     if (!suggestion.nearest)
-        sf_error_set(err, -EINVAL, "%s; expected [service] or [pipeline.NAME]", err->message);
+        sf_error_set(err, -EINVAL, "%s; expected [service], [pipeline.NAME] or [graph.NAME]",
+                     err->message);
     else if (strcmp(suggestion.nearest, SERVICE) == 0)
         sf_error_set(err, -EINVAL, "%s; did you mean [service]?", err->message);
     else
-        sf_error_set(err, -EINVAL, "%s; did you mean [pipeline.%s]?", err->message,
+        sf_error_set(err, -EINVAL, "%s; did you mean [%s.%s]?", err->message, suggestion.nearest,
                      *name ? name : "NAME");
     return sf_text_blame(ini->path, section->line, err);
 }
@@ -65,7 +70,7 @@ static int name_pipelines(const struct sf_ini *file, const char *wanted, struct 
         const char *name = sf_pipeline_name_of(section);
         if (name && add_name(config, name, err) < 0)
             return sf_text_blame(file->path, section->line, err);
-        if (!name && strcasecmp(section->name, SERVICE) != 0)
+        if (!name && !sf_graph_name_of(section) && strcasecmp(section->name, SERVICE) != 0)
             return fail_unknown_section(file, section, err);
     }
     if (config->pipeline_count == 0)
@@ -94,31 +99,44 @@ static int read_service(const struct sf_ini *file, const struct sf_ini *given,
     return rc;
 }
 
-static int read_pipeline(const struct sf_layer *over, struct sf_layer own,
-                         struct sf_pipeline_config *out, struct sf_error *err)
+/* What reading the pipelines needs. */
+struct reading {
+    const struct sf_ini *file;
+    struct sf_ini *given;
+    struct sf_config *config;
+};
+
+static int read_pipeline(struct reading reading, const struct sf_ini_section *section,
+                         bool is_chosen, struct sf_pipeline_config *out, struct sf_error *err)
 {
+    const struct sf_layer over = { reading.given, &reading.given->sections[SF_GIVEN_PIPELINE] };
     struct sf_layers layers;
-    int rc = sf_layers_start(over, own, &layers, err);
+    int rc = sf_layers_start(is_chosen ? &over : NULL, (struct sf_layer){ reading.file, section },
+                             &layers, err);
     if (rc == 0)
         rc = sf_layers_inherit(&layers, err);
     if (rc == 0)
+        rc = sf_kind_read(&layers, &out->kind, err);
+    if (rc == 0 && out->kind == SF_KIND_SLOTS)
         rc = sf_pipeline_section_read(&layers, out, err);
+    else if (rc == 0 && (rc = sf_graphs_choose(reading.config, &layers,
+                                               is_chosen ? reading.given : NULL, out, err)) == 0)
+        rc = sf_walks_section_read(&layers, out, err);
     sf_layers_free(&layers);
     return rc;
 }
 
-static int read_pipelines(const struct sf_ini *file, const struct sf_ini *given, size_t chosen,
-                          struct sf_config *config, struct sf_error *err)
+static int read_pipelines(struct reading reading, size_t chosen, struct sf_error *err)
 {
-    const struct sf_layer over = { given, &given->sections[SF_GIVEN_PIPELINE] };
+    const struct sf_ini *file = reading.file;
+    struct sf_pipeline_config *pipelines = reading.config->pipelines;
     if (!file->path)
-        return read_pipeline(&over, (struct sf_layer){ file, &no_keys }, config->pipelines, err);
+        return read_pipeline(reading, &no_keys, true, pipelines, err);
     int rc = 0;
     for (size_t i = 0, index = 0; rc == 0 && i < file->section_count; i++) {
-        const struct sf_layer own = { file, &file->sections[i] };
-        if (!sf_pipeline_name_of(own.section))
+        if (!sf_pipeline_name_of(&file->sections[i]))
             continue;
-        rc = read_pipeline(index == chosen ? &over : NULL, own, &config->pipelines[index], err);
+        rc = read_pipeline(reading, &file->sections[i], index == chosen, &pipelines[index], err);
         index++;
     }
     return rc;
@@ -141,7 +159,9 @@ int sf_config_load_recipe(const struct sf_recipe *recipe, const char *pipeline,
     if (rc == 0)
         rc = read_service(&file, &given, &config, err);
     if (rc == 0)
-        rc = read_pipelines(&file, &given, chosen, &config, err);
+        rc = sf_graphs_read(&file, &config, err);
+    if (rc == 0)
+        rc = read_pipelines((struct reading){ &file, &given, &config }, chosen, err);
     sf_ini_free(&file);
     sf_ini_free(&given);
     if (rc < 0) {
@@ -176,6 +196,9 @@ void sf_config_free(struct sf_config *config)
 {
     for (size_t i = 0; i < config->pipeline_count; i++)
         free_pipeline(&config->pipelines[i]);
+    for (size_t i = 0; i < config->graph_count; i++)
+        sf_graph_config_free(&config->graphs[i]);
+    free(config->graphs);
     free(config->pipelines);
     free(config->socket);
     free(config->cache);

@@ -172,6 +172,17 @@ int sf_file_list_expand(const struct sf_pipeline_config *pipeline, struct sf_fil
     return 0;
 }
 
+int sf_file_list_match(const char *folder, const char *pattern, struct sf_file_list *out,
+                       struct sf_error *err)
+{
+    struct expansion expansion = { .folder = folder };
+    int rc = add_entry(&expansion, pattern, err);
+    if (rc < 0)
+        sf_file_list_free(&expansion.list);
+    *out = expansion.list;
+    return rc;
+}
+
 void sf_file_list_free(struct sf_file_list *list)
 {
     for (size_t i = 0; i < list->count; i++)

@@ -12,12 +12,21 @@
 /* Bounds the time for a file in which every pipeline extends the one before. */
 enum { MAX_ANCESTORS = 64 };
 
-const char *sf_pipeline_name_of(const struct sf_ini_section *section)
+static const char *name_after(const struct sf_ini_section *section, const char *prefix)
 {
-    static const char prefix[] = "pipeline.";
-    size_t length = sizeof prefix - 1;
+    size_t length = strlen(prefix);
     bool matches = strncasecmp(section->name, prefix, length) == 0 && section->name[length];
     return matches ? section->name + length : NULL;
+}
+
+const char *sf_pipeline_name_of(const struct sf_ini_section *section)
+{
+    return name_after(section, "pipeline.");
+}
+
+const char *sf_graph_name_of(const struct sf_ini_section *section)
+{
+    return name_after(section, "graph.");
 }
 
 static int add_layer(struct sf_layers *layers, struct sf_layer layer, struct sf_error *err)

@@ -43,5 +43,6 @@ bool sf_layers_outranks(const struct sf_layers *layers, const char *key,
 
 /* NAME, if the section is [pipeline.NAME]; else NULL. */
 const char *sf_pipeline_name_of(const struct sf_ini_section *section);
+const char *sf_graph_name_of(const struct sf_ini_section *section);
 
 #endif

@@ -4,6 +4,11 @@
 
 #include "producer/config/config.h"
 #include "producer/config/layers.h"
+#include "producer/config/lists.h"
+
+/* Visits each file, glob or folder that a key names, and fails if there is none. */
+int sf_patterns_each(const struct sf_setting *setting, sf_list_visitor *visit, void *context,
+                     struct sf_error *err);
 
 /* Sets `patterns`, `folder` and `origin`. Even after a failure, the caller frees them. */
 int sf_patterns_read(const struct sf_setting *setting, struct sf_pipeline_config *pipeline,

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "base/sizes.h"
+#include "producer/config/batch_keys.h"
 #include "producer/config/feed_desc.h"
 #include "producer/config/formats.h"
 #include "producer/config/patterns.h"
@@ -15,8 +16,8 @@
 enum { DEFAULT_BATCH_SIZE = 1024 };
 
 struct draft {
+    struct sf_pipeline_config *pipeline; /* first, for the batch keys */
     const struct sf_layers *layers;
-    struct sf_pipeline_config *pipeline;
     struct sf_slot_list declared;
     struct sf_slot_index slots;
     bool has_leading_key;
@@ -26,13 +27,6 @@ struct draft {
 static struct sf_pipeline_config *pipeline_of(const void *target)
 {
     return ((const struct draft *)target)->pipeline;
-}
-
-static int read_kind(void *target, const struct sf_setting *setting, struct sf_error *err)
-{
-    static const struct sf_choice kinds[] = { { "slots", 0, false }, { 0 } };
-    int kind;
-    return sf_value_choice(setting->text, kinds, &kind, err);
 }
 
 static int read_files(void *target, const struct sf_setting *setting, struct sf_error *err)
@@ -243,26 +237,6 @@ static int read_header(void *target, const struct sf_setting *setting, struct sf
     return 0;
 }
 
-static int read_batch_size(void *target, const struct sf_setting *setting, struct sf_error *err)
-{
-    return sf_value_count(setting->text, SF_MAX_BATCH_SIZE, &pipeline_of(target)->batch_size, err);
-}
-
-static int read_shuffle(void *target, const struct sf_setting *setting, struct sf_error *err)
-{
-    return sf_value_flag(setting->text, &pipeline_of(target)->shuffle, err);
-}
-
-static int read_drop_last(void *target, const struct sf_setting *setting, struct sf_error *err)
-{
-    return sf_value_flag(setting->text, &pipeline_of(target)->drop_last, err);
-}
-
-static int read_seed(void *target, const struct sf_setting *setting, struct sf_error *err)
-{
-    return sf_value_number(setting->text, 0, UINT64_MAX, &pipeline_of(target)->seed, err);
-}
-
 static int read_chunk_size(void *target, const struct sf_setting *setting, struct sf_error *err)
 {
     uint64_t bytes = 0;
@@ -390,7 +364,7 @@ static const struct sf_condition if_keyed = { "format", "slot:value, value:slot,
 static const struct sf_condition unless_described = { "feed_desc", "nothing", has_own_slots };
 
 const struct sf_key sf_pipeline_keys[] = {
-    { .name = "kind", .read = read_kind },
+    { .name = "kind" },
     { .name = "files", .read = read_files, .example = "data/*.tsv" },
     { .name = "pipe_command", .read = read_pipe_command, .may_be_empty = true },
     { .name = "format", .read = read_format },
@@ -410,10 +384,10 @@ const struct sf_key sf_pipeline_keys[] = {
     { .name = "header", .read = read_header, .fallback = "auto", .condition = &if_delimited },
     { .name = "quotes", .read = read_quotes, .fallback = "yes", .condition = &if_delimited },
     { .name = "skip_lines", .read = read_skip_lines, .fallback = "0" },
-    { .name = "batch_size", .read = read_batch_size },
-    { .name = "shuffle", .read = read_shuffle, .fallback = "no" },
-    { .name = "drop_last", .read = read_drop_last, .fallback = "no" },
-    { .name = "seed", .read = read_seed, .fallback = "0" },
+    { .name = "batch_size", .read = sf_read_batch_size },
+    { .name = "shuffle", .read = sf_read_shuffle, .fallback = "no" },
+    { .name = "drop_last", .read = sf_read_drop_last, .fallback = "no" },
+    { .name = "seed", .read = sf_read_seed, .fallback = "0" },
     { .name = "chunk_size", .read = read_chunk_size, .fallback = "64KiB" },
     { .name = "shuffle_window", .read = read_shuffle_window, .fallback = "1024" },
     { .name = "split", .read = read_split, .fallback = "0:1" },

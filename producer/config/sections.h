@@ -2,11 +2,13 @@
 #ifndef SF_PRODUCER_CONFIG_SECTIONS_H
 #define SF_PRODUCER_CONFIG_SECTIONS_H
 
-#include "producer/config/config.h"
+#include "producer/config/graph_config.h"
 #include "producer/config/keys.h"
 
 extern const struct sf_key sf_service_keys[];
 extern const struct sf_key sf_pipeline_keys[];
+extern const struct sf_key sf_walks_keys[];
+extern const struct sf_key sf_graph_keys[]; /* their target is an sf_graph_config */
 
 int sf_service_section_read(const struct sf_layers *layers, struct sf_config *out,
                             struct sf_error *err);
@@ -14,5 +16,9 @@ int sf_service_section_read(const struct sf_layers *layers, struct sf_config *ou
 /* `out` has its name already, and is otherwise zero. */
 int sf_pipeline_section_read(const struct sf_layers *layers, struct sf_pipeline_config *out,
                              struct sf_error *err);
+
+/* `out` also has its graph, which has been read. */
+int sf_walks_section_read(const struct sf_layers *layers, struct sf_pipeline_config *out,
+                          struct sf_error *err);
 
 #endif

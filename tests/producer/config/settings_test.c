@@ -282,7 +282,7 @@ static void an_unknown_section_gets_the_nearest(void **state)
     check_refused("[pipelines.Clicks]\n", 1, "did you mean [pipeline.Clicks]");
     check_refused("[pipeline:a]\n", 1, "did you mean [pipeline.a]");
     check_refused("[pipeline]\n", 1, "did you mean [pipeline.NAME]");
-    check_refused("[DEFAULT]\n", 1, "expected [service] or");
+    check_refused("[DEFAULT]\n", 1, "expected [service], [pipeline.NAME] or");
 }
 
 static void a_file_needs_a_pipeline(void **state)

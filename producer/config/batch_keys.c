@@ -1,0 +1,51 @@
+#include "producer/config/batch_keys.h"
+
+#include "producer/config/text.h"
+#include "producer/config/values.h"
+
+static struct sf_pipeline_config *pipeline_of(void *target)
+{
+    return *(struct sf_pipeline_config **)target;
+}
+
+int sf_read_batch_size(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    return sf_value_count(setting->text, SF_MAX_BATCH_SIZE, &pipeline_of(target)->batch_size, err);
+}
+
+int sf_read_shuffle(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    return sf_value_flag(setting->text, &pipeline_of(target)->shuffle, err);
+}
+
+int sf_read_drop_last(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    return sf_value_flag(setting->text, &pipeline_of(target)->drop_last, err);
+}
+
+int sf_read_seed(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    return sf_value_number(setting->text, 0, UINT64_MAX, &pipeline_of(target)->seed, err);
+}
+
+int sf_kind_read(const struct sf_layers *layers, enum sf_pipeline_kind *out, struct sf_error *err)
+{
+    static const struct sf_choice kinds[] = { { "slots", SF_KIND_SLOTS, false },
+                                              { "walks", SF_KIND_WALKS, false },
+                                              { 0 } };
+    struct sf_setting setting = sf_layers_find(layers, "kind");
+    int kind = SF_KIND_SLOTS;
+    if (setting.text && sf_value_choice(setting.text, kinds, &kind, err) < 0) {
+        sf_error_set(err, -EINVAL, "kind: %s", err->message);
+        return sf_text_blame(setting.ini->path, setting.line, err);
+    }
+    *out = (enum sf_pipeline_kind)kind;
+    if (kind != SF_KIND_SLOTS)
+        return 0;
+    const char *key = sf_layers_find(layers, "graph").text ? "graph" : "edges";
+    setting = sf_layers_find(layers, key);
+    if (!setting.text)
+        return 0;
+    sf_error_set(err, -EINVAL, "%s applies only to graph pipelines; set kind = walks", key);
+    return sf_text_blame(setting.ini->path, setting.line, err);
+}

@@ -1,0 +1,17 @@
+/* The keys that pipelines of every kind have. */
+#ifndef SF_PRODUCER_CONFIG_BATCH_KEYS_H
+#define SF_PRODUCER_CONFIG_BATCH_KEYS_H
+
+#include "producer/config/config.h"
+#include "producer/config/keys.h"
+
+/* For a table whose target opens with a pointer to its sf_pipeline_config. */
+int sf_read_batch_size(void *target, const struct sf_setting *setting, struct sf_error *err);
+int sf_read_shuffle(void *target, const struct sf_setting *setting, struct sf_error *err);
+int sf_read_drop_last(void *target, const struct sf_setting *setting, struct sf_error *err);
+int sf_read_seed(void *target, const struct sf_setting *setting, struct sf_error *err);
+
+/* `kind`, which decides which table reads the rest. */
+int sf_kind_read(const struct sf_layers *layers, enum sf_pipeline_kind *out, struct sf_error *err);
+
+#endif

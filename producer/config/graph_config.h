@@ -1,0 +1,66 @@
+/* A [graph.NAME] section, checked and converted. docs/graphs.md describes every setting. */
+#ifndef SF_PRODUCER_CONFIG_GRAPH_CONFIG_H
+#define SF_PRODUCER_CONFIG_GRAPH_CONFIG_H
+
+#include "kernels/graph/topology.h"
+#include "producer/config/config.h"
+
+/* The types of a graph whose `edges` name none. */
+#define SF_PLAIN_NODE_TYPE "node"
+#define SF_PLAIN_EDGE_TYPE "node2node"
+
+#define SF_NO_TYPE UINT32_MAX
+enum { SF_MAX_EDGE_COLUMNS = 64, SF_MAX_NODE_SLOTS = 1024 };
+
+enum sf_id_type { SF_IDS_AUTO, SF_IDS_NUMBER, SF_IDS_TEXT };
+enum sf_repeats { SF_REPEATS_KEEP, SF_REPEATS_MERGE, SF_REPEATS_FIRST };
+enum sf_edge_column { SF_EDGE_SKIP, SF_EDGE_SOURCE, SF_EDGE_TARGET, SF_EDGE_WEIGHT };
+
+struct sf_graph_entry {
+    char *pattern; /* not yet expanded */
+    uint32_t type; /* of edges or of nodes; SF_NO_TYPE for a node file that was given none */
+};
+
+/* `edges` or `nodes` */
+struct sf_graph_files {
+    char *origin; /* "FILE:LINE", or "settings"; for messages */
+    char *folder;
+    struct sf_graph_entry *entries;
+    size_t count;
+};
+
+struct sf_edge_type_config {
+    char *name;
+    uint32_t source; /* a node type, as is the next */
+    uint32_t target;
+    uint32_t reverse; /* SF_NO_TYPE unless the graph is symmetric */
+};
+
+struct sf_graph_config {
+    char *name;
+    struct sf_graph_files edges; /* at least one */
+    struct sf_graph_files nodes;
+    bool has_types;
+    /* In the order of their first mention, as in the graph. Node files may add node types. */
+    char **node_type_names;
+    uint32_t node_type_count;
+    struct sf_edge_type_config *edge_types; /* reverses come after those that `edges` names */
+    uint32_t edge_type_count;
+    char **node_slots;
+    uint32_t node_slot_count;
+
+    bool is_adjacency;
+    bool is_symmetric;
+    bool gives_original_ids;
+    enum sf_repeats repeats;
+    enum sf_id_type id_type;
+    enum sf_header_choice header;
+    char separator;                       /* 0: found in each file */
+    uint8_t columns[SF_MAX_EDGE_COLUMNS]; /* each an sf_edge_column */
+    uint32_t column_count;                /* 0: found in each file */
+    uint64_t device_memory;               /* 0: as much as the device can spare */
+};
+
+void sf_graph_config_free(struct sf_graph_config *graph);
+
+#endif

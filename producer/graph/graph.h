@@ -1,0 +1,58 @@
+/* A graph's files as they were at one moment, ready for one device's kernels. It never changes. */
+#ifndef SF_PRODUCER_GRAPH_GRAPH_H
+#define SF_PRODUCER_GRAPH_GRAPH_H
+
+#include "kernels/device/device.h"
+#include "kernels/graph/topology.h"
+#include "producer/config/graph_config.h"
+#include "producer/slots/index.h"
+
+struct sf_graph {
+    struct sf_device device; /* with no threads */
+    struct sf_topology topology;
+    bool is_in_host_memory; /* though the device is a GPU */
+
+    /* The rest is host memory. */
+    const struct sf_node_type *node_types;
+    const char *const *node_type_names;
+    const struct sf_edge_type *edge_types;
+    const char *const *edge_type_names;
+    const uint64_t *edge_counts; /* of each type */
+    uint32_t edge_type_count;
+    const char *const *feature_slot_names;
+    bool has_string_ids;
+    bool has_colliding_ids; /* between types */
+    uint64_t input_bytes;
+    uint64_t fingerprint; /* of its files and settings; the same for copies on other machines */
+};
+
+/*
+ * The graph that is open on that device, if its files are unchanged; else the cache's, or one built
+ * from the files. The last two are -EINPROGRESS unless `may_take_long`. Any thread may call it.
+ */
+int sf_graph_open(const struct sf_graph_config *config, const struct sf_device_id *device,
+                  const struct sf_index_means *means, struct sf_graph **out, struct sf_error *err);
+struct sf_graph *sf_graph_retain(struct sf_graph *graph);
+void sf_graph_release(struct sf_graph *graph);
+/* A graph stays open between its users until this, which waits for caches being written. */
+void sf_graph_close_unused(void);
+
+/* Memory that kernels can use, for tables derived from a graph. Zeroed is empty. */
+struct sf_graph_table {
+    void *memory;
+    uint64_t bytes;
+    bool is_in_host_memory;
+};
+
+/* Within the graph's budget. Beyond it: pinned host memory if `is_essential`, else -ENOMEM. */
+int sf_graph_table_alloc(struct sf_graph *graph, uint64_t bytes, bool is_essential,
+                         struct sf_graph_table *out, struct sf_error *err);
+void sf_graph_table_free(struct sf_graph *graph, struct sf_graph_table *table);
+
+/*
+ * A sealed memfd, the caller's to close, with each node's id in the files: node_count uint64s, or
+ * for strings node_count + 1 uint64 offsets and then the text that they cut.
+ */
+int sf_graph_seal_ids(struct sf_graph *graph, int *fd, struct sf_error *err);
+
+#endif
