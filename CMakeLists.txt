@@ -3,6 +3,7 @@ project(slotfeed VERSION 0.1.0 LANGUAGES C)
 
 option(SLOTFEED_CUDA "Build the CUDA back end if nvcc is found" ON)
 option(SLOTFEED_PYTHON "Build the Python package if Python's headers are found" ON)
+option(SLOTFEED_PARQUET "Build the Parquet module if pyarrow is found" ON)
 option(SLOTFEED_TESTS "Build the tests and benchmarks" ON)
 option(SLOTFEED_WERROR "Treat warnings as errors" OFF)
 set(SLOTFEED_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
@@ -44,14 +45,18 @@ slotfeed_layer(sf_config producer/config)
 target_link_libraries(sf_config PUBLIC sf_base PRIVATE deps::iniparser)
 
 slotfeed_layer(sf_producer producer/io producer/epoch producer/slots producer/graph
-               producer/service)
+               producer/parquet producer/service)
 target_link_libraries(sf_producer PUBLIC sf_config sf_shm sf_kernels
-                      PRIVATE deps::uring deps::random123 deps::xxhash deps::zstd deps::z)
+                      PRIVATE deps::uring deps::random123 deps::xxhash deps::zstd deps::z
+                              ${CMAKE_DL_LIBS})
 
 add_subdirectory(consumer)
 add_subdirectory(cli)
 if(SLOTFEED_PYTHON)
   add_subdirectory(consumer/python)
+endif()
+if(SLOTFEED_PARQUET)
+  add_subdirectory(producer/parquet/arrow)
 endif()
 if(SLOTFEED_TESTS)
   enable_testing()

@@ -6,6 +6,7 @@
 
 #include "base/sizes.h"
 #include "cli/guess/ini_text.h"
+#include "cli/guess/parquet.h"
 #include "cli/trainer.h"
 #include "producer/config/text.h"
 
@@ -94,20 +95,11 @@ static bool marks_a_slot_used(const char *feed_desc)
     return loads;
 }
 
-static int guess_ini(struct init *init, const char *const *operands, struct sf_error *err)
+static int guess_text(struct init *init, struct sf_error *err)
 {
-    int rc = find_files(init, operands, err);
+    int rc = sf_sample_take(&init->files, &init->sample, err);
     if (rc < 0)
         return rc;
-    bool are_all_records = set_others_aside(init);
-    if (init->files.count == 0)
-        return sf_fail(err, -EINVAL, "these files only describe data; give init the records too");
-    rc = sf_sample_take(&init->files, &init->sample, err);
-    if (rc < 0)
-        return rc;
-    init->guess = calloc(1, sizeof *init->guess);
-    if (!init->guess)
-        return sf_fail_memory(err);
     const struct sf_sampled_file *first = init->sample.files;
     if (strncmp(first->lines->at, "{\"", 2) == 0)
         return sf_fail(err, -EBADMSG,
@@ -124,6 +116,25 @@ static int guess_ini(struct init *init, const char *const *operands, struct sf_e
                        "%s is in no known format: no separator cuts most of its "
                        "lines into the same number of columns",
                        first->path);
+    return 0;
+}
+
+static int guess_ini(struct init *init, const char *const *operands, struct sf_error *err)
+{
+    int rc = find_files(init, operands, err);
+    if (rc < 0)
+        return rc;
+    bool are_all_records = set_others_aside(init);
+    if (init->files.count == 0)
+        return sf_fail(err, -EINVAL, "these files only describe data; give init the records too");
+    init->guess = calloc(1, sizeof *init->guess);
+    if (!init->guess)
+        return sf_fail_memory(err);
+    rc = sf_files_are_parquet(&init->files)
+             ? sf_guess_parquet(&init->files, init->guess, &init->sample.is_whole, err)
+             : guess_text(init, err);
+    if (rc < 0)
+        return rc;
     struct sf_guess_sources sources = init->sources;
     sources.entries = are_all_records ? sources.entries : init->files;
     sources.uses_all_slots = sources.feed_desc && !marks_a_slot_used(sources.feed_desc);

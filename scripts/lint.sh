@@ -11,7 +11,8 @@ project_files() {
 
 lint_clang-format() {
     install_packages clang-format:clang-format
-    project_files '*.c' '*.h' '*.cu' '*.cuh' | xargs -0 clang-format --dry-run --Werror
+    project_files '*.c' '*.h' '*.cc' '*.hh' '*.cu' '*.cuh' |
+        xargs -0 clang-format --dry-run --Werror
 }
 
 lint_clang-tidy() {

@@ -66,16 +66,26 @@ install_frameworks() {
         install_python_tools test "about 7 GB; SLOTFEED_TEST_PYTHON names a Python to use instead"
 }
 
+# The Parquet module is built on the libraries in Arrow's wheel. All else builds without them.
+install_arrow() {
+    install_packages python3:python3
+    # Called directly before ||, a function would carry on after a failed command.
+    install_python_tools arrow "about 160 MB, to read Parquet" &
+    wait $! || say "Going on without Parquet"
+}
+
 # usage: configure FOLDER [CMAKE_OPTION...]
 configure() {
     install_packages gcc:cc g++:c++ libc6-dev cmake:cmake ninja-build:ninja liburing-dev \
         libiniparser-dev libjansson-dev librandom123-dev libxxhash-dev libzstd-dev zlib1g-dev \
         libcmocka-dev
+    install_arrow
     local architectures=-UCMAKE_CUDA_ARCHITECTURES
     if [[ ${SLOTFEED_CUDA_ARCHITECTURES:-} ]]; then
         architectures=-DCMAKE_CUDA_ARCHITECTURES=$SLOTFEED_CUDA_ARCHITECTURES
     fi
     CMAKE_GENERATOR=Ninja cmake -S "$root" -B "$1" --log-level=NOTICE --no-warn-unused-cli \
+        -DSLOTFEED_ARROW_PYTHON="$build/venv-arrow/bin/python" \
         "$architectures" -DSLOTFEED_WERROR="${SLOTFEED_WERROR:-OFF}" "${@:2}" >/dev/null
 }
 

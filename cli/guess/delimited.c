@@ -139,7 +139,7 @@ static bool names_a_time(const char *name)
 }
 
 /* In a table, a whole number is a quantity unless something says that it is a key. */
-static enum sf_slot_type type_of_numbers(const struct sf_guessed_slot *slot)
+enum sf_slot_type sf_guess_type_of_numbers(const struct sf_guessed_slot *slot)
 {
     enum { RARE = 100 };
     const struct sf_evidence *evidence = &slot->evidence;
@@ -171,15 +171,19 @@ static void settle_row_numbers(struct sf_guess *guess)
         strcpy(first->name, "row");
 }
 
-static void settle_types(struct sf_guess *guess)
+bool sf_guess_holds_text_lists(const struct sf_guessed_slot *slot)
 {
     enum { RARE = 20 };
+    return slot->type == SF_SLOT_TEXT && slot->evidence.lists * RARE > slot->evidence.cells;
+}
+
+static void settle_types(struct sf_guess *guess)
+{
     for (size_t i = 0; i < guess->slot_count; i++) {
         struct sf_guessed_slot *slot = &guess->slots[i];
         if (sf_evidence_is_numeric(&slot->evidence))
-            slot->type = type_of_numbers(slot);
-        slot->is_text_list = slot->type == SF_SLOT_TEXT && !guess->list_separator &&
-                             slot->evidence.lists * RARE > slot->evidence.cells;
+            slot->type = sf_guess_type_of_numbers(slot);
+        slot->is_text_list = !guess->list_separator && sf_guess_holds_text_lists(slot);
     }
     /* A column that is empty throughout is likely of a kind with those around it, or inside "::".
      */

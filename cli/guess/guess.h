@@ -58,6 +58,9 @@ void sf_guess_drop_slots(struct sf_guess *guess, size_t first, size_t count);
 /* Once the evidence is in: types, then the label, whose type is float. */
 void sf_guess_types(struct sf_guess *guess);
 void sf_guess_label(struct sf_guess *guess);
+/* For a table's column, whose slot so far has the type that its values suggest. */
+enum sf_slot_type sf_guess_type_of_numbers(const struct sf_guessed_slot *slot);
+bool sf_guess_holds_text_lists(const struct sf_guessed_slot *slot);
 /* Calls the slots still unnamed `stem` and a number from 1, or the floats `float_stem`, if given.
  */
 void sf_guess_make_up_names(struct sf_guess *guess, const char *stem, const char *float_stem);

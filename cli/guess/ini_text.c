@@ -100,14 +100,15 @@ static void explain_slots(FILE *out, const struct sf_guess *guess, const struct 
     fputs("\n; id, hex and text become ids, for embeddings; float and int become dense columns;\n"
           "; a string comes back with the batch as it is; skip leaves a slot out.\n",
           out);
-    if (guess->format == SF_FORMAT_DELIMITED)
+    if (sf_format_has_columns(guess->format))
         fputs(
             "; Small whole numbers were taken for quantities. Make those that name something id.\n",
             out);
     if (guess->made_up_names)
         fputs("; The files do not name these slots, so rename them as you like.\n", out);
     if (guess->columns_left_out)
-        fprintf(out, "; Columns left out, as unnamed, named twice or not in every file: %zu.\n",
+        fprintf(out, "; Columns left out, as %s, named twice or not in every file: %zu.\n",
+                guess->format == SF_FORMAT_PARQUET ? "an index, unreadable" : "unnamed",
                 guess->columns_left_out);
     if (sf_format_is_keyed(guess->format) && guess->format != SF_FORMAT_LIBSVM && !sample->is_whole)
         fputs("; A slot too rare to be in the sample is ignored until it is added here.\n", out);

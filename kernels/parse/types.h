@@ -6,10 +6,11 @@
 enum sf_format {
     SF_FORMAT_DELIMITED,
     SF_FORMAT_MULTISLOT,
-    SF_FORMAT_SLOT_VALUE, /* keyed, as are the rest: each token names its slot */
+    SF_FORMAT_SLOT_VALUE, /* keyed, as are the next three: each token names its slot */
     SF_FORMAT_VALUE_SLOT,
     SF_FORMAT_LIBSVM,
     SF_FORMAT_LIBFFM,
+    SF_FORMAT_PARQUET, /* no text, so the parser never meets it */
 };
 
 enum sf_slot_type {

@@ -44,6 +44,7 @@ struct sf_pipeline_config {
     uint32_t prefix_slot_count; /* the first ones, which `prefixes` implies */
     char separator;             /* 0: found in each file */
     char list_separator;        /* 0: a bar, except in files whose separator is a bar */
+    uint8_t time_scale;         /* the digits after the second that Parquet's times keep */
     enum sf_header_choice header;
     uint32_t batch_size;
     bool shuffle;

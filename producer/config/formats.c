@@ -1,5 +1,6 @@
 #include "producer/config/formats.h"
 
+#include <fnmatch.h>
 #include <strings.h>
 
 #include "base/sizes.h"
@@ -7,18 +8,37 @@
 #include "producer/config/text.h"
 
 const struct sf_choice sf_formats[] = {
-    { "delimited", SF_FORMAT_DELIMITED, false },
-    { "multislot", SF_FORMAT_MULTISLOT, false },
-    { "slot:value", SF_FORMAT_SLOT_VALUE, false },
-    { "value:slot", SF_FORMAT_VALUE_SLOT, false },
-    { "libsvm", SF_FORMAT_LIBSVM, false },
-    { "libffm", SF_FORMAT_LIBFFM, false },
-    { 0 },
+    { "delimited", SF_FORMAT_DELIMITED, false },   { "multislot", SF_FORMAT_MULTISLOT, false },
+    { "slot:value", SF_FORMAT_SLOT_VALUE, false }, { "value:slot", SF_FORMAT_VALUE_SLOT, false },
+    { "libsvm", SF_FORMAT_LIBSVM, false },         { "libffm", SF_FORMAT_LIBFFM, false },
+    { "parquet", SF_FORMAT_PARQUET, false },       { 0 },
 };
 
 bool sf_format_is_keyed(enum sf_format format)
 {
-    return format != SF_FORMAT_DELIMITED && format != SF_FORMAT_MULTISLOT;
+    return format >= SF_FORMAT_SLOT_VALUE && format <= SF_FORMAT_LIBFFM;
+}
+
+bool sf_format_has_columns(enum sf_format format)
+{
+    return format == SF_FORMAT_DELIMITED || format == SF_FORMAT_PARQUET;
+}
+
+bool sf_is_named_parquet(const char *pattern)
+{
+    return fnmatch("*.parquet", pattern, FNM_CASEFOLD | FNM_LEADING_DIR) == 0 ||
+           fnmatch("*.pq", pattern, FNM_CASEFOLD) == 0;
+}
+
+int sf_read_time_unit(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    static const struct sf_choice units[] = {
+        { "s", 0, false }, { "ms", 3, false }, { "us", 6, false }, { "ns", 9, false }, { 0 },
+    };
+    int digits = 0;
+    int rc = sf_value_choice(setting->text, units, &digits, err);
+    (*(struct sf_pipeline_config **)target)->time_scale = (uint8_t)digits;
+    return rc;
 }
 
 enum { INS_ID = 1, CONTENT = 2, LOGKEY = 4 };

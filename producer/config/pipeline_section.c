@@ -31,7 +31,12 @@ static struct sf_pipeline_config *pipeline_of(const void *target)
 
 static int read_files(void *target, const struct sf_setting *setting, struct sf_error *err)
 {
-    return sf_patterns_read(setting, pipeline_of(target), err);
+    struct sf_pipeline_config *pipeline = pipeline_of(target);
+    int rc = sf_patterns_read(setting, pipeline, err);
+    bool has_command = sf_layers_find(((struct draft *)target)->layers, "pipe_command").text;
+    if (rc == 0 && !has_command && sf_is_named_parquet(pipeline->patterns[0]))
+        pipeline->format = SF_FORMAT_PARQUET; /* unless `format`, which is read later, differs */
+    return rc;
 }
 
 static int read_pipe_command(void *target, const struct sf_setting *setting, struct sf_error *err)
@@ -357,6 +362,18 @@ static bool is_delimited(const void *target)
     return pipeline_of(target)->format == SF_FORMAT_DELIMITED;
 }
 
+static bool has_columns(const void *target)
+{
+    return sf_format_has_columns(pipeline_of(target)->format);
+}
+
+static bool is_parquet(const void *target)
+{
+    return pipeline_of(target)->format == SF_FORMAT_PARQUET;
+}
+
+static const struct sf_condition if_columns = { "format", "delimited or parquet", has_columns };
+static const struct sf_condition if_parquet = { "format", "parquet", is_parquet };
 static const struct sf_condition if_delimited = { "format", "delimited", is_delimited };
 static const struct sf_condition if_multislot = { "format", "multislot", is_multislot };
 static const struct sf_condition if_keyed = { "format", "slot:value, value:slot, libsvm or libffm",
@@ -378,12 +395,13 @@ const struct sf_key sf_pipeline_keys[] = {
     { .name = "leading", .read = read_leading, .may_be_empty = true, .condition = &if_keyed },
     { .name = "label", .read = read_label },
     { .name = "extra", .read = read_extra, .may_be_empty = true },
-    { .name = "lists", .read = read_lists, .may_be_empty = true, .condition = &if_delimited },
+    { .name = "lists", .read = read_lists, .may_be_empty = true, .condition = &if_columns },
     { .name = "separator", .read = read_separator, .condition = &if_delimited },
-    { .name = "list_separator", .read = read_list_separator, .condition = &if_delimited },
+    { .name = "list_separator", .read = read_list_separator, .condition = &if_columns },
     { .name = "header", .read = read_header, .fallback = "auto", .condition = &if_delimited },
     { .name = "quotes", .read = read_quotes, .fallback = "yes", .condition = &if_delimited },
     { .name = "skip_lines", .read = read_skip_lines, .fallback = "0" },
+    { .name = "time_unit", .read = sf_read_time_unit, .fallback = "us", .condition = &if_parquet },
     { .name = "batch_size", .read = sf_read_batch_size },
     { .name = "shuffle", .read = sf_read_shuffle, .fallback = "no" },
     { .name = "drop_last", .read = sf_read_drop_last, .fallback = "no" },
@@ -434,6 +452,10 @@ static int settle(const struct draft *draft, struct sf_error *err)
     struct sf_pipeline_config *pipeline = draft->pipeline;
     if (sf_format_settle(pipeline, draft->has_leading_key, err) < 0)
         return blame_key(draft, slots_key(draft), err);
+    if (is_parquet(draft) && pipeline->pipe_command) {
+        sf_error_set(err, -EINVAL, "it prints text, so it cannot go with `format = parquet`");
+        return blame_key(draft, "pipe_command", err);
+    }
     if (needs_default_label(draft))
         choose_default_label(&draft->slots);
     if (pipeline->negative_rate < SF_SPLIT_WHOLE && check_label_for_sampling(pipeline, err) < 0)

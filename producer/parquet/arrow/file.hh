@@ -1,0 +1,70 @@
+/* What the module's sources share. They throw, and only the exported functions catch. */
+#ifndef SF_PRODUCER_PARQUET_ARROW_FILE_HH
+#define SF_PRODUCER_PARQUET_ARROW_FILE_HH
+
+#include <map>
+#include <mutex>
+#include <parquet/column_reader.h>
+#include <parquet/file_reader.h>
+
+#include "producer/parquet/module.h"
+
+/* Where some rows start among the levels of a leaf of lists, which its pages do not tell. */
+struct landmarks {
+    std::mutex lock;
+    std::map<int64_t, int64_t> level_of_row{ { 0, 0 } };
+};
+
+struct sf_arrow_file {
+    explicit sf_arrow_file(int fd);
+    sf_leaf_size size_of(uint32_t group, uint32_t leaf) const;
+    landmarks &landmarks_of(uint32_t group, uint32_t leaf);
+
+    std::unique_ptr<parquet::ParquetFileReader> reader;
+    std::vector<sf_leaf> leaves;
+    std::vector<std::string> names;
+    std::vector<uint64_t> group_rows;
+
+  private:
+    std::mutex lock;
+    std::map<std::pair<uint32_t, uint32_t>, landmarks> all_landmarks;
+};
+
+struct sf_arrow_reader {
+    sf_arrow_reader(sf_arrow_file &owner, uint32_t group_number, uint32_t leaf_number);
+    void seek(int64_t target_row);
+    sf_levels read(int64_t end_row);
+
+  private:
+    bool refill(int64_t most_levels);
+    bool passes_over(const parquet::DataPageStats &page);
+    void skip_to(int64_t level);
+    void pass_lists(int64_t target_row);
+    sf_levels take_lists(int64_t end_row);
+
+    sf_arrow_file &file;
+    const uint32_t group;
+    const uint32_t leaf;
+    const sf_leaf type;
+    std::shared_ptr<parquet::ColumnReader> column;
+    size_t value_bytes = 0;
+    int64_t row = 0; /* how many have been started */
+
+    /* These count levels. */
+    int64_t decoded = 0;
+    int64_t page_end = 0;
+    int64_t wanted = 0; /* pages before it are not unpacked */
+
+    uint32_t level_count = 0;
+    uint32_t level_at = 0;
+    uint32_t value_at = 0;
+    uint32_t value_count = 0;
+    int16_t definitions[SF_MOST_LEVELS] = {};
+    int16_t repetitions[SF_MOST_LEVELS] = {};
+    alignas(sf_bytes) uint8_t values[SF_MOST_LEVELS * sizeof(sf_bytes)];
+};
+
+/* Arrow's own, with room after each buffer to read text a word at a time. */
+arrow::MemoryPool *padded_pool();
+
+#endif

@@ -1,0 +1,153 @@
+/* Going through one leaf of one row group, by rows. */
+#include "producer/parquet/arrow/file.hh"
+
+#include <algorithm>
+
+namespace
+{
+
+constexpr int64_t levels_between_landmarks = 1 << 15;
+
+static_assert(sizeof(parquet::ByteArray) == sizeof(sf_bytes) &&
+              offsetof(parquet::ByteArray, ptr) == offsetof(sf_bytes, at));
+
+template <typename Use> int64_t with_type(parquet::ColumnReader &column, Use use)
+{
+    switch (column.type()) {
+    case parquet::Type::BOOLEAN:
+        return use(static_cast<parquet::BoolReader &>(column));
+    case parquet::Type::INT32:
+        return use(static_cast<parquet::Int32Reader &>(column));
+    case parquet::Type::INT64:
+        return use(static_cast<parquet::Int64Reader &>(column));
+    case parquet::Type::INT96:
+        return use(static_cast<parquet::Int96Reader &>(column));
+    case parquet::Type::FLOAT:
+        return use(static_cast<parquet::FloatReader &>(column));
+    case parquet::Type::DOUBLE:
+        return use(static_cast<parquet::DoubleReader &>(column));
+    case parquet::Type::BYTE_ARRAY:
+        return use(static_cast<parquet::ByteArrayReader &>(column));
+    default:
+        return use(static_cast<parquet::FixedLenByteArrayReader &>(column));
+    }
+}
+
+[[noreturn]] void fail_row_count()
+{
+    throw std::runtime_error("its pages do not hold the rows that the footer counts");
+}
+
+} // namespace
+
+sf_arrow_reader::sf_arrow_reader(sf_arrow_file &owner, uint32_t group_number, uint32_t leaf_number)
+    : file(owner), group(group_number), leaf(leaf_number), type(file.leaves[leaf])
+{
+    auto pages = file.reader->RowGroup(group)->GetColumnPageReader(leaf);
+    pages->set_data_page_filter([this](const auto &page) { return passes_over(page); });
+    column = parquet::ColumnReader::Make(file.reader->metadata()->schema()->Column(leaf),
+                                         std::move(pages), padded_pool());
+    value_bytes = parquet::GetTypeByteSize(column->type());
+}
+
+bool sf_arrow_reader::passes_over(const parquet::DataPageStats &page)
+{
+    page_end += page.num_values;
+    if (page_end <= wanted)
+        decoded += page.num_values;
+    return page_end <= wanted;
+}
+
+bool sf_arrow_reader::refill(int64_t most_levels)
+{
+    int64_t stored = 0;
+    level_count = with_type(*column, [&]<typename Type>(parquet::TypedColumnReader<Type> &typed) {
+        return typed.ReadBatch(std::min<int64_t>(most_levels, SF_MOST_LEVELS), definitions,
+                               repetitions, reinterpret_cast<typename Type::c_type *>(values),
+                               &stored);
+    });
+    level_at = value_at = 0;
+    value_count = stored;
+    decoded += level_count;
+    return level_count > 0;
+}
+
+/* Arrow would unpack each page that it skips, so those are filtered out instead. */
+void sf_arrow_reader::skip_to(int64_t level)
+{
+    wanted = level;
+    level_at = level_count;
+    while (decoded < level) {
+        if (!column->HasNext())
+            fail_row_count();
+        int64_t count = std::min(level, page_end) - decoded;
+        if (with_type(*column, [&](auto &typed) { return typed.Skip(count); }) != count)
+            fail_row_count();
+        decoded += count;
+    }
+}
+
+/* Readers of one leaf wait for each other here, so that only the first decodes what they pass. */
+void sf_arrow_reader::pass_lists(int64_t target_row)
+{
+    landmarks &known = file.landmarks_of(group, leaf);
+    std::lock_guard held(known.lock);
+    auto [known_row, known_level] = *std::prev(known.level_of_row.upper_bound(target_row));
+    if (known_level >= decoded) {
+        skip_to(known_level);
+        row = known_row;
+    }
+    for (sf_levels levels; (levels = take_lists(target_row)).count > 0;) {
+        const int16_t *end = levels.repetitions + levels.count;
+        const int16_t *start = std::find(levels.repetitions, end, 0);
+        int64_t level = decoded - level_count + (start - repetitions);
+        if (start < end && level >= known_level + levels_between_landmarks)
+            known.level_of_row[row - std::count(start, end, 0)] = known_level = level;
+    }
+}
+
+void sf_arrow_reader::seek(int64_t target_row)
+{
+    if (target_row == row)
+        return;
+    if (type.item_level)
+        pass_lists(target_row);
+    else
+        skip_to(row = target_row);
+}
+
+/* A row's end shows only in the level after it, so some stay for the next call. */
+sf_levels sf_arrow_reader::take_lists(int64_t end_row)
+{
+    if (level_at == level_count && !refill(SF_MOST_LEVELS) && row < end_row)
+        fail_row_count();
+    uint32_t end = level_at;
+    uint32_t stored = 0;
+    int64_t started = row;
+    for (; end < level_count && (started < end_row || repetitions[end]); end++) {
+        started += repetitions[end] == 0;
+        stored += definitions[end] == type.value_level;
+    }
+    bool has_more_rows = end < level_count && uint64_t(started) == file.group_rows[group];
+    if (has_more_rows || (row == 0 && end > 0 && repetitions[0]) || value_at + stored > value_count)
+        fail_row_count();
+    sf_levels levels = { end - level_at, stored, definitions + level_at, repetitions + level_at,
+                         values + value_at * value_bytes };
+    row = started;
+    level_at = end;
+    value_at += stored;
+    return levels;
+}
+
+sf_levels sf_arrow_reader::read(int64_t end_row)
+{
+    if (type.item_level)
+        return take_lists(end_row);
+    if (row == end_row)
+        return {};
+    if (!refill(end_row - row) ||
+        std::count(definitions, definitions + level_count, type.value_level) != value_count)
+        fail_row_count();
+    row += level_count;
+    return { level_count, value_count, definitions, repetitions, values };
+}

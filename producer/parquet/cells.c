@@ -1,0 +1,216 @@
+#include "producer/parquet/cells.h"
+
+#include <stdlib.h>
+
+#include "kernels/parse/token.h"
+
+enum { MOST_WORDS = 1 << 27 };
+
+/* Some levels, with their values converted. */
+struct piece {
+    const struct sf_binding *binding;
+    const struct sf_levels *levels;
+    uint64_t words[SF_MOST_LEVELS + 1];
+    uint8_t conversions[SF_MOST_LEVELS + 1];
+};
+
+void sf_cells_clear(struct sf_cells *cells)
+{
+    free(cells->failure);
+    cells->failure = NULL;
+    cells->rows = 0;
+    cells->flaw_count = 0;
+    cells->may_have_lists = false;
+}
+
+/* One more than they need, so that an empty last row can be read like any other. */
+static int reserve_words(struct sf_cells *cells, uint64_t more, struct sf_error *err)
+{
+    uint64_t needed = cells->starts[cells->rows] + more;
+    if (needed > MOST_WORDS)
+        return sf_fail(err, -ENOMEM,
+                       "the rows around this one are far longer than their row group's average, "
+                       "and take more than 1GiB; write them in smaller row groups");
+    bool fits = needed < cells->word_capacity ||
+                sf_grow(&cells->words, &cells->word_capacity, needed + 1, sizeof *cells->words);
+    return fits ? 0 : sf_fail_memory(err);
+}
+
+int sf_cells_reserve(struct sf_cells *cells, uint32_t rows, struct sf_error *err)
+{
+    if (!sf_grow(&cells->starts, &cells->start_capacity, rows + 1, sizeof *cells->starts))
+        return sf_fail_memory(err);
+    cells->starts[0] = 0;
+    return reserve_words(cells, rows, err);
+}
+
+/* The usual case, without a branch: each level is a row, with a word or none. */
+static void add_singles(struct sf_cells *cells, struct piece *piece)
+{
+    const int16_t *definitions = piece->levels->definitions;
+    const int16_t value_level = piece->binding->leaf.value_level;
+    const uint32_t count = piece->levels->count;
+    const uint32_t value_count = piece->levels->value_count;
+    uint32_t *restrict starts = cells->starts + cells->rows;
+    uint64_t *restrict words = cells->words;
+    uint32_t end = *starts++;
+    cells->rows += count;
+    if (!memchr(piece->conversions, SF_NO_VALUE, value_count)) {
+        memcpy(words + end, piece->words, value_count * sizeof *words);
+        for (uint32_t i = 0; i < count; i++)
+            starts[i] = end += definitions[i] == value_level;
+        return;
+    }
+    piece->words[value_count] = piece->conversions[value_count] = 0;
+    for (uint32_t i = 0, value = 0; i < count; i++) {
+        uint32_t is_stored = definitions[i] == value_level;
+        words[end] = piece->words[value];
+        starts[i] = end += is_stored & piece->conversions[value];
+        value += is_stored;
+    }
+}
+
+static int add_flaw(struct sf_cells *cells, struct sf_bytes text, struct sf_error *err)
+{
+    if (cells->flaw_count && cells->flaws[cells->flaw_count - 1].row == cells->rows - 1)
+        return 0;
+    if (!sf_grow(&cells->flaws, &cells->flaw_capacity, cells->flaw_count + 1, sizeof *cells->flaws))
+        return sf_fail_memory(err);
+    struct sf_flaw *flaw = &cells->flaws[cells->flaw_count++];
+    flaw->row = cells->rows - 1;
+    flaw->length = (uint8_t)sf_min(text.length, sizeof flaw->text);
+    memcpy(flaw->text, text.at, flaw->length);
+    if (flaw->length < text.length)
+        memset(flaw->text + flaw->length - 3, '.', 3);
+    return 0;
+}
+
+static int add_split(struct sf_cells *cells, const struct sf_binding *binding, struct sf_bytes text,
+                     struct sf_error *err)
+{
+    const uint8_t *end = text.at + text.length;
+    for (const uint8_t *at = text.at, *stop; at <= end; at = stop + 1) {
+        stop = memchr(at, binding->list_separator, (size_t)(end - at));
+        stop = stop ? stop : end;
+        struct sf_bytes item = sf_bytes_trimmed((struct sf_bytes){ (uint32_t)(stop - at), at });
+        if (item.length == 0 && sf_is_blank(binding->list_separator))
+            continue;
+        int rc = reserve_words(cells, SF_MOST_LEVELS + 1, err);
+        if (rc < 0)
+            return rc;
+        if (!sf_convert_item(binding, item, &cells->words[cells->starts[cells->rows]++]))
+            return add_flaw(cells, item, err);
+    }
+    return 0;
+}
+
+/* Leaves room for a word from each of the piece's other levels. */
+static int add_unconverted(struct sf_cells *cells, const struct piece *piece, uint32_t value,
+                           struct sf_error *err)
+{
+    const struct sf_binding *binding = piece->binding;
+    struct sf_spelling room;
+    struct sf_bytes text = sf_spell_value(binding, piece->levels->values, value, &room);
+    if (!sf_is_string(binding->column))
+        return binding->list_separator ? add_split(cells, binding, text, err)
+                                       : add_flaw(cells, text, err);
+    uint32_t words = (uint32_t)sf_divide_up(text.length, 8);
+    int rc = reserve_words(cells, words + SF_MOST_LEVELS, err);
+    if (rc < 0)
+        return rc;
+    sf_pack_string(cells->words + cells->starts[cells->rows], text.at, text.length, SF_NO_ESCAPES);
+    cells->starts[cells->rows] += words;
+    return 0;
+}
+
+/* A list's item that is null or NaN: a dense slot's others must keep their places. */
+static int add_gap(struct sf_cells *cells, struct sf_column column, struct sf_error *err)
+{
+    if (column.flags & SF_COLUMN_REQUIRED)
+        return add_flaw(cells, (struct sf_bytes){ 4, (const uint8_t *)"null" }, err);
+    if (sf_is_dense(column))
+        cells->words[cells->starts[cells->rows]++] = 0;
+    return 0;
+}
+
+static int add_any(struct sf_cells *cells, const struct piece *piece, struct sf_error *err)
+{
+    const struct sf_levels levels = *piece->levels;
+    const struct sf_leaf leaf = piece->binding->leaf;
+    cells->may_have_lists = true;
+    uint32_t end = cells->starts[cells->rows];
+    for (uint32_t i = 0, value = 0; i < levels.count; i++) {
+        bool is_stored = levels.definitions[i] == leaf.value_level;
+        uint8_t conversion = is_stored ? piece->conversions[value] : SF_NO_VALUE;
+        cells->rows += levels.repetitions[i] == 0;
+        if (conversion == SF_CONVERTED) {
+            cells->words[end++] = piece->words[value++];
+            cells->starts[cells->rows] = end;
+            continue;
+        }
+        cells->starts[cells->rows] = end;
+        int rc = conversion == SF_UNCONVERTED ? add_unconverted(cells, piece, value, err)
+                 : leaf.item_level && levels.definitions[i] >= leaf.item_level
+                     ? add_gap(cells, piece->binding->column, err)
+                     : 0;
+        if (rc < 0)
+            return rc;
+        end = cells->starts[cells->rows];
+        value += is_stored;
+    }
+    return 0;
+}
+
+int sf_cells_add(struct sf_cells *cells, const struct sf_binding *binding,
+                 const struct sf_levels *levels, struct sf_error *err)
+{
+    int rc = reserve_words(cells, levels->count, err);
+    if (rc < 0)
+        return rc;
+    struct piece piece;
+    piece.binding = binding;
+    piece.levels = levels;
+    if (sf_convert_values(binding, levels->values, levels->value_count, piece.words,
+                          piece.conversions) ||
+        binding->leaf.item_level)
+        return add_any(cells, &piece, err);
+    add_singles(cells, &piece);
+    return 0;
+}
+
+void sf_cells_fail(struct sf_cells *cells, const struct sf_error *reason)
+{
+    cells->rows -= cells->rows > 0;
+    cells->failure = malloc(sizeof *reason);
+    if (cells->failure)
+        *cells->failure = *reason;
+}
+
+void sf_cells_free(struct sf_cells *cells)
+{
+    free(cells->starts);
+    free(cells->words);
+    free(cells->flaws);
+    free(cells->failure);
+    *cells = (struct sf_cells){ 0 };
+}
+
+uint64_t sf_cells_memory(const struct sf_cells *cells)
+{
+    return cells->start_capacity * sizeof *cells->starts +
+           cells->word_capacity * sizeof *cells->words +
+           cells->flaw_capacity * sizeof *cells->flaws;
+}
+
+const struct sf_flaw *sf_cells_next_flaw(const struct sf_cells *cells, uint32_t row)
+{
+    size_t low = 0;
+    for (size_t high = cells->flaw_count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (cells->flaws[middle].row < row)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < cells->flaw_count ? &cells->flaws[low] : NULL;
+}
