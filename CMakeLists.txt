@@ -47,7 +47,7 @@ target_link_libraries(sf_config PUBLIC sf_base PRIVATE deps::iniparser)
 slotfeed_layer(sf_producer producer/io producer/epoch producer/slots producer/graph
                producer/parquet producer/service)
 target_link_libraries(sf_producer PUBLIC sf_config sf_shm sf_kernels
-                      PRIVATE deps::uring deps::random123 deps::xxhash deps::zstd deps::z
+                      PRIVATE deps::uring deps::random123 deps::xxhash deps::zstd deps::isal
                               ${CMAKE_DL_LIBS})
 
 add_subdirectory(consumer)

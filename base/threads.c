@@ -69,7 +69,7 @@ static bool run_a_task(struct sf_threads *pool, unsigned worker)
     pthread_mutex_unlock(&pool->lock);
     job->run(job->context, task, worker);
     pthread_mutex_lock(&pool->lock);
-    if (++job->ended == job->tasks) {
+    if (++job->ended == job->tasks && job->finish) {
         pthread_mutex_unlock(&pool->lock);
         job->finish(job->context);
         pthread_mutex_lock(&pool->lock);

@@ -11,7 +11,7 @@ struct sf_threads;
 /* The submitter fills in the first four members, and keeps the job alive until it has finished. */
 struct sf_job {
     void (*run)(void *context, size_t task, unsigned worker);
-    void (*finish)(void *context); /* called once, on a worker, after the last task */
+    void (*finish)(void *context); /* called once, on a worker, after the last task; may be NULL */
     void *context;
     size_t tasks; /* at least 1 */
     size_t started;

@@ -9,6 +9,7 @@
 #include "cli/survey/survey.h"
 #include "cli/trainer.h"
 #include "producer/config/slot_list.h"
+#include "producer/config/stream_path.h"
 
 /* One epoch. */
 struct pass {
@@ -147,6 +148,15 @@ static int check_pipeline(const struct slotfeed_options *options,
                           const struct sf_pipeline_config *pipeline, struct sf_slot_survey *survey,
                           struct sf_error *err)
 {
+    char *stream = sf_stream_path(pipeline);
+    if (stream) {
+        sf_error_set(
+            err, -ESPIPE,
+            "%s is a stream, which cannot be read twice; save some of it in a file, and check that",
+            stream);
+        free(stream);
+        return err->code;
+    }
     struct pass pass = { .survey = shows_files_as_they_are(pipeline) ? survey : NULL,
                          .progress = { .activity = "reading", .total = count_records(*options) } };
     int rc = run_pass(*options, &pass, err);

@@ -234,7 +234,7 @@ static int run_fit(int argc, char **argv)
 const struct sf_command sf_fit_command = {
     .name = "fit",
     .operands = "CONF [PIPELINE]",
-    .summary = "compute and save vocabularies, means and deviations",
+    .summary = "Compute and save vocabularies, means and deviations",
     .details =
         "Reads one epoch of the pipeline that you train with, and writes what its vocab and\n"
         "standardize transforms need to the file named by `fitted`. Pipelines that extend it\n"

@@ -16,16 +16,17 @@ function(slotfeed_dependency name header)
   endif()
 endfunction()
 
-# Archives first: the command then runs on a machine without these packages.
+# Archives first: the command then runs without these packages. Debian has none of ISA-L.
 slotfeed_dependency(uring liburing.h liburing.a uring)
 slotfeed_dependency(iniparser iniparser/iniparser.h libiniparser.a iniparser)
 slotfeed_dependency(jansson jansson.h libjansson.a jansson)
 slotfeed_dependency(xxhash xxhash.h libxxhash.a xxhash)
 slotfeed_dependency(zstd zstd.h libzstd.a zstd)
-slotfeed_dependency(z zlib.h libz.a z) # libz-dev is zlib1g-dev
+slotfeed_dependency(isal isa-l/igzip_lib.h libisal.a isal)
 slotfeed_dependency(random123 Random123/philox.h)
 if(SLOTFEED_TESTS)
   slotfeed_dependency(cmocka cmocka.h cmocka)
+  slotfeed_dependency(z zlib.h libz.a z) # libz-dev is zlib1g-dev
 endif()
 
 if(missing_packages)

@@ -225,7 +225,7 @@ int sf_reader_is_at_end(const struct slotfeed_reader *reader)
     if (sf_reader_is_inherited(reader) || !reader->loans.link)
         return -EAGAIN;
     int kind = sf_ring_next_kind(reader->loans.link->ring);
-    return kind == SF_ENTRY_EPOCH_END ? 1 : kind == SF_ENTRY_BATCH ? 0 : -EAGAIN;
+    return kind == SF_ENTRY_EPOCH_END ? 1 : kind == SF_ENTRY_BATCH || reader->is_live ? 0 : -EAGAIN;
 }
 
 int slotfeed_batch_record_stream(struct slotfeed_batch *batch, void *stream,

@@ -92,6 +92,7 @@ static int attach(struct slotfeed_reader *reader, const struct slotfeed_options 
     reader->copies_always = options->copy_always;
     reader->copies_when_short = options->copy_when_short;
     reader->start = welcome->start;
+    reader->is_live = welcome->is_live;
     reader->progress = welcome->start.progress;
     reader->skip = reader->caller.greeting.hello.skip;
     reader->epochs_left = options->epochs;

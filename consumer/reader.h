@@ -12,6 +12,7 @@ struct slotfeed_reader {
     unsigned fork_generation;
     bool copies_always;
     bool copies_when_short;
+    bool is_live;
     struct sf_device device;
     struct sf_catalogue catalogue;
     struct sf_loans loans;
@@ -40,7 +41,9 @@ int sf_reader_link(struct slotfeed_reader *reader, struct sf_answer *answer, str
 void sf_reader_previous_position(const struct slotfeed_reader *reader,
                                  struct slotfeed_position *out);
 
-/* 1 if the epoch's end comes next, 0 if a batch does, or -EAGAIN. Takes nothing, and never waits.
+/*
+ * 1 if the epoch's end comes next, 0 if a batch does, or -EAGAIN. Takes nothing, and never waits.
+ * Nothing else could tell of a live source, which is taken to go on.
  */
 int sf_reader_is_at_end(const struct slotfeed_reader *reader);
 

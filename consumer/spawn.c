@@ -29,11 +29,11 @@ static const char *find_command(char found[PATH_MAX])
     return length < PATH_MAX && access(found, X_OK) == 0 ? found : command_name;
 }
 
-/* Leaves the child only standard error and its control socket. Returns 0 or an errno. */
+/* Leaves the child only standard input and error, and its control socket. Returns 0 or an errno. */
 static int arrange_files(posix_spawn_file_actions_t *files, int control)
 {
     int failure = posix_spawn_file_actions_adddup2(files, control, SF_PRIVATE_CONTROL_FD);
-    if (!failure)
+    if (!failure && fcntl(STDIN_FILENO, F_GETFD) != 0)
         failure = posix_spawn_file_actions_addopen(files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     if (!failure)
         failure = posix_spawn_file_actions_addopen(files, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);

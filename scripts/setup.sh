@@ -77,8 +77,8 @@ install_arrow() {
 # usage: configure FOLDER [CMAKE_OPTION...]
 configure() {
     install_packages gcc:cc g++:c++ libc6-dev cmake:cmake ninja-build:ninja liburing-dev \
-        libiniparser-dev libjansson-dev librandom123-dev libxxhash-dev libzstd-dev zlib1g-dev \
-        libcmocka-dev
+        libiniparser-dev libjansson-dev librandom123-dev libxxhash-dev libzstd-dev libisal-dev \
+        libcmocka-dev zlib1g-dev
     install_arrow
     local architectures=-UCMAKE_CUDA_ARCHITECTURES
     if [[ ${SLOTFEED_CUDA_ARCHITECTURES:-} ]]; then

@@ -56,6 +56,7 @@ struct sf_hello {
 struct sf_welcome {
     struct sf_device_id device;
     uint32_t batch_size;
+    uint32_t is_live; /* it reads its files as they come, so resuming would cost unpacking them */
     uint64_t input_bytes;     /* of the files that one epoch reads */
     struct sf_position start; /* before any skipping */
     uint64_t rows;            /* with SF_HELLO_COUNT: what this rank gets in a whole epoch */

@@ -5,7 +5,7 @@ set(test_list "")
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(sf_test_support STATIC ${support_sources})
 target_link_libraries(sf_test_support PUBLIC sf_producer sf_consumer deps::cmocka deps::xxhash
-                                             deps::jansson)
+                                             deps::jansson deps::z)
 
 # A test's label is the back end that it needs. The back end is also its argument, if given.
 function(slotfeed_register_test program)

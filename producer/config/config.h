@@ -62,7 +62,8 @@ struct sf_pipeline_config {
     uint32_t sample_rate;   /* both in parts of SF_SPLIT_WHOLE, and above 0 */
     uint32_t negative_rate; /* below the whole, there is one label: of width 1, or an id slot */
     uint64_t sample_seed;
-    char *pipe_command; /* NULL for none */
+    char *pipe_command;   /* NULL for none */
+    uint32_t max_wait_ms; /* for the rest of a batch from a stream */
     bool skips_bad_records;
     uint64_t max_bad_records;         /* in one trainer's epoch */
     struct sf_transforms *transforms; /* NULL when there are none */

@@ -48,7 +48,11 @@ static int add_node(struct expansion *expansion, FTS *tree, FTSENT *node, struct
     case FTS_SLNONE:
         return sf_fail(err, -ENOENT, "%s is a link to nothing", node->fts_path);
     case FTS_DEFAULT:
-        return is_root ? sf_fail(err, -EINVAL, "%s is not a regular file", node->fts_path) : 0;
+        return is_root ? sf_fail(err, -EINVAL, "%s is not a regular file%s", node->fts_path,
+                                 S_ISFIFO(node->fts_statp->st_mode)
+                                     ? "; a FIFO can only be a pipeline's one entry in `files`"
+                                     : "")
+                       : 0;
     default:
         errno = node->fts_errno;
         return sf_fail_errno(err, "cannot read %s", node->fts_path);

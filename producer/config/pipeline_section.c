@@ -48,6 +48,15 @@ static int read_pipe_command(void *target, const struct sf_setting *setting, str
     return pipeline->pipe_command ? 0 : sf_fail_memory(err);
 }
 
+static int read_max_wait(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    enum { DAY = 24 * 60 * 60 * 1000 };
+    uint64_t milliseconds = 0;
+    int rc = sf_value_number(setting->text, 0, DAY, &milliseconds, err);
+    pipeline_of(target)->max_wait_ms = (uint32_t)milliseconds;
+    return rc;
+}
+
 static int read_format(void *target, const struct sf_setting *setting, struct sf_error *err)
 {
     int format = 0;
@@ -415,6 +424,7 @@ const struct sf_key sf_pipeline_keys[] = {
     { .name = "negative_rate", .read = read_negative_rate, .fallback = "1" },
     { .name = "sample_seed", .read = read_sample_seed, .fallback = "0" },
     { .name = "on_bad_record", .read = read_on_bad_record, .fallback = "error" },
+    { .name = "max_wait_ms", .read = read_max_wait, .fallback = "1000" },
     { .name = "max_bad_records", .read = read_max_bad_records, .fallback = "1000" },
     { .name = "transforms", .read = read_transforms, .may_be_empty = true },
     { .name = "fitted", .read = read_fitted, .fallback = "auto" },

@@ -151,8 +151,10 @@ static int extend_front(struct sf_cursor *cursor, struct front *front, struct sf
 static bool can_extend(const struct sf_cursor *cursor, const struct front *front,
                        uint64_t epochs_on)
 {
-    uint64_t epoch = front->legs < cursor->leg_count ? cursor->legs[front->legs].leg.epoch
-                                                     : cursor->queue_end.epoch;
+    bool is_queued = front->legs < cursor->leg_count;
+    uint64_t epoch = is_queued ? cursor->legs[front->legs].leg.epoch : cursor->queue_end.epoch;
+    if (!is_queued && !sf_plan_can_go_on(cursor->plan, &cursor->queue_end))
+        return false;
     /* Until a faulty block is ready, it is not known whether the fault matters. */
     return !(front->blocks.faulty && front->blocks.ready == front->blocks.count) &&
            epoch - cursor->epoch <= epochs_on && sf_plan_covers(cursor->plan, epoch);
@@ -199,7 +201,8 @@ int sf_cursor_look_ahead(struct sf_cursor *cursor, struct sf_error *err)
     uint64_t most_blocks =
         blocks->count + sf_min(cursor->sizes.batch_chunks + cursor->reach, MOST_CHUNKS_AHEAD);
     uint32_t step = cursor->plan->order.stretches;
-    while (rc == 0 && can_extend(cursor, &front, 1) && blocks->count + step <= most_blocks &&
+    while (rc == 0 && can_extend(cursor, &front, !cursor->plan->is_live) &&
+           blocks->count + step <= most_blocks &&
            blocks->bytes +
                    (blocks->count - blocks->sized + step) * cursor->sizes.chunk_block_bytes <=
                allowance) {

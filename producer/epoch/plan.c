@@ -187,19 +187,25 @@ static bool next_dealt_leg(struct sf_plan *plan, struct sf_waypoint *at, struct 
     return true;
 }
 
+bool sf_plan_can_go_on(const struct sf_plan *plan, const struct sf_waypoint *at)
+{
+    return !plan->is_live || plan->has_end || at->window < plan->order.windows;
+}
+
 bool sf_plan_next_leg(struct sf_plan *plan, struct sf_waypoint *at, struct sf_leg *leg)
 {
-    *leg = (struct sf_leg){ .epoch = at->epoch, .ends_epoch = true };
+    *leg = (struct sf_leg){ .epoch = at->epoch, .window = at->window, .ends_epoch = true };
     if (plan->chunk_rows && !next_dealt_leg(plan, at, leg))
         return false;
-    if (!plan->chunk_rows && plan->order.windows > 0) {
-        *leg = (struct sf_leg){ at->epoch,       at->window,
-                                at->taken,       SF_UNKNOWN_ROWS,
-                                SF_UNKNOWN_ROWS, at->window + 1 == plan->order.windows };
+    if (!plan->chunk_rows && at->window < plan->order.windows) {
+        bool is_last = !plan->is_live && at->window + 1 == plan->order.windows;
+        *leg = (struct sf_leg){ at->epoch,       at->window,      at->taken,
+                                SF_UNKNOWN_ROWS, SF_UNKNOWN_ROWS, is_last };
         at->window++;
         at->taken = 0;
     }
     if (leg->ends_epoch)
-        *at = (struct sf_waypoint){ .epoch = at->epoch + 1 };
+        *at = (struct sf_waypoint){ .epoch = at->epoch + 1,
+                                    .window = plan->is_stream ? at->window : 0 };
     return true;
 }

@@ -16,6 +16,12 @@ struct sf_plan {
     uint64_t max_bad_records;
     bool is_sifted; /* its blocks hold records that it leaves out */
 
+    /* A live source's windows rise as its text comes, and `order.chunks` is only a guess. */
+    bool is_live;
+    bool has_end;   /* they will rise no further in this epoch */
+    bool is_stream; /* each epoch goes on where the last ended */
+    uint32_t max_wait_ms;
+
     /* A lone rank reads whatever comes, and needs none of the rest. */
     const uint32_t *chunk_rows;
     struct sf_deal first_deal; /* of what is left of the first epoch */
@@ -68,6 +74,8 @@ struct sf_leg {
 struct sf_waypoint sf_plan_start(const struct sf_plan *plan, uint64_t *index,
                                  uint64_t *left_to_skip);
 
+/* Whether it is known yet what comes after a waypoint. */
+bool sf_plan_can_go_on(const struct sf_plan *plan, const struct sf_waypoint *at);
 /* Moves on by one leg. False without host memory. */
 bool sf_plan_next_leg(struct sf_plan *plan, struct sf_waypoint *at, struct sf_leg *leg);
 

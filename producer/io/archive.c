@@ -1,13 +1,14 @@
 #include "producer/io/archive.h"
 
+#include <isa-l/igzip_lib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <zlib.h>
 #include <zstd.h>
 
-enum { BUFFER_BYTES = 128 << 10, GZIP_ONLY = 16 };
+enum { BUFFER_BYTES = 128 << 10 };
 
 enum sf_archive_kind sf_archive_kind(int fd)
 {
@@ -20,76 +21,122 @@ enum sf_archive_kind sf_archive_kind(int fd)
     return memcmp(head, "\x1f\x8b\x08", 3) == 0 ? SF_GZIP : SF_NO_ARCHIVE;
 }
 
-/* Either library, fed a buffer at a time. Both go on to the next member or frame by themselves. */
-struct decoder {
-    z_stream gzip;
-    ZSTD_DCtx *zstd;
-    bool at_boundary; /* between members, where a whole archive ends */
+struct sf_unpacker {
+    int fd;
+    const char *path;
+    bool at_boundary; /* between members or frames, where a whole archive ends */
+    bool in_gzip_header;
+    ZSTD_DCtx *zstd; /* NULL for gzip */
+    ZSTD_inBuffer in;
+    struct isal_gzip_header gzip_header;
+    struct inflate_state gzip;
+    uint8_t packed[BUFFER_BYTES];
 };
 
-/* Returns NULL, or what is wrong with the archive. */
-static const char *decode(struct decoder *decoder, ZSTD_inBuffer *in, ZSTD_outBuffer *out)
+int sf_unpacker_create(int fd, const char *path, struct sf_unpacker **out, struct sf_error *err)
 {
-    if (decoder->zstd) {
-        size_t status = ZSTD_decompressStream(decoder->zstd, out, in);
-        decoder->at_boundary = status == 0;
-        return ZSTD_isError(status) ? ZSTD_getErrorName(status) : NULL;
+    struct sf_unpacker *unpacker = malloc(sizeof *unpacker);
+    bool is_zstd = sf_archive_kind(fd) == SF_ZSTD;
+    if (!unpacker || !(unpacker->zstd = is_zstd ? ZSTD_createDCtx() : NULL) == is_zstd) {
+        free(unpacker);
+        return sf_fail_memory(err);
     }
-    /* Zeros may pad a gzip file to a whole block. */
-    if (decoder->at_boundary && !((const uint8_t *)in->src)[in->pos]) {
+    unpacker->fd = fd;
+    unpacker->path = path;
+    unpacker->at_boundary = true;
+    unpacker->in = (ZSTD_inBuffer){ unpacker->packed, 0, 0 };
+    if (is_zstd) /* as `zstd --long=31` needs */
+        ZSTD_DCtx_setParameter(unpacker->zstd, ZSTD_d_windowLogMax,
+                               ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
+    *out = unpacker;
+    return 0;
+}
+
+void sf_unpacker_destroy(struct sf_unpacker *unpacker)
+{
+    if (unpacker)
+        ZSTD_freeDCtx(unpacker->zstd);
+    free(unpacker);
+}
+
+/* These two return NULL, or what is wrong with the archive. */
+static const char *decode_zstd(struct sf_unpacker *unpacker, ZSTD_outBuffer *out)
+{
+    size_t status = ZSTD_decompressStream(unpacker->zstd, out, &unpacker->in);
+    unpacker->at_boundary = status == 0;
+    return ZSTD_isError(status) ? ZSTD_getErrorName(status) : NULL;
+}
+
+static const char *decode_gzip(struct sf_unpacker *unpacker, ZSTD_outBuffer *out)
+{
+    ZSTD_inBuffer *in = &unpacker->in;
+    struct inflate_state *gzip = &unpacker->gzip;
+    if (unpacker->at_boundary && !unpacker->packed[in->pos]) { /* zeros may pad it to a block */
         in->pos++;
         return NULL;
     }
-    z_stream *gzip = &decoder->gzip;
-    gzip->next_in = (uint8_t *)in->src + in->pos;
-    gzip->avail_in = (unsigned)(in->size - in->pos);
+    if (unpacker->at_boundary) {
+        isal_inflate_init(gzip);
+        isal_gzip_header_init(&unpacker->gzip_header);
+        gzip->crc_flag = ISAL_GZIP_NO_HDR_VER;
+        unpacker->in_gzip_header = true;
+    }
+    gzip->next_in = unpacker->packed + in->pos;
+    gzip->avail_in = (uint32_t)(in->size - in->pos);
     gzip->next_out = out->dst;
-    gzip->avail_out = (unsigned)out->size;
-    int status = inflate(gzip, Z_NO_FLUSH);
+    gzip->avail_out = (uint32_t)out->size;
+    /* isal_inflate() can read headers too, but forgets one that two buffers share. */
+    int status = unpacker->in_gzip_header ? isal_read_gzip_header(gzip, &unpacker->gzip_header) : 0;
+    unpacker->in_gzip_header = status != ISAL_DECOMP_OK;
+    if (status == ISAL_DECOMP_OK)
+        status = isal_inflate(gzip);
     in->pos = in->size - gzip->avail_in;
     out->pos = out->size - gzip->avail_out;
-    decoder->at_boundary = status == Z_STREAM_END;
-    if (decoder->at_boundary)
-        status = inflateReset(gzip);
-    return status == Z_OK || status == Z_BUF_ERROR ? NULL : gzip->msg ? gzip->msg : zError(status);
+    unpacker->at_boundary = gzip->block_state == ISAL_BLOCK_FINISH;
+    return status >= 0                         ? NULL
+           : status == ISAL_INCORRECT_CHECKSUM ? "its checksum is wrong"
+           : unpacker->in_gzip_header          ? "a gzip header is damaged, or other data follows"
+                                               : "its data is damaged";
 }
 
-static int pump(struct decoder *decoder, int fd, const char *path, struct sf_sink sink,
-                struct sf_error *err)
+int sf_unpacker_read(struct sf_unpacker *unpacker, void *to, size_t room, size_t *got,
+                     struct sf_error *err)
 {
-    uint8_t packed[BUFFER_BYTES];
-    uint8_t text[BUFFER_BYTES];
-    for (ssize_t got; (got = read(fd, packed, sizeof packed)) != 0;) {
-        if (got < 0)
-            return sf_fail_errno(err, "cannot read %s", path);
-        ZSTD_inBuffer in = { packed, (size_t)got, 0 };
-        ZSTD_outBuffer out;
-        do {
-            out = (ZSTD_outBuffer){ text, sizeof text, 0 };
-            const char *damage = decode(decoder, &in, &out);
-            int rc = damage ? sf_fail(err, -EBADMSG, "%s cannot be unpacked: %s", path, damage)
-                            : sink.write(sink.context, text, out.pos, err);
-            if (rc < 0)
-                return rc;
-        } while (in.pos < in.size || (out.pos == out.size && !decoder->at_boundary));
+    ZSTD_inBuffer *in = &unpacker->in;
+    ZSTD_outBuffer out = { to, room, 0 };
+    for (*got = 0;;) {
+        /* Either library may hold text back after it has taken all of its input. */
+        if (in->pos < in->size || !unpacker->at_boundary) {
+            const char *damage = (unpacker->zstd ? decode_zstd : decode_gzip)(unpacker, &out);
+            if (damage)
+                return sf_fail(err, -EBADMSG, "%s cannot be unpacked: %s", unpacker->path, damage);
+        }
+        *got = out.pos;
+        if (out.pos > 0)
+            return 0;
+        if (in->pos < in->size)
+            continue;
+        ssize_t bytes = read(unpacker->fd, unpacker->packed, sizeof unpacker->packed);
+        if (bytes < 0)
+            return sf_fail_errno(err, "cannot read %s", unpacker->path);
+        if (bytes == 0 && !unpacker->at_boundary)
+            return sf_fail(err, -EBADMSG, "%s is cut short: the archive ends before its data does",
+                           unpacker->path);
+        if (bytes == 0)
+            return 0;
+        *in = (ZSTD_inBuffer){ unpacker->packed, (size_t)bytes, 0 };
     }
-    return decoder->at_boundary
-               ? 0
-               : sf_fail(err, -EBADMSG, "%s is cut short: the archive ends before its data does",
-                         path);
 }
 
 int sf_archive_unpack(int fd, const char *path, struct sf_sink sink, struct sf_error *err)
 {
-    struct decoder decoder = { .zstd = NULL };
-    bool is_zstd = sf_archive_kind(fd) == SF_ZSTD;
-    if (is_zstd ? !(decoder.zstd = ZSTD_createDCtx())
-                : inflateInit2(&decoder.gzip, MAX_WBITS + GZIP_ONLY) != Z_OK)
-        return sf_fail_memory(err);
-    int rc = pump(&decoder, fd, path, sink, err);
-    if (is_zstd)
-        ZSTD_freeDCtx(decoder.zstd);
-    else
-        inflateEnd(&decoder.gzip);
+    struct sf_unpacker *unpacker = NULL;
+    uint8_t text[BUFFER_BYTES];
+    int rc = sf_unpacker_create(fd, path, &unpacker, err);
+    for (size_t got = 1; rc == 0 && got > 0;) {
+        rc = sf_unpacker_read(unpacker, text, sizeof text, &got, err);
+        rc = rc < 0 ? rc : sink.write(sink.context, text, got, err);
+    }
+    sf_unpacker_destroy(unpacker);
     return rc;
 }

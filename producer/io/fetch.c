@@ -312,7 +312,7 @@ static void read_piece(struct sf_fetch *fetch, const struct piece *piece, uint8_
         }
         open_file = file;
         reads[i] = (struct sf_read){ .fd = fd,
-                                     .is_packed = file->frames != NULL,
+                                     .is_packed = file->frames || file->backlog,
                                      .bytes = spans[i].bytes,
                                      .offset = spans[i].offset,
                                      .to = host + (spans[i].text_at - piece->text_at) };

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/sizes.h"
+#include "producer/io/backlog.h"
 #include "producer/io/frames.h"
 
 enum { SCAN_BYTES = 64 << 10 };
@@ -55,8 +56,8 @@ int sf_file_first_open(struct sf_file *file, int *fd, struct sf_error *err)
 int sf_file_open(const struct sf_file *file, int *fd, struct sf_error *err)
 {
     struct stat status;
-    int rc = open_with_status(file->path, fd, &status, err);
-    if (rc < 0 || matches(file, &status))
+    int rc = open_with_status(file->is_stream ? "/dev/null" : file->path, fd, &status, err);
+    if (rc < 0 || file->is_stream || matches(file, &status))
         return rc;
     close(*fd);
     return fail_changed(file, err);
@@ -73,12 +74,19 @@ bool sf_file_is_unchanged(const struct sf_file *file)
 int sf_file_read(const struct sf_file *file, int fd, void *to, uint64_t bytes, uint64_t offset,
                  struct sf_error *err)
 {
-    if (file->frames && !sf_frames_read(file->frames, to, bytes, offset))
-        return sf_fail(
-            err, -EIO,
-            "the stored text of %s is damaged; start the epoch again, to unpack it afresh",
-            file->path);
-    for (uint64_t done = 0; !file->frames && done < bytes;) {
+    if (file->backlog)
+        return sf_backlog_read(file->backlog, to, bytes, offset)
+                   ? 0
+                   : sf_fail(err, -EIO, "%s could not be read again; start the epoch again",
+                             file->path);
+    if (file->frames)
+        return sf_frames_read(file->frames, to, bytes, offset)
+                   ? 0
+                   : sf_fail(err, -EIO,
+                             "the stored text of %s is damaged; start the epoch again, to unpack "
+                             "it afresh",
+                             file->path);
+    for (uint64_t done = 0; done < bytes;) {
         ssize_t got = pread(fd, (char *)to + done, bytes - done, (off_t)(offset + done));
         if (got == 0)
             return fail_changed(file, err);
@@ -116,8 +124,10 @@ int sf_file_line_number(const struct sf_file *file, uint64_t offset, const atomi
     if (rc < 0)
         return rc;
     char text[SCAN_BYTES];
-    *line = 1;
-    for (uint64_t at = 0; rc == 0 && at < offset && !atomic_load(cancelled); at += SCAN_BYTES) {
+    uint64_t lines_before = 0;
+    uint64_t start = file->backlog ? sf_backlog_start(file->backlog, &lines_before) : 0;
+    *line = lines_before + 1;
+    for (uint64_t at = start; rc == 0 && at < offset && !atomic_load(cancelled); at += SCAN_BYTES) {
         const char *end = text + sf_min(SCAN_BYTES, offset - at);
         rc = sf_file_read(file, fd, text, (uint64_t)(end - text), at, err);
         for (const char *rest = text; rc == 0 && (rest = memchr(rest, '\n', (size_t)(end - rest)));

@@ -10,9 +10,13 @@
 
 struct sf_file {
     const char *path;
-    struct sf_frames *frames;   /* its text, where that is not its own bytes */
-    struct sf_spooled *spooled; /* which owns those frames */
-    uint64_t size;              /* of the text, without any rows of only separators at its end */
+    /* Its text, where that is not its own bytes, is in one of these. */
+    struct sf_frames *frames;
+    struct sf_backlog *backlog;
+    struct sf_spooled *spooled; /* which owns finished frames */
+    bool is_stream;
+    /* Of the text, without any rows of only separators at its end. It grows as text arrives. */
+    _Atomic uint64_t size;
     uint64_t stored_size;
     uint64_t inode;
     int64_t modified_ns;
@@ -22,7 +26,7 @@ struct sf_file {
 
 /* Opens file->path and notes its identity. */
 int sf_file_first_open(struct sf_file *file, int *fd, struct sf_error *err);
-/* Opens it again, or fails with -ESTALE if it has changed. */
+/* Opens it again, or fails with -ESTALE if it has changed. A stream gives an empty stand-in. */
 int sf_file_open(const struct sf_file *file, int *fd, struct sf_error *err);
 bool sf_file_is_unchanged(const struct sf_file *file);
 

@@ -1,5 +1,6 @@
 #include "producer/io/frames.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,6 +26,8 @@ struct sf_frames {
     int fd;
     uint64_t origin;
     uint64_t size;
+    pthread_mutex_t lock; /* for the next three */
+    struct sf_text_extent readable;
     uint64_t *offsets; /* of each frame, and of the table */
     size_t capacity;
     atomic_bool is_damaged;
@@ -71,6 +74,7 @@ static struct sf_frames *adopt(int fd, uint64_t origin)
     }
     frames->fd = fd;
     frames->origin = origin;
+    pthread_mutex_init(&frames->lock, NULL);
     return frames;
 }
 
@@ -93,14 +97,25 @@ int sf_frames_create(int fd, uint64_t origin, struct sf_frames **out, struct sf_
 static int write_frame(struct sf_frames *frames, struct sf_error *err)
 {
     uint64_t number = (frames->size - 1) / FRAME_BYTES;
+    size_t length = frames->size - number * FRAME_BYTES;
     uint8_t packed[PACKED_BYTES];
-    size_t bytes = ZSTD_compress2(frames->packer, packed, sizeof packed, frames->pending,
-                                  frames->size - number * FRAME_BYTES);
-    if (ZSTD_isError(bytes) ||
+    size_t bytes = ZSTD_compress2(frames->packer, packed, sizeof packed, frames->pending, length);
+    int rc = ZSTD_isError(bytes) ? sf_fail_memory(err)
+                                 : sf_sink_write_fd(&frames->fd, packed, bytes, err);
+    const uint8_t *newline = memrchr(frames->pending, '\n', length);
+    pthread_mutex_lock(&frames->lock);
+    if (rc == 0 &&
         !sf_grow(&frames->offsets, &frames->capacity, number + 2, sizeof *frames->offsets))
-        return sf_fail_memory(err);
-    frames->offsets[number + 1] = frames->offsets[number] + bytes;
-    return sf_sink_write_fd(&frames->fd, packed, bytes, err);
+        rc = sf_fail_memory(err);
+    if (rc == 0) {
+        frames->offsets[number + 1] = frames->offsets[number] + bytes;
+        frames->readable.size = frames->size;
+        if (newline)
+            frames->readable.whole =
+                number * FRAME_BYTES + (uint64_t)(newline + 1 - frames->pending);
+    }
+    pthread_mutex_unlock(&frames->lock);
+    return rc;
 }
 
 int sf_frames_append(void *context, const void *text, size_t bytes, struct sf_error *err)
@@ -143,7 +158,7 @@ struct sf_frames *sf_frames_open(int fd, uint64_t origin)
         memcmp(trailer.magic, magic, sizeof magic) == 0 &&
         trailer.size / FRAME_BYTES < trailer_at / sizeof(uint64_t)) {
         size_t bytes = table_bytes(trailer.size);
-        frames->size = trailer.size;
+        frames->size = frames->readable.size = trailer.size;
         frames->offsets = malloc(bytes);
         if (frames->offsets && read_whole(fd, frames->offsets, bytes, trailer_at - bytes) &&
             checksum_of(frames) == trailer.checksum)
@@ -153,9 +168,12 @@ struct sf_frames *sf_frames_open(int fd, uint64_t origin)
     return NULL;
 }
 
-uint64_t sf_frames_size(const struct sf_frames *frames)
+struct sf_text_extent sf_frames_extent(struct sf_frames *frames)
 {
-    return frames->size;
+    pthread_mutex_lock(&frames->lock);
+    struct sf_text_extent extent = frames->readable;
+    pthread_mutex_unlock(&frames->lock);
+    return extent;
 }
 
 bool sf_frames_read(struct sf_frames *frames, void *to, uint64_t bytes, uint64_t offset)
@@ -165,12 +183,15 @@ bool sf_frames_read(struct sf_frames *frames, void *to, uint64_t bytes, uint64_t
     for (uint64_t done = 0, part; done < bytes; done += part) {
         uint64_t number = (offset + done) / FRAME_BYTES;
         uint64_t skipped = (offset + done) % FRAME_BYTES;
-        uint64_t length = sf_min(FRAME_BYTES, frames->size - number * FRAME_BYTES);
-        uint64_t packed_bytes = frames->offsets[number + 1] - frames->offsets[number];
+        pthread_mutex_lock(&frames->lock);
+        uint64_t length = sf_min(FRAME_BYTES, frames->readable.size - number * FRAME_BYTES);
+        uint64_t packed_at = frames->offsets[number];
+        uint64_t packed_bytes = frames->offsets[number + 1] - packed_at;
+        pthread_mutex_unlock(&frames->lock);
         part = sf_min(bytes - done, length - skipped);
         uint8_t *text = part == length ? (uint8_t *)to + done : partly_wanted;
         if (packed_bytes > sizeof packed ||
-            !read_whole(frames->fd, packed, packed_bytes, frames->offsets[number]) ||
+            !read_whole(frames->fd, packed, packed_bytes, packed_at) ||
             ZSTD_decompress(text, length, packed, packed_bytes) != length) {
             frames->is_damaged = true;
             if (ftruncate(frames->fd, 0) < 0)

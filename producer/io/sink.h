@@ -2,11 +2,19 @@
 #ifndef SF_PRODUCER_IO_SINK_H
 #define SF_PRODUCER_IO_SINK_H
 
+#include <stdint.h>
+
 #include "base/error.h"
 
 struct sf_sink {
     int (*write)(void *context, const void *bytes, size_t count, struct sf_error *err);
     void *context;
+};
+
+/* How much of a text has come. */
+struct sf_text_extent {
+    uint64_t size;
+    uint64_t whole; /* up to and including its last newline */
 };
 
 /* A sink's `write` whose context points to a file descriptor. Its failure is -errno. */

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 #include "base/log.h"
@@ -26,6 +27,7 @@ static void *tree; /* of sf_spooled, by origin */
 
 struct store {
     const struct sf_spool_means *means;
+    const struct sf_spool_watcher *watcher;
     const char *folder;
     struct sf_frames *frames;
 };
@@ -40,19 +42,37 @@ static int fail_to_store(const char *folder, struct sf_error *err)
         strerror(-err->code));
 }
 
+static int fail_stopping(struct sf_error *err)
+{
+    return sf_fail(err, -ECANCELED, "the producer is stopping");
+}
+
+static void tell_watcher(const struct store *store)
+{
+    if (store->watcher)
+        store->watcher->grew(store->watcher->context, store->frames);
+}
+
 static int append(void *context, const void *text, size_t bytes, struct sf_error *err)
 {
     const struct store *store = context;
     if (*store->means->command.cancelled)
-        return sf_fail(err, -ECANCELED, "the producer is stopping");
-    return sf_frames_append(store->frames, text, bytes, err) < 0 ? fail_to_store(store->folder, err)
-                                                                 : 0;
+        return fail_stopping(err);
+    if (sf_frames_append(store->frames, text, bytes, err) < 0)
+        return fail_to_store(store->folder, err);
+    tell_watcher(store);
+    return 0;
+}
+
+static uint64_t name_of(const struct sf_file *file)
+{
+    return XXH3_64bits(file->path, strlen(file->path));
 }
 
 static int make_frames(const struct sf_file *file, int fd, const struct sf_spool_means *means,
-                       const struct sf_cache_path *path, struct sf_error *err)
+                       const struct sf_spool_watcher *watcher, struct sf_error *err)
 {
-    struct store store = { means, means->cache, NULL };
+    struct store store = { means, watcher, means->cache, NULL };
     int draft = means->cache ? sf_cache_draft(means->cache) : -1;
     bool is_kept = draft >= 0 && !means->command.line;
     if (draft < 0) {
@@ -67,36 +87,30 @@ static int make_frames(const struct sf_file *file, int fd, const struct sf_spool
     int rc = sf_frames_create(draft, file->spooled->origin, &store.frames, err);
     if (rc < 0)
         return rc;
+    tell_watcher(&store);
     struct sf_sink sink = { append, &store };
     rc = means->command.line ? sf_filter_command_run(&means->command, fd, file->path, sink, err)
                              : sf_archive_unpack(fd, file->path, sink, err);
     if (rc == 0 && sf_frames_finish(store.frames, err) < 0)
         rc = fail_to_store(store.folder, err);
-    if (rc == 0 && is_kept && sf_cache_publish(draft, path) < 0)
+    struct sf_cache_path path = sf_cache_path(store.folder, name_of(file), "text");
+    if (rc == 0 && is_kept && sf_cache_publish(draft, &path) < 0)
         sf_log(SF_LOG_WARNING, "cannot keep unpacked text in %s (%m); set [service] cache",
                means->cache);
     if (rc == 0)
         file->spooled->frames = store.frames;
-    else
+    else if (!watcher)
         sf_frames_close(store.frames);
     return rc;
 }
 
-/* Gives file->spooled its frames. The caller holds its lock. */
-static int find_frames(const struct sf_file *file, int fd, const struct sf_spool_means *means,
-                       uint64_t name, struct sf_error *err)
+static struct sf_frames *open_cached(const struct sf_file *file, const char *cache)
 {
-    struct sf_spooled *spooled = file->spooled;
-    struct sf_cache_path path = sf_cache_path(means->cache ? means->cache : "", name, "text");
-    if (means->cache && !means->command.line) {
-        utimensat(AT_FDCWD, path.text, NULL, 0);
-        sf_cache_sweep(means->cache, "text");
-        int cached = open(path.text, O_RDWR | O_CLOEXEC);
-        spooled->frames = cached >= 0 ? sf_frames_open(cached, spooled->origin) : NULL;
-    }
-    if (spooled->frames)
-        return 0;
-    return means->may_take_long ? make_frames(file, fd, means, &path, err) : -EINPROGRESS;
+    struct sf_cache_path path = sf_cache_path(cache, name_of(file), "text");
+    utimensat(AT_FDCWD, path.text, NULL, 0);
+    sf_cache_sweep(cache, "text");
+    int cached = open(path.text, O_RDWR | O_CLOEXEC);
+    return cached >= 0 ? sf_frames_open(cached, file->spooled->origin) : NULL;
 }
 
 static int compare_origins(const void *a, const void *b)
@@ -135,30 +149,39 @@ static struct sf_spooled *join(uint64_t origin)
     return spooled;
 }
 
-int sf_spool(struct sf_file *file, int fd, const struct sf_spool_means *means, struct sf_error *err)
+int sf_spool_find(struct sf_file *file, int fd, const struct sf_spool_means *means,
+                  struct sf_error *err)
 {
     if (!means->command.line && sf_archive_kind(fd) == SF_NO_ARCHIVE)
         return 0;
-    uint64_t name = XXH3_64bits(file->path, strlen(file->path));
-    const uint64_t state[] = { name, means->command.stamp, file->stored_size,
+    const uint64_t state[] = { name_of(file), means->command.stamp, file->stored_size,
                                (uint64_t)file->modified_ns, (uint64_t)file->touched_ns };
     struct sf_spooled *spooled = file->spooled = join(XXH3_64bits(state, sizeof state));
     if (!spooled)
         return sf_fail_memory(err);
-
-    int rc = spooled->frames ? 0 : -EINPROGRESS;
-    if (rc < 0 &&
-        (means->may_take_long ? pthread_mutex_lock : pthread_mutex_trylock)(&spooled->lock) == 0) {
-        rc = spooled->frames ? 0 : find_frames(file, fd, means, name, err);
-
+    if (means->cache && !means->command.line && pthread_mutex_trylock(&spooled->lock) == 0) {
+        spooled->frames = spooled->frames ? spooled->frames : open_cached(file, means->cache);
         pthread_mutex_unlock(&spooled->lock);
     }
-    if (rc == -EINPROGRESS)
-        return sf_fail(err, rc, "%s has yet to be unpacked", file->path);
-    if (rc == 0) {
-        file->frames = spooled->frames;
-        file->size = sf_frames_size(file->frames);
-    }
+    file->frames = spooled->frames;
+    if (!file->frames)
+        return sf_fail(err, -EINPROGRESS, "%s has yet to be unpacked", file->path);
+    file->size = sf_frames_extent(file->frames).size;
+    return 0;
+}
+
+int sf_spool_store(const struct sf_file *file, int fd, const struct sf_spool_means *means,
+                   const struct sf_spool_watcher *watcher, struct sf_frames **out,
+                   struct sf_error *err)
+{
+    enum { POLL_MICROSECONDS = 5000 };
+    struct sf_spooled *spooled = file->spooled;
+    for (; pthread_mutex_trylock(&spooled->lock) != 0; usleep(POLL_MICROSECONDS))
+        if (*means->command.cancelled)
+            return fail_stopping(err);
+    int rc = spooled->frames ? 0 : make_frames(file, fd, means, watcher, err);
+    *out = spooled->frames;
+    pthread_mutex_unlock(&spooled->lock);
     return rc;
 }
 

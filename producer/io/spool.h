@@ -8,16 +8,28 @@
 struct sf_spool_means {
     const char *cache;                /* a folder, or NULL */
     struct sf_filter_command command; /* without a line, only its `cancelled` is used */
-    bool may_take_long;               /* else work that is not in the cache is -EINPROGRESS */
 };
 
 /*
  * Makes a file that was just opened as `fd` stand for its text, if that is not its own bytes.
  * All users in the process share one text, so that splits agree even if a command shuffles. An
  * archive's is kept in the cache. A command's is not: nothing tells of all changes to its program.
+ * -EINPROGRESS when the text has yet to be stored.
  */
-int sf_spool(struct sf_file *file, int fd, const struct sf_spool_means *means,
-             struct sf_error *err);
+int sf_spool_find(struct sf_file *file, int fd, const struct sf_spool_means *means,
+                  struct sf_error *err);
+
+/* Is told as frames grow. If they are never finished, they become its own to close. */
+struct sf_spool_watcher {
+    void (*grew)(void *context, struct sf_frames *frames);
+    void *context;
+};
+
+/* Stores that text, or waits for the thread that is doing so. `watcher` may be NULL. */
+int sf_spool_store(const struct sf_file *file, int fd, const struct sf_spool_means *means,
+                   const struct sf_spool_watcher *watcher, struct sf_frames **out,
+                   struct sf_error *err);
+
 /* Also after a failure. */
 void sf_spool_release(struct sf_file *file);
 

@@ -7,6 +7,7 @@
 struct sf_welcome sf_welcome_to(const struct sf_source *source, const struct sf_plan *plan)
 {
     return (struct sf_welcome){ .batch_size = plan->start.batch_size,
+                                .is_live = plan->is_live,
                                 .input_bytes = source->bytes,
                                 .start = plan->start };
 }

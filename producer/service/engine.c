@@ -1,5 +1,6 @@
 #include "producer/service/engine.h"
 
+#include <math.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -41,14 +42,14 @@ static void end_feed(struct trainer *trainer, const struct sf_error *failure)
         sf_log(SF_LOG_INFO, "trainer %d stopped: %s", (int)trainer->admission.client.peer.pid,
                failure->message);
     }
-    sf_feed_destroy(trainer->feed);
+    sf_feed_destroy(trainer->feed, failure);
     trainer->feed = NULL;
     trainer->state = SF_FEED_FINISHED;
 }
 
 static void free_trainer(struct trainer *trainer)
 {
-    sf_feed_destroy(trainer->feed);
+    sf_feed_destroy(trainer->feed, false);
     sf_outlet_destroy(trainer->outlet);
     sf_plan_free(&trainer->admission.plan);
     sf_source_release(trainer->admission.source);
@@ -207,6 +208,16 @@ static bool can_sleep(struct sf_engine *engine)
     return true;
 }
 
+/* For poll(). */
+static int longest_sleep(const struct sf_engine *engine)
+{
+    double first = INFINITY;
+    for (const struct trainer *trainer = engine->trainers; trainer; trainer = trainer->next)
+        if (trainer->feed && sf_feed_alarm(trainer->feed) > 0)
+            first = fmin(first, sf_feed_alarm(trainer->feed));
+    return isinf(first) ? -1 : (int)ceil(1000 * fmax(first - sf_now(), 0));
+}
+
 /* An arena must outlive its trainer's mapping of it, so they get time to leave. */
 static void see_trainers_off(struct sf_engine *engine)
 {
@@ -233,11 +244,13 @@ static void *run_engine(void *argument)
     struct sf_engine *engine = argument;
     bool may_sleep = true;
     while (!engine->stopping) {
-        listen_to_trainers(engine, may_sleep ? -1 : 0);
+        listen_to_trainers(engine, may_sleep ? longest_sleep(engine) : 0);
         struct trainer *arrivals = take_arrivals(engine);
         /* A trainer that left before these came must have freed its share by now. */
-        if (arrivals)
+        if (arrivals) {
             listen_to_trainers(engine, 0);
+            advance_feeds(engine);
+        }
         for (struct trainer *next; arrivals; arrivals = next) {
             next = arrivals->next;
             attach(engine, arrivals);

@@ -1,7 +1,11 @@
 #include "producer/service/hello.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <unistd.h>
+
+#include "producer/config/stream_path.h"
+#include "producer/slots/live.h"
 
 static uint32_t world_of(const struct sf_hello *hello)
 {
@@ -45,6 +49,33 @@ static bool overridden(bool configured, uint32_t flags, uint32_t on, uint32_t of
     return flags & on || (configured && !(flags & off));
 }
 
+const char *sf_hello_need_to_seek(const struct sf_hello *hello,
+                                  const struct sf_pipeline_config *pipeline)
+{
+    if (world_of(hello) > 1)
+        return "sharded; give each rank a stream of its own, with world = 1";
+    if (hello->flags & SF_HELLO_HAS_POSITION &&
+        (hello->position.progress.batch > 0 || hello->position.stretch_count > 0))
+        return "resumed; start without a position";
+    if (overridden(pipeline->shuffle, hello->flags, SF_HELLO_SHUFFLE_ON, SF_HELLO_SHUFFLE_OFF))
+        return "shuffled; turn shuffle off";
+    if (sf_splits_in_order(pipeline))
+        return "split in order; set `split_by = random`";
+    return hello->flags & SF_HELLO_COUNT ? "counted, so its epochs have no length" : NULL;
+}
+
+int sf_hello_check_stream(const struct sf_hello *hello, const struct sf_pipeline_config *pipeline,
+                          struct sf_error *err)
+{
+    const char *need = sf_hello_need_to_seek(hello, pipeline);
+    if (!need && (hello->flags & SF_HELLO_HAS_POSITION || hello->skip))
+        need = "resumed; start without a position, and skip nothing";
+    char *path = need ? sf_stream_path(pipeline) : NULL;
+    int rc = path ? sf_fail(err, -ESPIPE, "%s is a stream, which cannot be %s", path, need) : 0;
+    free(path);
+    return rc;
+}
+
 int sf_hello_plan(const struct sf_hello *hello, const struct sf_pipeline_config *pipeline,
                   struct sf_source *source, const struct sf_index_means *means,
                   struct sf_plan *plan, struct sf_error *err)
@@ -61,8 +92,9 @@ int sf_hello_plan(const struct sf_hello *hello, const struct sf_pipeline_config 
     /* Even in file order, a position counts in chunks and ranks take turns by them. */
     identity.chunk_size = pipeline->chunk_size;
     *plan = (struct sf_plan){
-        .order = sf_order_of(source->chunk_count, identity.shuffle, pipeline->shuffle_window,
-                             identity.seed),
+        .order = sf_order_of(source->live ? source->data_bytes / source->chunk_size + 1
+                                          : source->chunk_count,
+                             identity.shuffle, pipeline->shuffle_window, identity.seed),
         .start = { .identity = identity,
                    .world = world_of(hello),
                    .batch_size = hello->batch_size ? hello->batch_size : pipeline->batch_size,
@@ -72,6 +104,9 @@ int sf_hello_plan(const struct sf_hello *hello, const struct sf_pipeline_config 
         .skip = hello->skip,
         .is_sifted = source->sieve.to != 0,
         .max_bad_records = pipeline->max_bad_records,
+        .is_live = source->live != NULL,
+        .is_stream = source->files->file.is_stream,
+        .max_wait_ms = pipeline->max_wait_ms,
     };
     if (identity.shuffle && plan->order.windows > UINT32_MAX)
         return sf_fail(err, -EINVAL,
@@ -83,6 +118,8 @@ int sf_hello_plan(const struct sf_hello *hello, const struct sf_pipeline_config 
                            : sf_plan_needs_index(plan, plan->start.progress.epoch);
     if (rc == 0 && needs_index && (rc = sf_index_ensure(source, means, err)) == 0)
         rc = sf_plan_use_index(plan, source->chunk_rows, err);
+    if (rc == 0 && source->live && !(hello->flags & SF_HELLO_DESCRIBE))
+        rc = sf_live_begin(source->live, means->cancelled, err);
     return rc;
 }
 

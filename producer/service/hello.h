@@ -12,6 +12,13 @@ int sf_hello_check(const struct sf_hello *hello, struct sf_error *err);
 int sf_hello_device(const struct sf_hello *hello, enum sf_device_choice allowed,
                     struct sf_device_id *out, struct sf_error *err);
 
+/* What it needs that only files which can be read in any order give, or NULL. */
+const char *sf_hello_need_to_seek(const struct sf_hello *hello,
+                                  const struct sf_pipeline_config *pipeline);
+/* Refuses that, and any resuming, if the pipeline reads a stream. */
+int sf_hello_check_stream(const struct sf_hello *hello, const struct sf_pipeline_config *pipeline,
+                          struct sf_error *err);
+
 /* The caller frees the plan, even after a failure. */
 int sf_hello_plan(const struct sf_hello *hello, const struct sf_pipeline_config *pipeline,
                   struct sf_source *source, const struct sf_index_means *means,

@@ -119,7 +119,7 @@ static int find_engine(struct sf_host *host, const struct sf_device_id *device,
 
 static struct sf_index_means index_means(const struct sf_host *host, const struct sf_config *config)
 {
-    return (struct sf_index_means){ config->cache, config->threads, &host->stopping, true };
+    return (struct sf_index_means){ config->cache, config->threads, &host->stopping, true, 0 };
 }
 
 static int warm_up_pipeline(struct sf_host *host, const struct sf_pipeline_config *pipeline,
@@ -159,6 +159,12 @@ int sf_host_warm_up(struct sf_host *host, struct sf_error *err)
     return 0;
 }
 
+/* The host's memory is not the device's, except on the CPU. */
+static uint64_t backlog_memory(const struct sf_config *config, const struct sf_device_id *device)
+{
+    return device->kind == SF_DEVICE_CPU ? sf_min(config->memory, 768 * SF_MIB) : config->memory;
+}
+
 /* On success the client is no longer the caller's. */
 static int answer(const struct greeting *greeting, const struct sf_config *config,
                   struct sf_error *err)
@@ -178,6 +184,10 @@ static int answer(const struct greeting *greeting, const struct sf_config *confi
     struct sf_device_id device = { .kind = SF_DEVICE_CPU };
     struct sf_engine *engine = NULL;
     rc = describes ? 0 : sf_hello_device(hello, config->device, &device, err);
+    means.backlog_memory =
+        sf_hello_need_to_seek(hello, pipeline) ? 0 : backlog_memory(config, &device);
+    if (rc == 0)
+        rc = sf_hello_check_stream(hello, pipeline, err);
     if (rc == 0)
         rc = sf_library_open(host->library, pipeline, &means, &admission.source, err);
     if (rc == 0)

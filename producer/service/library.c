@@ -84,26 +84,15 @@ static struct shelf *visit_shelf(struct sf_library *library, uint64_t key)
     return found;
 }
 
-static bool splits_in_order(const struct sf_pipeline_config *pipeline)
-{
-    return !pipeline->splits_at_random &&
-           pipeline->split_to - pipeline->split_from < SF_SPLIT_WHOLE;
-}
-
 static int open_source(const struct sf_pipeline_config *pipeline,
                        const struct sf_index_means *means, struct sf_source **out,
                        struct sf_error *err)
 {
-    struct sf_threads *threads = NULL;
     struct sf_source *source = NULL;
-    struct sf_spool_means spooling = { means->cache,
-                                       { .cancelled = means->cancelled },
-                                       means->may_take_long };
-    int rc = sf_threads_create(means->threads, &threads, err);
-    if (rc == 0)
-        rc = sf_source_open_with(pipeline, threads, spooling, &source, err);
-    sf_threads_destroy(threads);
-    if (rc == 0 && splits_in_order(pipeline))
+    struct sf_index_means own = *means;
+    own.backlog_memory = sf_splits_in_order(pipeline) ? 0 : means->backlog_memory;
+    int rc = sf_source_open(pipeline, &own, &source, err);
+    if (rc == 0 && sf_splits_in_order(pipeline))
         rc = means->may_take_long
                  ? sf_index_split(source, pipeline->split_from, pipeline->split_to, means, err)
                  : sf_fail(err, -EINPROGRESS, "its records have yet to be counted");
@@ -122,14 +111,18 @@ int sf_library_open(struct sf_library *library, const struct sf_pipeline_config 
     if (!shelf)
         return sf_fail_memory(err);
     pthread_mutex_lock(&shelf->lock);
-    /* Trainers already attached keep the source that they have. */
-    if (shelf->source && !sf_source_is_current(shelf->source, pipeline)) {
-        sf_source_release(shelf->source);
-        shelf->source = NULL;
-    }
-    int rc = shelf->source ? 0 : open_source(pipeline, means, &shelf->source, err);
-    if (rc == 0)
+    int rc = 0;
+    if (shelf->source && sf_source_is_current(shelf->source, pipeline)) {
         *out = sf_source_retain(shelf->source);
+    } else {
+        /* Trainers keep the source that they have. The old one goes last, for the new one to find
+         * what its commands have printed; nothing else is worth keeping of a live one. */
+        rc = open_source(pipeline, means, out, err);
+        bool is_kept = rc == 0 && (!(*out)->live || (*out)->command_stamp ||
+                                   sf_source_is_current(*out, pipeline));
+        sf_source_release(shelf->source);
+        shelf->source = is_kept ? sf_source_retain(*out) : NULL;
+    }
     pthread_mutex_unlock(&shelf->lock);
 
     pthread_mutex_lock(&library->lock);

@@ -141,7 +141,7 @@ static void note_keys(const struct sf_source *source, const uint8_t *text,
     }
 }
 
-int sf_source_check_keys(const struct sf_source *source, const char *pipeline, struct sf_error *err)
+static int check_keys(const struct sf_source *source, const char *pipeline, struct sf_error *err)
 {
     const struct sf_dialect dialect = source->files->dialect;
     bool seen[SF_KEY_IGNORED + 1] = { false };
@@ -183,7 +183,8 @@ void sf_source_estimate(struct sf_source *source)
     if (totals.rows == 0)
         totals = (struct sample_totals){ .text = source->schema.layout.bytes,
                                          .rows = 1,
-                                         .block = source->schema.layout.bytes };
+                                         .block = source->schema.layout.bytes,
+                                         .values = source->schema.layout.cells };
     /* How many negatives there are is not known, so half of the records are taken to be. */
     const struct sf_sieve *sieve = &source->sieve;
     double kept_share = sieve->to ? (double)(sieve->to - sieve->from) * (double)sieve->sample_rate *
@@ -197,4 +198,11 @@ void sf_source_estimate(struct sf_source *source)
         .has_lists = totals.list_words > 0,
     };
     sf_source_note_overhang(source, totals.text / totals.rows * 3 / 2);
+}
+
+int sf_source_sample(struct sf_source *source, const char *pipeline, struct sf_error *err)
+{
+    sf_source_estimate(source);
+    return source->files->dialect.format >= SF_FORMAT_SLOT_VALUE ? check_keys(source, pipeline, err)
+                                                                 : 0;
 }

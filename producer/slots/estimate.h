@@ -7,8 +7,8 @@
 /* Sets source->estimate, and the first slack. */
 void sf_source_estimate(struct sf_source *source);
 
-/* For keyed formats: warns of declared slots that the samples lack, and fails if they lack all. */
-int sf_source_check_keys(const struct sf_source *source, const char *pipeline,
-                         struct sf_error *err);
+/* The same; and in a keyed format, warns of slots that the samples lack, and fails if they lack
+ * all. */
+int sf_source_sample(struct sf_source *source, const char *pipeline, struct sf_error *err);
 
 #endif

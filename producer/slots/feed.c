@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "producer/slots/line_finder.h"
+#include "producer/slots/live_reading.h"
 #include "producer/slots/program_upload.h"
 #include "producer/slots/transform_fault.h"
 
@@ -14,6 +15,7 @@ struct sf_feed {
     struct sf_outlet *outlet;
     int doorbell;
     struct sf_cursor cursor;
+    struct sf_live_reading reading;
     struct sf_line_finder *line_finder;
     uint64_t batch_index;
     uint64_t batches_to_skip;
@@ -32,7 +34,7 @@ static struct sf_cursor_sizes guess_sizes(const struct sf_feed *feed)
 {
     const struct sf_source *source = feed->source;
     double chunk_text =
-        (double)sf_divide_up(source->data_bytes + 1, sf_max(source->chunk_count, 1));
+        (double)sf_divide_up(source->data_bytes + 1, sf_max(feed->plan->order.chunks, 1));
     return (struct sf_cursor_sizes){
         .chunk_block_bytes = (uint64_t)ceil(chunk_text * source->estimate.block_per_byte),
         .batch_chunks =
@@ -78,7 +80,8 @@ int sf_feed_create(struct sf_workspace *workspace, struct sf_source *source, str
         .plan = plan,
         .outlet = outlet,
         .doorbell = doorbell,
-        .useful_places = 2 * (uint64_t)ceil(epoch_batches),
+        /* What a stream's trainer has yet to take grows stale, and is lost if it leaves. */
+        .useful_places = plan->is_stream ? 0 : 2 * (uint64_t)ceil(epoch_batches),
         .is_behind = true,
         .job = { .layout = schema->layout,
                  .cells = schema->cells,
@@ -93,13 +96,19 @@ int sf_feed_create(struct sf_workspace *workspace, struct sf_source *source, str
                  ? sf_programs_upload(workspace, &schema->programs, &feed->programs,
                                       &feed->job.programs, err)
                  : 0;
+    struct sf_bookmark bookmark = { start.window, start.taken };
+    if (rc == 0 && source->live &&
+        (rc = sf_live_attach(source->live, &workspace->device.id, doorbell, &bookmark, err)) == 0)
+        feed->reading.live = source->live;
+    start.window = bookmark.chunk;
+    start.taken = bookmark.row;
     if (rc == 0)
         rc = sf_cursor_init(&feed->cursor, workspace->pool, source->id, plan, start,
                             guess_sizes(feed), err);
     if (rc == 0)
         rc = start_arena(feed, guess_place_bytes(feed), err);
     if (rc < 0) {
-        sf_feed_destroy(feed);
+        sf_feed_destroy(feed, false);
         return rc;
     }
     feed->burst_limit = sf_divide_up(workspace->burst_bytes / 16, feed->job.place.bytes);
@@ -107,10 +116,12 @@ int sf_feed_create(struct sf_workspace *workspace, struct sf_source *source, str
     return 0;
 }
 
-void sf_feed_destroy(struct sf_feed *feed)
+void sf_feed_destroy(struct sf_feed *feed, bool has_failed)
 {
     if (!feed)
         return;
+    if (feed->reading.live)
+        sf_live_detach(feed->reading.live, has_failed || feed->line_finder);
     sf_line_finder_destroy(feed->line_finder);
     sf_cursor_free(&feed->cursor);
     sf_pinned_free(&feed->workspace->device, feed->tables, feed->table_capacity);
@@ -129,8 +140,8 @@ static uint64_t ready_rows(struct sf_feed *feed, uint64_t batches)
     uint64_t rows = feed->survey.rows;
     if (rows >= due)
         return due;
-    return feed->survey.ends_epoch && !plan->start.identity.drop_last ? rows
-                                                                      : rows - rows % batch_size;
+    bool may_be_short = feed->survey.ends_epoch || feed->reading.is_overdue;
+    return may_be_short && !plan->start.identity.drop_last ? rows : rows - rows % batch_size;
 }
 
 static int stop_at_fault(struct sf_feed *feed, const struct sf_block *block,
@@ -151,7 +162,7 @@ int sf_feed_advance(struct sf_feed *feed, struct sf_error *err)
         return result ? sf_fail(err, result->code, "%s", result->message) : SF_FEED_WAITS;
     }
     for (;;) {
-        int rc = sf_cursor_look_ahead(&feed->cursor, err);
+        int rc = sf_live_reading_look_ahead(&feed->reading, &feed->cursor, err);
         if (rc < 0)
             return rc;
         uint64_t rows = ready_rows(feed, sf_max(feed->batches_to_skip, 1));
@@ -171,14 +182,21 @@ int sf_feed_advance(struct sf_feed *feed, struct sf_error *err)
                 err, -ESTALE,
                 "the files hold other records than when their index or the position was made");
         if (rows > 0 || !feed->survey.ends_epoch) {
-            bool is_wanted = sf_outlet_demand(feed->outlet) > 0;
-            return !is_wanted ? SF_FEED_WAITS : rows ? SF_FEED_CAN_GATHER : SF_FEED_NEEDS_BLOCKS;
+            if (sf_outlet_demand(feed->outlet) == 0)
+                return SF_FEED_WAITS;
+            rc = rows ? 0
+                      : sf_live_reading_starve(&feed->reading, &feed->cursor, &feed->survey, err);
+            if (rc > 0)
+                continue;
+            return rc < 0 ? rc : rows ? SF_FEED_CAN_GATHER : SF_FEED_NEEDS_BLOCKS;
         }
         if (!sf_outlet_can_mark(feed->outlet))
             return SF_FEED_WAITS;
 
         bool goes_on = sf_cursor_end_epoch(&feed->cursor, &feed->survey);
         feed->batch_index = feed->batches_to_skip = 0;
+        if (feed->reading.live)
+            sf_live_end_epoch(feed->reading.live);
         sf_outlet_mark(feed->outlet, SF_ENTRY_EPOCH_END);
         if (!goes_on)
             sf_outlet_mark(feed->outlet, SF_ENTRY_FINISHED);
@@ -186,6 +204,11 @@ int sf_feed_advance(struct sf_feed *feed, struct sf_error *err)
         if (!goes_on)
             return SF_FEED_FINISHED;
     }
+}
+
+double sf_feed_alarm(const struct sf_feed *feed)
+{
+    return feed->line_finder ? 0 : feed->reading.alarm;
 }
 
 bool sf_feed_request(struct sf_feed *feed, struct sf_loader *loader)
@@ -370,6 +393,8 @@ int sf_feed_finish(struct sf_feed *feed, struct sf_error *err)
         return stop_at_value(feed, err);
     }
     sf_cursor_take(&feed->cursor, &feed->survey, rows);
+    if (rows > 0)
+        sf_live_reading_moved(&feed->reading, &feed->cursor);
     feed->is_behind = sf_outlet_demand(feed->outlet) > 0;
     feed->burst_limit = sf_min(4 * feed->burst_limit, SF_MAX_PLACES);
     int rc = rows < job->rows ? enlarge_arena(feed, batch, err) : 0;

@@ -11,7 +11,7 @@ struct sf_feed;
 int sf_feed_create(struct sf_workspace *workspace, struct sf_source *source, struct sf_plan *plan,
                    struct sf_outlet *outlet, int doorbell, struct sf_feed **out,
                    struct sf_error *err);
-void sf_feed_destroy(struct sf_feed *feed);
+void sf_feed_destroy(struct sf_feed *feed, bool has_failed);
 
 enum sf_feed_state {
     SF_FEED_WAITS,        /* for its trainer */
@@ -22,6 +22,9 @@ enum sf_feed_state {
 
 /* Does all that needs no device: skipping, ending epochs, looking ahead. A state, or -errno. */
 int sf_feed_advance(struct sf_feed *feed, struct sf_error *err);
+
+/* When to advance it again though nothing has happened, by sf_now(); or 0. */
+double sf_feed_alarm(const struct sf_feed *feed);
 
 /* Starts one load for it. False when none is needed, or none can start. */
 bool sf_feed_request(struct sf_feed *feed, struct sf_loader *loader);

@@ -6,7 +6,7 @@
 
 #include "producer/slots/fitted.h"
 
-enum { KEY_BYTES = 256, SAMPLE_BYTES = 4096, ALL_SAMPLES = 64, FEWEST_SAMPLES = 2 };
+enum { SAMPLE_BYTES = 4096, ALL_SAMPLES = 64, FEWEST_SAMPLES = 2 };
 
 uint64_t sf_fingerprint_number(uint64_t hash, uint64_t number)
 {
@@ -60,23 +60,30 @@ struct sf_identity sf_fingerprint_settings(const struct sf_pipeline_config *pipe
     return identity;
 }
 
+int sf_fingerprint_key(struct sf_source_file *file, int fd, struct sf_error *err)
+{
+    uint8_t sample[SF_KEY_BYTES];
+    uint64_t bytes = sf_min(sizeof sample, file->file.size - file->file.data_begin);
+    int rc = sf_file_read(&file->file, fd, sample, bytes, file->file.data_begin, err);
+    file->key = rc == 0 ? XXH3_64bits(sample, bytes) : 0;
+    return rc;
+}
+
 int sf_fingerprint_content(struct sf_source_file *file, int fd, size_t file_count,
                            struct sf_error *err)
 {
+    const struct sf_file stored = { .path = file->file.path };
     uint8_t sample[SAMPLE_BYTES];
-    uint64_t size = file->file.size;
-    uint64_t bytes = sf_min(KEY_BYTES, size - file->file.data_begin);
-    int rc = sf_file_read(&file->file, fd, sample, bytes, file->file.data_begin, err);
-    file->key = rc == 0 ? XXH3_64bits(sample, bytes) : 0;
-
+    uint64_t size = file->file.stored_size;
+    int rc = 0;
     /* Evenly spread from its first byte to its last, so a small file is read whole. */
     uint64_t samples =
         sf_min(sf_max(ALL_SAMPLES / file_count, FEWEST_SAMPLES), sf_divide_up(size, SAMPLE_BYTES));
-    bytes = sf_min(SAMPLE_BYTES, size);
+    uint64_t bytes = sf_min(SAMPLE_BYTES, size);
     file->content = size;
     for (uint64_t i = 0; rc == 0 && i < samples; i++) {
-        rc = sf_file_read(&file->file, fd, sample, bytes,
-                          i ? (size - bytes) * i / (samples - 1) : 0, err);
+        rc = sf_file_read(&stored, fd, sample, bytes, i ? (size - bytes) * i / (samples - 1) : 0,
+                          err);
         file->content = rc == 0 ? XXH3_64bits_withSeed(sample, bytes, file->content) : 0;
     }
     return rc;

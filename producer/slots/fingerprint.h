@@ -14,7 +14,12 @@ uint64_t sf_fingerprint_text(uint64_t hash, const char *text);
 /* An identity with its `slots`, `format` and `split`. */
 struct sf_identity sf_fingerprint_settings(const struct sf_pipeline_config *pipeline);
 
-/* Sets a file's `key` and `content`. The more files a source has, the less of each is read. */
+enum { SF_KEY_BYTES = 256 };
+
+/* Sets a file's `key`, from that much of its records. */
+int sf_fingerprint_key(struct sf_source_file *file, int fd, struct sf_error *err);
+/* Sets its `content`, from its bytes as stored. The more files there are, the less of each is read.
+ */
 int sf_fingerprint_content(struct sf_source_file *file, int fd, size_t file_count,
                            struct sf_error *err);
 

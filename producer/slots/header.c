@@ -345,20 +345,18 @@ static bool allows_comments(const struct sf_pipeline_config *pipeline)
                            first->type != SF_SLOT_SKIP);
 }
 
-/* Spreadsheets leave rows of only separators at the end. Where a label is due, they are no records.
- */
-static int drop_empty_rows(struct sf_file *file, int fd, const struct sf_header *header,
-                           struct sf_error *err)
+int sf_drop_empty_rows(struct sf_file *file, int fd, struct sf_dialect dialect,
+                       const struct sf_column *columns, struct sf_error *err)
 {
     bool has_label = false;
-    for (uint32_t i = 0; i < header->dialect.column_count; i++)
-        has_label |= header->columns[i].flags & SF_COLUMN_REQUIRED;
+    for (uint32_t i = 0; dialect.format == SF_FORMAT_DELIMITED && i < dialect.column_count; i++)
+        has_label |= columns[i].flags & SF_COLUMN_REQUIRED;
     uint8_t text[512];
     for (uint64_t end = file->size, bytes; has_label && end > file->data_begin; end -= bytes) {
         bytes = sf_min(sizeof text, end - file->data_begin);
         int rc = sf_file_read(file, fd, text, bytes, end - bytes, err);
         for (uint64_t i = bytes; i-- > 0;) {
-            if (rc < 0 || !(sf_is_white(text[i]) || text[i] == header->dialect.separator))
+            if (rc < 0 || !(sf_is_white(text[i]) || text[i] == dialect.separator))
                 return rc;
             file->size = text[i] == '\n' ? end - bytes + i + 1 : file->size;
         }
@@ -394,8 +392,8 @@ int sf_header_read(struct sf_file *file, int fd, const struct sf_slot_names *nam
         rc = describe_columns(names, schema, &line, fd, &header, err);
     if (header.has_names || !line.text)
         file->data_begin = line.next;
-    if (rc == 0 && delimited)
-        rc = drop_empty_rows(file, fd, &header, err);
+    if (rc == 0)
+        rc = sf_drop_empty_rows(file, fd, header.dialect, header.columns, err);
     free(line.text);
     if (rc < 0)
         free(header.columns);

@@ -29,4 +29,9 @@ struct sf_header {
 int sf_header_read(struct sf_file *file, int fd, const struct sf_slot_names *names,
                    const struct sf_schema *schema, struct sf_header *out, struct sf_error *err);
 
+/* Spreadsheets leave rows of only separators at the end. Where a label is due, they are no records,
+ * and file->size is lowered to leave them out. */
+int sf_drop_empty_rows(struct sf_file *file, int fd, struct sf_dialect dialect,
+                       const struct sf_column *columns, struct sf_error *err);
+
 #endif

@@ -6,6 +6,7 @@
 
 #include "producer/io/fetch.h"
 #include "producer/slots/fault.h"
+#include "producer/slots/live.h"
 
 /* One being filled, one being measured, and two being fetched so that the threads never pause. */
 enum { LOADS = 4 };
@@ -198,6 +199,8 @@ static void choose_chunks(struct load *load, const struct sf_source *source,
         if (block->state != SF_BLOCK_ABSENT)
             continue;
         struct sf_chunk_range range = sf_source_chunk(source, block->chunk);
+        if (source->live && !sf_live_has_text(source->live, range))
+            break;
         struct sf_fetch_chunk chunk = { .file = &range.file->file,
                                         .begin =
                                             block->has_extent ? block->text_begin : range.begin,

@@ -2,54 +2,70 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "kernels/parse/token.h"
+#include "producer/config/stream_path.h"
+#include "producer/io/frames.h"
+#include "producer/slots/column_maps.h"
 #include "producer/slots/estimate.h"
 #include "producer/slots/fingerprint.h"
-#include "producer/slots/header.h"
+#include "producer/slots/live.h"
 
-enum { MOST_SLACK = 128 << 10 };
+enum {
+    MOST_SLACK = 128 << 10,
+    /* Fewer chunks' worth is stored in no time, and can then be shared by trainers. */
+    FEWEST_LIVE_CHUNKS = 64,
+    USUAL_PACKING = 4,
+};
 
 /* The threads that read the files' first lines share this. */
 struct survey {
     struct sf_source *source;
-    const struct sf_spool_means *spooling;
+    struct sf_spool_means spooling;
     struct sf_slot_names names;
     pthread_mutex_t lock;
-    size_t column_capacity;
-    uint32_t *map_starts; /* of the distinct column maps, and of the next */
-    size_t map_count;
     atomic_size_t first_failed;
     struct sf_error error;
 };
 
-static bool keep_columns(struct survey *survey, struct sf_header *header)
+int sf_source_adopt_header(struct sf_source *source, struct sf_source_file *file, int fd,
+                           struct sf_header *header, struct sf_error *err)
 {
-    struct sf_source *source = survey->source;
-    uint32_t count = header->entries;
-    size_t bytes = count * sizeof *header->columns;
-    for (size_t map = survey->map_count; map-- > 0;) {
-        uint32_t first = header->dialect.first_column = survey->map_starts[map];
-        if (survey->map_starts[map + 1] - first == count &&
-            memcmp(source->columns + first, header->columns, bytes) == 0)
-            return true;
+    int rc = sf_column_maps_add(source, header, err);
+    file->dialect = header->dialect;
+    file->has_header = header->has_names;
+    file->has_dialect = rc == 0;
+    return rc < 0 ? rc : sf_fingerprint_key(file, fd, err);
+}
+
+static int read_header(struct survey *survey, struct sf_source_file *own, int fd,
+                       struct sf_error *err)
+{
+    struct sf_header header = { 0 };
+    int rc = sf_header_read(&own->file, fd, &survey->names, &survey->source->schema, &header, err);
+    pthread_mutex_lock(&survey->lock);
+    rc = rc < 0 ? rc : sf_source_adopt_header(survey->source, own, fd, &header, err);
+    pthread_mutex_unlock(&survey->lock);
+    free(header.columns);
+    return rc;
+}
+
+static void note_failure(struct survey *survey, size_t index, const struct sf_error *err)
+{
+    pthread_mutex_lock(&survey->lock);
+    if (index < survey->first_failed) {
+        survey->first_failed = index;
+        survey->error = *err;
     }
-    if (!sf_grow(&source->columns, &survey->column_capacity, source->column_count + count,
-                 sizeof *source->columns))
-        return false;
-    header->dialect.first_column = source->column_count;
-    memcpy(source->columns + source->column_count, header->columns, bytes);
-    source->column_count += count;
-    survey->map_starts[++survey->map_count] = source->column_count;
-    return true;
+    pthread_mutex_unlock(&survey->lock);
 }
 
 static void survey_file(void *context, size_t index)
 {
     struct survey *survey = context;
     struct sf_source_file *own = &survey->source->files[index];
-    struct sf_header header = { 0 };
     struct sf_error err;
     int fd;
     if (index > survey->first_failed)
@@ -57,77 +73,104 @@ static void survey_file(void *context, size_t index)
     own->file.path = survey->source->paths.paths[index];
     int rc = sf_file_first_open(&own->file, &fd, &err);
     if (rc == 0) {
-        rc = sf_spool(&own->file, fd, survey->spooling, &err);
+        rc = sf_fingerprint_content(own, fd, survey->source->paths.count, &err);
         if (rc == 0)
-            rc = sf_header_read(&own->file, fd, &survey->names, &survey->source->schema, &header,
-                                &err);
+            rc = sf_spool_find(&own->file, fd, &survey->spooling, &err);
         if (rc == 0)
-            rc = sf_fingerprint_content(own, fd, survey->source->paths.count, &err);
+            rc = read_header(survey, own, fd, &err);
         close(fd);
     }
-
-    pthread_mutex_lock(&survey->lock);
-    if (rc == 0 && !keep_columns(survey, &header))
-        rc = sf_fail_memory(&err);
-    if (rc < 0 && index < survey->first_failed) {
-        survey->first_failed = index;
-        survey->error = err;
-    }
-    pthread_mutex_unlock(&survey->lock);
-    own->dialect = header.dialect;
-    own->has_header = header.has_names;
-    free(header.columns);
+    own->is_pending = rc == -EINPROGRESS;
+    if (rc < 0 && !own->is_pending)
+        note_failure(survey, index, &err);
 }
 
+static void store_file(void *context, size_t index)
+{
+    struct survey *survey = context;
+    struct sf_source_file *own = &survey->source->files[index];
+    struct sf_error err;
+    int fd;
+    if (index > survey->first_failed || !own->is_pending)
+        return;
+    int rc = sf_file_open(&own->file, &fd, &err);
+    if (rc == 0) {
+        rc = sf_spool_store(&own->file, fd, &survey->spooling, NULL, &own->file.frames, &err);
+        own->file.size = rc == 0 ? sf_frames_extent(own->file.frames).size : 0;
+        rc = rc < 0 ? rc : read_header(survey, own, fd, &err);
+        close(fd);
+    }
+    own->is_pending = false;
+    if (rc < 0)
+        note_failure(survey, index, &err);
+}
+
+static bool has_pending(const struct sf_source *source, uint64_t *stored_bytes)
+{
+    bool found = false;
+    *stored_bytes = 0;
+    for (size_t i = 0; i < source->paths.count; i++) {
+        found |= source->files[i].is_pending;
+        *stored_bytes += source->files[i].is_pending ? source->files[i].file.stored_size : 0;
+    }
+    return found;
+}
+
+/* Leaves files pending only if the source is to be live. */
 static int survey_files(struct sf_source *source, const struct sf_pipeline_config *pipeline,
-                        struct sf_threads *threads, const struct sf_spool_means *spooling,
-                        struct sf_error *err)
+                        const struct sf_index_means *means, struct sf_error *err)
 {
     size_t count = source->paths.count;
-    struct survey survey = { .source = source,
-                             .spooling = spooling,
-                             .lock = PTHREAD_MUTEX_INITIALIZER,
-                             .map_starts = calloc(count + 1, sizeof *survey.map_starts),
-                             .first_failed = count };
+    struct survey survey = {
+        .source = source,
+        .spooling = { means->cache,
+                      { pipeline->pipe_command, pipeline->folder, source->command_stamp,
+                        means->cancelled } },
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .first_failed = count,
+    };
+    struct sf_threads *threads = NULL;
     source->files = calloc(count, sizeof *source->files);
-    int rc = source->files && survey.map_starts ? sf_slot_names_init(&survey.names, pipeline, err)
-                                                : sf_fail_memory(err);
-    if (rc == 0)
+    int rc = source->files ? sf_slot_names_init(&survey.names, pipeline, err) : sf_fail_memory(err);
+    if (rc == 0 &&
+        (rc = sf_threads_create((unsigned)sf_min(means->threads, count), &threads, err)) == 0)
         sf_threads_run(threads, count, survey_file, &survey);
-    if (survey.first_failed < count) {
-        *err = survey.error;
-        rc = err->code;
+    uint64_t pending_bytes = 0;
+    if (rc == 0 && survey.first_failed == count && has_pending(source, &pending_bytes)) {
+        if (!means->may_take_long)
+            rc = sf_fail(err, -EINPROGRESS, "its files have yet to be unpacked");
+        else if (!means->backlog_memory || pending_bytes / FEWEST_LIVE_CHUNKS < source->chunk_size)
+            sf_threads_run(threads, count, store_file, &survey);
     }
+    sf_threads_destroy(threads);
     sf_slot_names_free(&survey.names);
-    free(survey.map_starts);
-    return rc;
+    return survey.first_failed < count ? sf_fail(err, survey.error.code, "%s", survey.error.message)
+                                       : rc;
 }
 
-/* The later parts of a file that was split have the first part's columns, not the declared order.
- */
-static int check_headers_agree(const struct sf_source *source, struct sf_error *err)
+/* Takes over `path`. */
+static int list_stream(struct sf_source *source, char *path, struct sf_error *err)
 {
-    const struct sf_source_file *named = NULL;
-    const struct sf_source_file *bare = NULL;
-    for (size_t i = 0; i < source->paths.count; i++)
-        if (!source->files[i].has_header &&
-            source->files[i].file.data_begin < source->files[i].file.size)
-            bare = bare ? bare : &source->files[i];
-    for (size_t i = 0; bare && !named && i < source->paths.count; i++)
-        if (source->files[i].has_header &&
-            source->files[i].dialect.first_column != bare->dialect.first_column)
-            named = &source->files[i];
-    if (!named)
-        return 0;
-    return sf_fail(err, -EBADMSG,
-                   "%s has no header, while %s has one that differs from the order of `slots`; "
-                   "give each file a header, or list the slots in the files' order",
-                   bare->file.path, named->file.path);
+    source->paths.paths = malloc(sizeof(char *));
+    source->files = calloc(1, sizeof *source->files);
+    if (!source->paths.paths || !source->files) {
+        free(path);
+        return sf_fail_memory(err);
+    }
+    struct stat status = { 0 };
+    if (strcmp(path, SF_STANDARD_INPUT) != 0)
+        stat(path, &status);
+    source->paths.paths[source->paths.count++] = path;
+    source->files->file =
+        (struct sf_file){ .path = path, .is_stream = true, .inode = status.st_ino };
+    source->files->is_pending = true;
+    return 0;
 }
 
-static void number_chunks(struct sf_source *source)
+static int number_chunks(struct sf_source *source, struct sf_error *err)
 {
-    for (size_t i = 0; i < source->paths.count; i++) {
+    int rc = 0;
+    for (size_t i = 0; rc == 0 && i < source->paths.count; i++) {
         struct sf_source_file *own = &source->files[i];
         uint64_t bytes = own->file.size - own->file.data_begin;
         own->first_chunk = source->chunk_count;
@@ -137,7 +180,19 @@ static void number_chunks(struct sf_source *source)
         source->most_rows +=
             (bytes + 1) /
             (own->dialect.format >= SF_FORMAT_SLOT_VALUE ? 1 : own->dialect.column_count);
+        rc = sf_column_maps_check(source, own, err);
     }
+    return rc;
+}
+
+static void guess_live_sizes(struct sf_source *source)
+{
+    for (size_t i = 0; i < source->paths.count; i++)
+        source->bytes += source->files[i].file.stored_size;
+    source->data_bytes =
+        source->files->file.is_stream ? 1024 * SF_GIB : USUAL_PACKING * source->bytes;
+    source->most_rows = UINT32_MAX;
+    sf_source_estimate(source);
 }
 
 static uint64_t in_32_bits(uint32_t parts)
@@ -169,17 +224,19 @@ static struct sf_sieve sieve_of(const struct sf_pipeline_config *pipeline,
     return sieve;
 }
 
-int sf_source_open(const struct sf_pipeline_config *pipeline, struct sf_threads *threads,
-                   struct sf_source **out, struct sf_error *err)
+static int find_files(struct sf_source *source, const struct sf_pipeline_config *pipeline,
+                      const struct sf_index_means *means, struct sf_error *err)
 {
-    static const atomic_bool never;
-    struct sf_spool_means spooling = { .command.cancelled = &never, .may_take_long = true };
-    return sf_source_open_with(pipeline, threads, spooling, out, err);
+    char *stream = sf_stream_path(pipeline);
+    int rc = stream ? list_stream(source, stream, err)
+                    : sf_file_list_expand(pipeline, &source->paths, err);
+    if (rc == 0 && stream && !means->may_take_long)
+        return sf_fail(err, -EINPROGRESS, "its stream has yet to be opened");
+    return rc < 0 || stream ? rc : survey_files(source, pipeline, means, err);
 }
 
-int sf_source_open_with(const struct sf_pipeline_config *pipeline, struct sf_threads *threads,
-                        struct sf_spool_means spooling, struct sf_source **out,
-                        struct sf_error *err)
+int sf_source_open(const struct sf_pipeline_config *pipeline, const struct sf_index_means *means,
+                   struct sf_source **out, struct sf_error *err)
 {
     static atomic_ullong last_id;
     struct sf_source *source = calloc(1, sizeof *source);
@@ -190,28 +247,21 @@ int sf_source_open_with(const struct sf_pipeline_config *pipeline, struct sf_thr
     source->chunk_size = pipeline->chunk_size;
     source->to = (struct sf_source_cut){ SIZE_MAX, 0 };
     pthread_mutex_init(&source->index_lock, NULL);
-    spooling.command.line = pipeline->pipe_command;
-    spooling.command.folder = pipeline->folder;
-    source->command_stamp = spooling.command.stamp =
-        sf_filter_command_stamp(pipeline->pipe_command, pipeline->folder);
+    source->command_stamp = sf_filter_command_stamp(pipeline->pipe_command, pipeline->folder);
     source->skips_bad_records = pipeline->skips_bad_records;
 
     int rc = sf_schema_init(&source->schema, pipeline, err);
-    if (rc == 0)
-        rc = sf_file_list_expand(pipeline, &source->paths, err);
-    if (rc == 0)
-        rc = survey_files(source, pipeline, threads, &spooling, err);
-    if (rc == 0)
-        rc = check_headers_agree(source, err);
-    if (rc < 0) {
-        sf_source_release(source);
-        return rc;
+    if (rc == 0) {
+        source->sieve = sieve_of(pipeline, &source->schema);
+        rc = find_files(source, pipeline, means, err);
     }
-    source->sieve = sieve_of(pipeline, &source->schema);
-    number_chunks(source);
-    sf_source_estimate(source);
-    if (pipeline->format >= SF_FORMAT_SLOT_VALUE &&
-        (rc = sf_source_check_keys(source, pipeline->name, err)) < 0) {
+    if (rc == 0 && has_pending(source, &(uint64_t){ 0 })) {
+        guess_live_sizes(source);
+        rc = sf_live_create(source, pipeline, means, err);
+    } else if (rc == 0 && (rc = number_chunks(source, err)) == 0) {
+        rc = sf_source_sample(source, pipeline->name, err);
+    }
+    if (rc < 0) {
         sf_source_release(source);
         return rc;
     }
@@ -231,18 +281,22 @@ void sf_source_release(struct sf_source *source)
 {
     if (!source || --source->references > 0)
         return;
+    sf_live_destroy(source->live);
     for (size_t i = 0; source->files && i < source->paths.count; i++)
         sf_spool_release(&source->files[i].file);
     sf_schema_free(&source->schema);
     sf_file_list_free(&source->paths);
     free(source->files);
-    free(source->columns);
+    sf_column_maps_free(source);
+    free(source->cuts);
     free(source->chunk_rows);
     free(source);
 }
 
 bool sf_source_is_current(const struct sf_source *source, const struct sf_pipeline_config *pipeline)
 {
+    if (source->live)
+        return sf_live_is_reusable(source->live);
     struct sf_file_list now;
     struct sf_error ignored; /* opening it afresh will say why */
     if (sf_file_list_expand(pipeline, &now, &ignored) < 0)
@@ -259,6 +313,10 @@ bool sf_source_is_current(const struct sf_source *source, const struct sf_pipeli
 
 struct sf_chunk_range sf_source_chunk(const struct sf_source *source, uint64_t chunk)
 {
+    if (source->cuts) {
+        const uint64_t *cut = source->cuts + source->cut_count - 1 - (source->chunk_count - chunk);
+        return (struct sf_chunk_range){ source->files, cut[0], cut[1] };
+    }
     /* The last file to start at or before it, since an empty one shares its successor's start. */
     chunk += source->chunks_before;
     size_t number = 0;

@@ -8,14 +8,18 @@
 #include "base/threads.h"
 #include "producer/config/files.h"
 #include "producer/io/spool.h"
-#include "producer/slots/schema.h"
+#include "producer/slots/header.h"
 #include "shm/position.h"
+
+#define SF_UNNUMBERED UINT64_MAX
 
 struct sf_source_file {
     struct sf_file file;
+    bool is_pending; /* its text was not there when the source was opened */
+    bool has_dialect;
     struct sf_dialect dialect;
     bool has_header;
-    uint64_t first_chunk;
+    uint64_t first_chunk; /* in a live source, SF_UNNUMBERED at first */
     uint64_t key; /* a hash of its first records, so that a sieve draws differently in each file */
     uint64_t content; /* a hash of samples from all over it */
 };
@@ -43,6 +47,7 @@ struct sf_source {
     struct sf_source_file *files;
     struct sf_column *columns; /* each distinct column map, end to end */
     uint32_t column_count;
+    struct sf_column_maps *maps;
     uint32_t chunk_size;
     struct sf_sieve sieve;
     uint64_t command_stamp; /* 0 without a pipe_command */
@@ -55,7 +60,12 @@ struct sf_source {
     uint64_t chunks_before;
     uint64_t chunk_count;
     uint64_t bytes;
-    uint64_t data_bytes; /* without headers */
+    uint64_t data_bytes; /* without headers; in a live source, a guess */
+
+    struct sf_live *live; /* NULL when all of its text can be read, in any order */
+    uint64_t *cuts;       /* the edges of a stream's last chunks */
+    size_t cut_count;
+    size_t cut_capacity;
 
     uint64_t most_rows;
     struct sf_source_estimate estimate;
@@ -65,22 +75,31 @@ struct sf_source {
     uint32_t *chunk_rows; /* NULL until there is an index */
 };
 
+/* What opening and indexing may use. */
+struct sf_index_means {
+    const char *cache; /* a folder, or NULL */
+    unsigned threads;
+    const atomic_bool *cancelled;
+    bool may_take_long;      /* else opening a source that needs work done first is -EINPROGRESS */
+    uint64_t backlog_memory; /* unless 0, the source will be read in order, and may be live */
+};
+
 /*
  * Lists the files and reads their first lines. A fault in one of those is -EBADMSG.
- * A split in order is not applied yet, since that needs the index.
+ * A split in order is not applied yet, since that needs the index. A stream is always live.
  */
-int sf_source_open(const struct sf_pipeline_config *pipeline, struct sf_threads *threads,
+int sf_source_open(const struct sf_pipeline_config *pipeline, const struct sf_index_means *means,
                    struct sf_source **out, struct sf_error *err);
-/* The same, with a cache for archives and a way to stop. `spooling` need not name the command. */
-int sf_source_open_with(const struct sf_pipeline_config *pipeline, struct sf_threads *threads,
-                        struct sf_spool_means spooling, struct sf_source **out,
-                        struct sf_error *err);
 struct sf_source *sf_source_retain(struct sf_source *source);
 void sf_source_release(struct sf_source *source);
 
 /* Whether the pipeline still names these files, and each is what it was. */
 bool sf_source_is_current(const struct sf_source *source,
                           const struct sf_pipeline_config *pipeline);
+
+/* Gives a file the header that was read from it. One thread at a time. */
+int sf_source_adopt_header(struct sf_source *source, struct sf_source_file *file, int fd,
+                           struct sf_header *header, struct sf_error *err);
 
 struct sf_chunk_range {
     const struct sf_source_file *file;

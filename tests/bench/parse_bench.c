@@ -85,7 +85,7 @@ int main(int argc, char **argv)
     if (strcmp(argv[3], "cuda") == 0)
         rig_check(rig, sf_device_find_gpu(0, &device, &rig->err));
     rig_start(rig, &device, config.threads);
-    rig_check(rig, sf_source_open(config.pipelines, rig->threads, &source, &rig->err));
+    rig_check(rig, sf_source_open(config.pipelines, &rig_means, &source, &rig->err));
 
     uint64_t burst_chunks =
         sf_clamp(rig->device.burst_bytes / config.pipelines->chunk_size, 1, 8192);

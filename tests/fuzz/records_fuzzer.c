@@ -110,7 +110,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size)
     struct sf_source *source;
     struct sf_error err;
     size_t pipeline = (uint8_t)(input[0] - 'a') % config.pipeline_count;
-    if (sf_source_open(&config.pipelines[pipeline], threads, &source, &err) < 0)
+    static const atomic_bool never;
+    const struct sf_index_means means = { .threads = 1,
+                                          .cancelled = &never,
+                                          .may_take_long = true };
+    if (sf_source_open(&config.pipelines[pipeline], &means, &source, &err) < 0)
         return 0;
     check_records(source, input + 1, size - 1);
     sf_source_release(source);

@@ -37,7 +37,7 @@ static void open_feed(struct parsed *parsed, struct feed *feed)
     const char *path = scratch_write("kernels.ini", "[pipeline.p]\n%s", feed_settings(feed));
     rig_check(&rig, sf_config_load(path, &parsed->config, &rig.err));
     rig_check(&rig,
-              sf_source_open(parsed->config.pipelines, rig.threads, &parsed->source, &rig.err));
+              sf_source_open(parsed->config.pipelines, &rig_means, &parsed->source, &rig.err));
     parsed->load = load_chunks(&rig, parsed->source, 0, (uint32_t)parsed->source->chunk_count);
     parsed->blocks = scratch_allocate(parsed->source->chunk_count * sizeof *parsed->blocks);
 }

@@ -4,6 +4,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+static const atomic_bool never;
+const struct sf_index_means rig_means = { .threads = 2,
+                                          .cancelled = &never,
+                                          .may_take_long = true };
+
 void rig_check(const struct parser_rig *rig, int rc)
 {
     if (rc >= 0)

@@ -13,6 +13,9 @@ struct parser_rig {
     struct sf_error err;
 };
 
+/* For opening a source. */
+extern const struct sf_index_means rig_means;
+
 void rig_start(struct parser_rig *rig, const struct sf_device_id *device, unsigned threads);
 void rig_stop(struct parser_rig *rig);
 void rig_check(const struct parser_rig *rig, int rc);

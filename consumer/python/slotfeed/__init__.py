@@ -2,7 +2,7 @@
 
 from slotfeed._batch import Batch, Ragged, Sparse
 from slotfeed._dlpack import Loader, Tensor
-from slotfeed._errors import ConfigError, DataError, Error, ProducerGone
+from slotfeed._errors import ConfigError, DataError, Error, ProducerGone, StreamError
 from slotfeed._layout import SlotInfo
 from slotfeed._native import VERSION
 from slotfeed._state import State
@@ -20,5 +20,6 @@ __all__ = [
     "SlotInfo",
     "Sparse",
     "State",
+    "StreamError",
     "Tensor",
 ]

@@ -15,6 +15,10 @@ class ConfigError(Error, ValueError):
     """Settings, files or a state that cannot be used."""
 
 
+class StreamError(ConfigError, TypeError):
+    """What a stream cannot do. As a TypeError, it tells list() and tqdm that there is no length."""
+
+
 class DataError(Error):
     """A malformed record. The message gives its file, line, slot and text."""
 
@@ -27,6 +31,7 @@ _CLASSES: dict[int, type[Error]] = {
     errno.EINVAL: ConfigError,
     errno.ENOENT: ConfigError,
     errno.ESTALE: ConfigError,
+    errno.ESPIPE: StreamError,
     errno.EBADMSG: DataError,
     errno.EPIPE: ProducerGone,
     errno.ECONNREFUSED: ProducerGone,
