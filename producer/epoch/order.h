@@ -1,7 +1,8 @@
 /*
  * The order of an epoch: a list of windows, each a set of chunks whose rows are permuted together.
- * The chunks are cut into equal stretches, and each window takes one from every stretch. All of it
- * is computed from the seed and the epoch.
+ * The chunks are cut into equal stretches, and each window takes one from every stretch. Where
+ * seeking is dear, neighbouring stretches make one lane, which the windows go through in sequence.
+ * All of it is computed from the seed and the epoch.
  */
 #ifndef SF_PRODUCER_EPOCH_ORDER_H
 #define SF_PRODUCER_EPOCH_ORDER_H
@@ -14,10 +15,15 @@ struct sf_order {
     uint32_t stretches; /* the most chunks in a window */
     bool shuffles;
     uint64_t seed;
+    uint32_t lane_width; /* in stretches; 0 where any chunk can be read at no cost */
 };
 
-/* Without shuffling, window k is chunk k. */
-struct sf_order sf_order_of(uint64_t chunks, bool shuffles, uint32_t shuffle_window, uint64_t seed);
+/* Without shuffling, window k is chunk k. `most_lanes` is 0 for none. */
+struct sf_order sf_order_of(uint64_t chunks, bool shuffles, uint32_t shuffle_window, uint64_t seed,
+                            uint32_t most_lanes);
+
+/* In an order that has lanes. */
+uint32_t sf_order_lane(const struct sf_order *order, uint64_t chunk);
 
 /* Lists a window's chunks, and returns how many it has. */
 uint32_t sf_order_chunks(const struct sf_order *order, uint64_t epoch, uint64_t window,

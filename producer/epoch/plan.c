@@ -3,8 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* A chunk that two ranks' pieces share is parsed by both, so a piece spans many. */
-enum { PIECE_CHUNKS = 32 };
+/* A chunk, or a Parquet page, that two ranks' pieces share is decoded by both, so a piece spans
+ * many. */
+enum { PIECE_CHUNKS = 32, PIECE_CHUNKS_IN_LANES = 2048 };
 
 static uint64_t earlier_steps(const struct sf_position *position)
 {
@@ -84,8 +85,9 @@ int sf_plan_use_index(struct sf_plan *plan, const uint32_t *chunk_rows, struct s
     for (uint64_t chunk = 0; chunk < plan->order.chunks; chunk++)
         records += chunk_rows[chunk];
     struct sf_deal_rules now = { start->world, start->batch_size, start->identity.drop_last, 0 };
+    uint64_t piece_chunks = plan->order.lane_width ? PIECE_CHUNKS_IN_LANES : PIECE_CHUNKS;
     if (!plan->order.shuffles)
-        now.largest_piece = PIECE_CHUNKS * records / sf_max(plan->order.chunks, 1) + 1;
+        now.largest_piece = piece_chunks * records / sf_max(plan->order.chunks, 1) + 1;
 
     bool dealt = sf_deal_all(&plan->later_deal, now, records);
     for (uint32_t i = 0; dealt && i <= start->stretch_count; i++) {

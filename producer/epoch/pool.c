@@ -6,7 +6,6 @@
 #include "base/sizes.h"
 
 enum {
-    BLOCK_ALIGNMENT = 32,
     /* A block above this share of a slab gets one of its own, which bounds a slab's unused end. */
     LARGE_BLOCK_SHARE = 8,
     /* Bounds the host memory that describes very small blocks. */
@@ -425,7 +424,7 @@ static int obtain_slab(struct sf_pool *pool, uint64_t bytes, struct sf_slab **ou
 
 int sf_pool_place(struct sf_pool *pool, struct sf_block *block, struct sf_error *err)
 {
-    uint64_t bytes = sf_round_up(block->bytes, BLOCK_ALIGNMENT);
+    uint64_t bytes = sf_round_up(block->bytes, SF_BLOCK_ALIGNMENT);
     struct sf_slab *slab = pool->open;
     uint64_t most_blocks = sf_max(MOST_BLOCKS / (pool->memory / pool->slab_bytes), 1 << 14);
     if (!slab || slab->used + bytes > slab->bytes || slab->block_count >= most_blocks) {
@@ -467,6 +466,18 @@ void sf_pool_end_loading(struct sf_pool *pool, struct sf_block *block, enum sf_b
     if (state == SF_BLOCK_ABSENT)
         sf_pool_unplace(block);
     forget_if_unused(pool, block);
+}
+
+void sf_pool_fail_loading(struct sf_pool *pool, struct sf_block *block,
+                          const struct sf_error *failure)
+{
+    sf_pool_unplace(block);
+    sf_block_set_fault(block, failure, false, 0);
+    block->has_size = true;
+    block->rows = 0;
+    block->bytes = 0;
+    block->kept_rows = NULL;
+    sf_pool_end_loading(pool, block, SF_BLOCK_READY);
 }
 
 void sf_pool_settle(struct sf_pool *pool)

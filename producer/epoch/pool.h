@@ -11,6 +11,8 @@
 
 #include "kernels/device/device.h"
 
+enum { SF_BLOCK_ALIGNMENT = 32 };
+
 enum sf_block_state { SF_BLOCK_ABSENT, SF_BLOCK_LOADING, SF_BLOCK_READY };
 
 /* Why a block holds fewer rows than its chunk has records. */
@@ -104,6 +106,9 @@ int sf_pool_place(struct sf_pool *pool, struct sf_block *block, struct sf_error 
 void sf_pool_unplace(struct sf_block *block);
 /* Ends a block's loading. An absent one gives up its memory. */
 void sf_pool_end_loading(struct sf_pool *pool, struct sf_block *block, enum sf_block_state state);
+/* It becomes ready with no rows, and is tried afresh once no cursor wants it any more. */
+void sf_pool_fail_loading(struct sf_pool *pool, struct sf_block *block,
+                          const struct sf_error *failure);
 /* Says that no block placed so far is still being written. */
 void sf_pool_settle(struct sf_pool *pool);
 /* While this holds, a request that found no room may find some after that. */

@@ -22,7 +22,7 @@ int sf_check_encoding(const char *path, const char *head, size_t length, struct 
         { 0, MAGIC("\3757zXZ"), "is compressed with xz; set `pipe_command = xzcat`" },
         { 0, MAGIC("PK\x03\x04"),
           "is a zip archive or a spreadsheet; unpack it, or save it as CSV" },
-        { 0, MAGIC("PAR1\x15"), "is a Parquet file; only text can be read" },
+        { 0, MAGIC("PAR1\x15"), "is a Parquet file; set `format = parquet`" },
         { 256, MAGIC("\0ustar"),
           "is a tar archive; unpack it, or if it holds only records set `pipe_command = tar -xO`" },
     };

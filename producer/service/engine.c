@@ -23,6 +23,7 @@ struct sf_engine {
     struct sf_threads *threads;
     struct sf_workspace workspace;
     struct sf_loader *loader;
+    struct sf_parquet_loader *parquet;
     int doorbell;
     pthread_t thread;
     struct trainer *trainers;
@@ -152,7 +153,8 @@ static bool advance_feeds(struct sf_engine *engine)
         needs_blocks |= state == SF_FEED_NEEDS_BLOCKS;
         can_gather |= state == SF_FEED_CAN_GATHER;
     }
-    return can_gather || (needs_blocks && sf_loader_has_work(engine->loader));
+    return can_gather || (needs_blocks && (sf_loader_has_work(engine->loader) ||
+                                           sf_parquet_loader_has_work(engine->parquet)));
 }
 
 /* A trainer that gets a load goes to the back, so that they take turns. Those that wait go first.
@@ -163,7 +165,7 @@ static void request_loads(struct sf_engine *engine)
         for (struct trainer **link = &engine->trainers; *link;) {
             struct trainer *trainer = *link;
             if (!trainer->feed || (only_waiting && trainer->state == SF_FEED_WAITS) ||
-                !sf_feed_request(trainer->feed, engine->loader)) {
+                !sf_feed_request(trainer->feed, engine->loader, engine->parquet)) {
                 link = &trainer->next;
                 continue;
             }
@@ -181,6 +183,7 @@ static void take_turn(struct sf_engine *engine)
     struct sf_error err;
     struct sf_error late;
     sf_loader_plan(engine->loader);
+    sf_parquet_loader_plan(engine->parquet);
     for (struct trainer *trainer = engine->trainers; trainer; trainer = trainer->next) {
         if (trainer->state == SF_FEED_CAN_GATHER && sf_feed_submit(trainer->feed, &err) < 0) {
             /* Whatever it did submit still uses its tables. */
@@ -188,9 +191,12 @@ static void take_turn(struct sf_engine *engine)
             end_feed(trainer, &err);
         }
     }
-    bool loads_failed = sf_loader_submit(engine->loader, &err) < 0;
+    bool loads_failed = sf_loader_submit(engine->loader, &err) < 0 ||
+                        sf_parquet_loader_submit(engine->parquet, &err) < 0;
     bool turn_failed = sf_workspace_finish_turn(&engine->workspace, &late) < 0;
-    sf_loader_finish(engine->loader, turn_failed ? &late : loads_failed ? &err : NULL);
+    const struct sf_error *failure = turn_failed ? &late : loads_failed ? &err : NULL;
+    sf_parquet_loader_finish(engine->parquet, failure);
+    sf_loader_finish(engine->loader, failure);
 
     for (struct trainer *trainer = engine->trainers; trainer; trainer = trainer->next) {
         if (trainer->feed && turn_failed)
@@ -272,6 +278,7 @@ static void *run_engine(void *argument)
 static void free_engine(struct sf_engine *engine)
 {
     sf_loader_destroy(engine->loader);
+    sf_parquet_loader_destroy(engine->parquet);
     sf_threads_destroy(engine->threads);
     sf_workspace_free(&engine->workspace);
     if (engine->doorbell >= 0)
@@ -298,6 +305,8 @@ int sf_engine_start(const struct sf_device_id *device, const struct sf_config *c
     if (rc == 0)
         rc = sf_loader_create(&engine->workspace, config->use_io_uring, engine->doorbell,
                               &engine->loader, err);
+    if (rc == 0)
+        rc = sf_parquet_loader_create(&engine->workspace, engine->doorbell, &engine->parquet, err);
     if (rc == 0 && pthread_create(&engine->thread, NULL, run_engine, engine) != 0)
         rc = sf_fail(err, -EAGAIN, "cannot start a thread");
     if (rc < 0) {

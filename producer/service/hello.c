@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "producer/config/stream_path.h"
+#include "producer/parquet/dataset.h"
 #include "producer/slots/live.h"
 
 static uint32_t world_of(const struct sf_hello *hello)
@@ -94,7 +95,8 @@ int sf_hello_plan(const struct sf_hello *hello, const struct sf_pipeline_config 
     *plan = (struct sf_plan){
         .order = sf_order_of(source->live ? source->data_bytes / source->chunk_size + 1
                                           : source->chunk_count,
-                             identity.shuffle, pipeline->shuffle_window, identity.seed),
+                             identity.shuffle, pipeline->shuffle_window, identity.seed,
+                             source->parquet ? source->parquet->lanes : 0),
         .start = { .identity = identity,
                    .world = world_of(hello),
                    .batch_size = hello->batch_size ? hello->batch_size : pipeline->batch_size,

@@ -92,7 +92,7 @@ static int open_source(const struct sf_pipeline_config *pipeline,
     struct sf_index_means own = *means;
     own.backlog_memory = sf_splits_in_order(pipeline) ? 0 : means->backlog_memory;
     int rc = sf_source_open(pipeline, &own, &source, err);
-    if (rc == 0 && sf_splits_in_order(pipeline))
+    if (rc == 0 && sf_splits_in_order(pipeline) && !source->parquet)
         rc = means->may_take_long
                  ? sf_index_split(source, pipeline->split_from, pipeline->split_to, means, err)
                  : sf_fail(err, -EINPROGRESS, "its records have yet to be counted");

@@ -175,6 +175,15 @@ static int check_keys(const struct sf_source *source, const char *pipeline, stru
     return 0;
 }
 
+/* How many negatives there are is not known, so half of the records are taken to be. */
+double sf_source_kept_share(const struct sf_source *source)
+{
+    const struct sf_sieve *sieve = &source->sieve;
+    return sieve->to ? (double)(sieve->to - sieve->from) * (double)sieve->sample_rate *
+                           (0x1p32 + (double)sieve->negative_rate) * 0x1p-97
+                     : 1;
+}
+
 void sf_source_estimate(struct sf_source *source)
 {
     struct samples samples = { .count = 0 };
@@ -185,13 +194,8 @@ void sf_source_estimate(struct sf_source *source)
                                          .rows = 1,
                                          .block = source->schema.layout.bytes,
                                          .values = source->schema.layout.cells };
-    /* How many negatives there are is not known, so half of the records are taken to be. */
-    const struct sf_sieve *sieve = &source->sieve;
-    double kept_share = sieve->to ? (double)(sieve->to - sieve->from) * (double)sieve->sample_rate *
-                                        (0x1p32 + (double)sieve->negative_rate) * 0x1p-97
-                                  : 1;
     source->estimate = (struct sf_source_estimate){
-        .rows_per_byte = kept_share * (double)totals.rows / (double)totals.text,
+        .rows_per_byte = sf_source_kept_share(source) * (double)totals.rows / (double)totals.text,
         .block_per_byte = (double)totals.block / (double)totals.text,
         .values_per_row =
             source->schema.layout.cells ? (double)totals.values / (double)totals.rows : 0,

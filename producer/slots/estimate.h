@@ -4,6 +4,9 @@
 
 #include "producer/slots/source.h"
 
+/* Of its records, by its sieve. */
+double sf_source_kept_share(const struct sf_source *source);
+
 /* Sets source->estimate, and the first slack. */
 void sf_source_estimate(struct sf_source *source);
 

@@ -15,6 +15,7 @@ struct sf_feed {
     struct sf_outlet *outlet;
     int doorbell;
     struct sf_cursor cursor;
+    struct sf_tracks tracks;
     struct sf_live_reading reading;
     struct sf_line_finder *line_finder;
     uint64_t batch_index;
@@ -123,6 +124,7 @@ void sf_feed_destroy(struct sf_feed *feed, bool has_failed)
     if (feed->reading.live)
         sf_live_detach(feed->reading.live, has_failed || feed->line_finder);
     sf_line_finder_destroy(feed->line_finder);
+    sf_tracks_free(&feed->tracks);
     sf_cursor_free(&feed->cursor);
     sf_pinned_free(&feed->workspace->device, feed->tables, feed->table_capacity);
     sf_buffer_free(feed->workspace->pool, &feed->programs);
@@ -211,8 +213,11 @@ double sf_feed_alarm(const struct sf_feed *feed)
     return feed->line_finder ? 0 : feed->reading.alarm;
 }
 
-bool sf_feed_request(struct sf_feed *feed, struct sf_loader *loader)
+bool sf_feed_request(struct sf_feed *feed, struct sf_loader *loader,
+                     struct sf_parquet_loader *parquet)
 {
+    if (feed->source->parquet)
+        return sf_parquet_loader_request(parquet, feed->source, &feed->cursor, &feed->tracks);
     return sf_loader_request(loader, feed->source, &feed->cursor, feed->is_behind);
 }
 

@@ -3,6 +3,7 @@
 #define SF_PRODUCER_SLOTS_FEED_H
 
 #include "producer/epoch/outlet.h"
+#include "producer/parquet/loader.h"
 #include "producer/slots/loader.h"
 
 struct sf_feed;
@@ -27,7 +28,8 @@ int sf_feed_advance(struct sf_feed *feed, struct sf_error *err);
 double sf_feed_alarm(const struct sf_feed *feed);
 
 /* Starts one load for it. False when none is needed, or none can start. */
-bool sf_feed_request(struct sf_feed *feed, struct sf_loader *loader);
+bool sf_feed_request(struct sf_feed *feed, struct sf_loader *loader,
+                     struct sf_parquet_loader *parquet);
 
 /* A turn: submits a burst of batches, if any can be made; then, the stream finished, lends them. */
 int sf_feed_submit(struct sf_feed *feed, struct sf_error *err);

@@ -47,6 +47,8 @@ struct sf_identity sf_fingerprint_settings(const struct sf_pipeline_config *pipe
         if (pipeline->slots[i].leading)
             identity.format = sf_fingerprint_number(identity.format,
                                                     (uint64_t)i << 32 | pipeline->slots[i].leading);
+    if (pipeline->format == SF_FORMAT_PARQUET)
+        identity.format = sf_fingerprint_number(identity.format, pipeline->time_scale);
     if (pipeline->pipe_command)
         identity.format = sf_fingerprint_text(identity.format, pipeline->pipe_command);
     bool lacks_quotes = pipeline->format == SF_FORMAT_DELIMITED && !pipeline->has_quotes;

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "producer/parquet/counting.h"
 #include "producer/slots/estimate.h"
 #include "producer/slots/fault.h"
 #include "producer/slots/index_cache.h"
@@ -177,8 +178,8 @@ static void count_chunks(void *context, size_t task)
 }
 
 /* On threads of its own, so that trainers' loads do not queue behind it. */
-static int build(const struct sf_source *source, const struct sf_index_means *means,
-                 uint32_t *chunk_rows, struct sf_error *err)
+static int build(struct sf_source *source, const struct sf_index_means *means, uint32_t *chunk_rows,
+                 struct sf_error *err)
 {
     struct sf_threads *threads = NULL;
     int rc = sf_threads_create(means->threads, &threads, err);
@@ -189,10 +190,13 @@ static int build(const struct sf_source *source, const struct sf_index_means *me
                            .chunk_rows = chunk_rows,
                            .task_chunks =
                                source->chunk_count / means->threads / TASKS_PER_THREAD + 1 };
-    sf_threads_run(threads, sf_divide_up(source->chunk_count, count.task_chunks), count_chunks,
-                   &count);
+    if (source->parquet)
+        rc = sf_parquet_count(source, threads, means->cancelled, chunk_rows, err);
+    else
+        sf_threads_run(threads, sf_divide_up(source->chunk_count, count.task_chunks), count_chunks,
+                       &count);
     sf_threads_destroy(threads);
-    return count.failed ? sf_fail(err, count.error.code, "%s", count.error.message) : 0;
+    return count.failed ? sf_fail(err, count.error.code, "%s", count.error.message) : rc;
 }
 
 static int obtain(struct sf_source *source, const struct sf_index_means *means,
@@ -206,7 +210,8 @@ static int obtain(struct sf_source *source, const struct sf_index_means *means,
     if (!chunk_rows)
         return sf_fail_memory(err);
     /* A command may give other text next time, without any sign of it. */
-    const char *cache = source->command_stamp ? NULL : means->cache;
+    bool is_in_footers = source->parquet && !source->sieve.to && !source->skips_bad_records;
+    const char *cache = source->command_stamp || is_in_footers ? NULL : means->cache;
     bool is_cached = cache && sf_index_cache_load(cache, source, chunk_rows);
     int rc = is_cached ? 0 : build(source, means, chunk_rows, err);
     if (rc < 0) {

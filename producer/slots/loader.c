@@ -106,20 +106,11 @@ static void end_loading(struct load *load, uint32_t index, enum sf_block_state s
     load->job.chunks[index].block = NULL;
 }
 
-/* The block becomes ready with no rows, and is tried afresh once no cursor wants it any more. */
 static void fail_block(struct load *load, uint32_t index, const struct sf_error *failure)
 {
-    struct sf_block *block = load->blocks[index];
-    struct sf_pool *pool = load->loader->workspace->pool;
-    block->wants++;
-    end_loading(load, index, SF_BLOCK_ABSENT);
-    sf_block_set_fault(block, failure, false, 0);
-    block->state = SF_BLOCK_READY;
-    block->has_size = true;
-    block->rows = 0;
-    block->bytes = 0;
-    block->kept_rows = NULL;
-    sf_pool_unwant(pool, block);
+    sf_pool_fail_loading(load->loader->workspace->pool, load->blocks[index], failure);
+    load->blocks[index] = NULL;
+    load->job.chunks[index].block = NULL;
 }
 
 static void fail_load(struct load *load, const struct sf_error *failure)

@@ -8,6 +8,7 @@
 #include "kernels/parse/token.h"
 #include "producer/config/stream_path.h"
 #include "producer/io/frames.h"
+#include "producer/parquet/dataset.h"
 #include "producer/slots/column_maps.h"
 #include "producer/slots/estimate.h"
 #include "producer/slots/fingerprint.h"
@@ -74,9 +75,9 @@ static void survey_file(void *context, size_t index)
     int rc = sf_file_first_open(&own->file, &fd, &err);
     if (rc == 0) {
         rc = sf_fingerprint_content(own, fd, survey->source->paths.count, &err);
-        if (rc == 0)
-            rc = sf_spool_find(&own->file, fd, &survey->spooling, &err);
-        if (rc == 0)
+        if (rc == 0 && survey->source->parquet)
+            rc = sf_dataset_survey_file(survey->source, index, &err);
+        else if (rc == 0 && (rc = sf_spool_find(&own->file, fd, &survey->spooling, &err)) == 0)
             rc = read_header(survey, own, fd, &err);
         close(fd);
     }
@@ -230,6 +231,11 @@ static int find_files(struct sf_source *source, const struct sf_pipeline_config 
     char *stream = sf_stream_path(pipeline);
     int rc = stream ? list_stream(source, stream, err)
                     : sf_file_list_expand(pipeline, &source->paths, err);
+    if (rc == 0 && pipeline->format == SF_FORMAT_PARQUET)
+        rc = stream ? sf_fail(err, -ESPIPE,
+                              "%s is a stream, but Parquet is read from its end; save it as a file",
+                              stream)
+                    : sf_dataset_create(source, pipeline, err);
     if (rc == 0 && stream && !means->may_take_long)
         return sf_fail(err, -EINPROGRESS, "its stream has yet to be opened");
     return rc < 0 || stream ? rc : survey_files(source, pipeline, means, err);
@@ -258,6 +264,8 @@ int sf_source_open(const struct sf_pipeline_config *pipeline, const struct sf_in
     if (rc == 0 && has_pending(source, &(uint64_t){ 0 })) {
         guess_live_sizes(source);
         rc = sf_live_create(source, pipeline, means, err);
+    } else if (rc == 0 && source->parquet) {
+        rc = sf_dataset_finish(source, pipeline, err);
     } else if (rc == 0 && (rc = number_chunks(source, err)) == 0) {
         rc = sf_source_sample(source, pipeline->name, err);
     }
@@ -282,6 +290,7 @@ void sf_source_release(struct sf_source *source)
     if (!source || --source->references > 0)
         return;
     sf_live_destroy(source->live);
+    sf_dataset_free(source->parquet);
     for (size_t i = 0; source->files && i < source->paths.count; i++)
         sf_spool_release(&source->files[i].file);
     sf_schema_free(&source->schema);

@@ -67,6 +67,9 @@ struct sf_source {
     size_t cut_count;
     size_t cut_capacity;
 
+    struct sf_dataset
+        *parquet; /* NULL for text; else it has the chunks, and data_bytes is of blocks */
+
     uint64_t most_rows;
     struct sf_source_estimate estimate;
     atomic_uint slack; /* how far to read past a chunk's range; learnt as reading goes on */
@@ -86,7 +89,7 @@ struct sf_index_means {
 
 /*
  * Lists the files and reads their first lines. A fault in one of those is -EBADMSG.
- * A split in order is not applied yet, since that needs the index. A stream is always live.
+ * A split of text in order is not applied yet, since that needs the index. A stream is always live.
  */
 int sf_source_open(const struct sf_pipeline_config *pipeline, const struct sf_index_means *means,
                    struct sf_source **out, struct sf_error *err);

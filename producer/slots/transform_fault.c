@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "producer/config/transforms.h"
+#include "producer/parquet/dataset.h"
 
 /* Counting the records again holds up every trainer, so it is done only for a block this small. */
 enum { MOST_TEXT = 4 << 20 };
@@ -64,9 +65,13 @@ struct sf_block_fault *sf_transform_fault_describe(const struct sf_source *sourc
     struct sf_block_fault *out = calloc(1, sizeof *out + sizeof reason.message);
     if (!out)
         return NULL;
-    if (block) {
+    uint32_t row =
+        block ? (uint32_t)((size_t)(fault->address - block->memory) / schema->layout.bytes) : 0;
+    if (block && source->parquet) {
+        struct sf_rows rows = sf_dataset_chunk(source->parquet, block->chunk);
+        sf_row_blame(rows.group, rows.begin + row, &reason);
+    } else if (block) {
         const struct sf_source_file *file = sf_source_chunk(source, block->chunk).file;
-        uint32_t row = (uint32_t)((size_t)(fault->address - block->memory) / schema->layout.bytes);
         out->at_line = locate_row(file, block, row, &out->offset);
         if (!out->at_line)
             sf_error_set(&reason, reason.code,

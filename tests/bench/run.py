@@ -11,12 +11,16 @@ from dataclasses import asdict
 from pathlib import Path
 
 import cases
+import parquet_case
 import trainer_cases
 from gpu_memory import GpuMemory
 from harness import Answer, Bench, FailedError, NotRunError, ask
 from report import HEADING
 
-CASES = {case.__name__.replace("_", "-"): case for case in cases.CASES + trainer_cases.CASES}
+CASES = {
+    case.__name__.replace("_", "-"): case
+    for case in cases.CASES + parquet_case.CASES + trainer_cases.CASES
+}
 DEFAULT_MEGABYTES = {"cuda": 8000, "cpu": 500}
 
 

@@ -26,6 +26,9 @@ def run(*command, folder=None, check=True):
 
 
 def install_and_read(what, data, folder):
+    import pyarrow
+    from pyarrow import parquet
+
     run(sys.executable, "-m", "venv", folder / "venv")
     commands = folder / "venv" / "bin"
     run(commands / "pip", "install", CPU_ONLY, what)
@@ -34,6 +37,9 @@ def install_and_read(what, data, folder):
     assert sum(json.loads(line)["rows"] for line in dumped) == ROWS
     count = "import slotfeed; print(sum(batch.rows for batch in slotfeed.Loader('feed.ini')))"
     assert run(commands / "python", "-c", count, folder=folder) == f"{ROWS}\n"
+
+    parquet.write_table(pyarrow.table({"x": [7]}), folder / "a.pq")
+    assert "slots = x:float" in run(commands / "slotfeed", "init", "a.pq", folder=folder)
 
     [package] = folder.glob("venv/lib/*/site-packages/slotfeed")
     assert (package / "py.typed").exists()

@@ -50,12 +50,14 @@ sf_arrow_reader::sf_arrow_reader(sf_arrow_file &owner, uint32_t group_number, ui
     value_bytes = parquet::GetTypeByteSize(column->type());
 }
 
+/* Writers leave some pages empty, and Arrow would take one for the end. */
 bool sf_arrow_reader::passes_over(const parquet::DataPageStats &page)
 {
     page_end += page.num_values;
-    if (page_end <= wanted)
+    bool is_needless = page_end <= wanted || page.num_values == 0;
+    if (is_needless)
         decoded += page.num_values;
-    return page_end <= wanted;
+    return is_needless;
 }
 
 bool sf_arrow_reader::refill(int64_t most_levels)
