@@ -70,7 +70,8 @@ static void add_levels(struct sf_evidence *evidence, struct sf_leaf leaf,
             sf_evidence_end_cell(evidence);
         if (levels->definitions[i] != leaf.value_level)
             continue;
-        struct sf_bytes bytes = sf_spell_value(&binding, levels->values, value++, &room);
+        struct sf_bytes bytes =
+            sf_spell_value(&binding, levels->values, sf_value_place(levels, value++), &room);
         struct sf_text text = { (const char *)bytes.at, bytes.length };
         if (leaf.meaning == SF_MEANS_STRING && !leaf.item_level)
             sf_table_add_cell(evidence, text, '|');

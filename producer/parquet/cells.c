@@ -110,7 +110,8 @@ static int add_unconverted(struct sf_cells *cells, const struct piece *piece, ui
 {
     const struct sf_binding *binding = piece->binding;
     struct sf_spelling room;
-    struct sf_bytes text = sf_spell_value(binding, piece->levels->values, value, &room);
+    struct sf_bytes text =
+        sf_spell_value(binding, piece->levels->values, sf_value_place(piece->levels, value), &room);
     if (!sf_is_string(binding->column))
         return binding->list_separator ? add_split(cells, binding, text, err)
                                        : add_flaw(cells, text, err);
@@ -161,18 +162,49 @@ static int add_any(struct sf_cells *cells, const struct piece *piece, struct sf_
     return 0;
 }
 
-int sf_cells_add(struct sf_cells *cells, const struct sf_binding *binding,
-                 const struct sf_levels *levels, struct sf_error *err)
+void sf_dictionary_free(struct sf_dictionary *dictionary)
 {
-    int rc = reserve_words(cells, levels->count, err);
-    if (rc < 0)
-        return rc;
+    free(dictionary->words);
+    *dictionary = (struct sf_dictionary){ 0 };
+}
+
+static int look_up(struct piece *piece, struct sf_dictionary *dictionary, struct sf_error *err)
+{
+    const struct sf_levels levels = *piece->levels;
+    if (!dictionary->words) {
+        size_t size = levels.dictionary_size;
+        dictionary->words = malloc(size * (sizeof *dictionary->words + 1) + 1);
+        if (!dictionary->words)
+            return sf_fail_memory(err);
+        dictionary->conversions = (uint8_t *)(dictionary->words + size);
+        sf_convert_values(piece->binding, levels.values, levels.dictionary_size, dictionary->words,
+                          dictionary->conversions);
+        dictionary->is_all_converted = !memchr(dictionary->conversions, SF_NO_VALUE, size) &&
+                                       !memchr(dictionary->conversions, SF_UNCONVERTED, size);
+    }
+    const struct sf_dictionary own = *dictionary;
+    for (uint32_t i = 0; i < levels.value_count; i++)
+        piece->words[i] = own.words[levels.indices[i]];
+    memset(piece->conversions, SF_CONVERTED, levels.value_count);
+    for (uint32_t i = 0; !own.is_all_converted && i < levels.value_count; i++)
+        piece->conversions[i] = own.conversions[levels.indices[i]];
+    return 0;
+}
+
+int sf_cells_add(struct sf_cells *cells, const struct sf_binding *binding,
+                 const struct sf_levels *levels, struct sf_dictionary *dictionary,
+                 struct sf_error *err)
+{
     struct piece piece;
     piece.binding = binding;
     piece.levels = levels;
-    if (sf_convert_values(binding, levels->values, levels->value_count, piece.words,
-                          piece.conversions) ||
-        binding->leaf.item_level)
+    int rc = reserve_words(cells, levels->count, err);
+    if (rc < 0 || (levels->indices && (rc = look_up(&piece, dictionary, err)) < 0))
+        return rc;
+    if (!levels->indices)
+        sf_convert_values(binding, levels->values, levels->value_count, piece.words,
+                          piece.conversions);
+    if (binding->leaf.item_level || memchr(piece.conversions, SF_UNCONVERTED, levels->value_count))
         return add_any(cells, &piece, err);
     add_singles(cells, &piece);
     return 0;

@@ -73,8 +73,16 @@ struct sf_levels {
     uint32_t value_count;
     const int16_t *definitions;
     const int16_t *repetitions; /* 0 starts a row */
-    const void *values;         /* without the nulls */
+    const void *values;      /* without the nulls; or a dictionary, the same for all its levels */
+    const uint32_t *indices; /* of the values in that dictionary, else NULL */
+    uint32_t dictionary_size;
 };
+
+/* Where in `values` the value with this number is. */
+static inline uint32_t sf_value_place(const struct sf_levels *levels, uint32_t number)
+{
+    return levels->indices ? levels->indices[number] : number;
+}
 
 struct sf_arrow_file;   /* for any number of threads */
 struct sf_arrow_reader; /* for one at a time; of no use after a failure */

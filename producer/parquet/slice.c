@@ -201,6 +201,8 @@ void sf_slice_fill(struct sf_source *source, struct sf_slice *slice, uint8_t *bl
         tile.lists = done ? tile.lists : (uint64_t *)(block + (size_t)rows * tile.layout.bytes);
         tile.first = slice->first + done;
         tile.count = (uint32_t)sf_min(TILE_ROWS, rows - done);
+        /* Brings them into the cache far sooner than the scattered stores would. */
+        memset(tile.rows, 0, (size_t)tile.count * tile.layout.bytes);
         uint64_t bad = 0;
         for (uint32_t slot = 0; slot < source->schema.used_slots; slot++)
             bad |= write_slot(&tile, &slice->cells[slot], inputs[slot].binding.column);

@@ -30,7 +30,7 @@ struct sf_bytes sf_bytes_trimmed(struct sf_bytes bytes)
     return trimmed(bytes);
 }
 
-SF_SHARED struct sf_bytes bytes_at(struct sf_leaf leaf, const void *values, uint32_t index)
+SF_SHARED struct sf_bytes bytes_at(struct sf_leaf leaf, const void *values, size_t index)
 {
     if (leaf.storage == SF_STORED_BYTES)
         return ((const struct sf_bytes *)values)[index];
@@ -58,7 +58,7 @@ static double from_half(const uint8_t *bytes)
     return bytes[1] >> 7 ? -size : size;
 }
 
-SF_SHARED double float_at(struct sf_leaf leaf, const void *values, uint32_t index)
+SF_SHARED double float_at(struct sf_leaf leaf, const void *values, size_t index)
 {
     return leaf.storage == SF_STORED_DOUBLE  ? ((const double *)values)[index]
            : leaf.storage == SF_STORED_FLOAT ? ((const float *)values)[index]
@@ -225,15 +225,34 @@ SF_SHARED uint8_t convert_text(const struct sf_binding *binding, struct sf_colum
                                                                            : SF_UNCONVERTED;
 }
 
-/* Inlined for each usual type, so that the loop does not ask which it is. */
-SF_SHARED void convert_strings(const struct sf_binding *binding, enum sf_slot_type type,
-                               const struct sf_bytes *values, uint32_t count, uint64_t *words,
-                               uint8_t *conversions)
+static __attribute__((noinline)) uint8_t convert_string(const struct sf_binding *binding,
+                                                        struct sf_bytes text, uint64_t *word)
 {
-    const struct sf_binding own = *binding;
-    for (uint32_t i = 0; i < count; i++)
-        conversions[i] =
-            convert_text(&own, (struct sf_column){ .type = type }, trimmed(values[i]), &words[i]);
+    return convert_text(binding, binding->column, trimmed(text), word);
+}
+
+static void convert_hex(const struct sf_binding *binding, const struct sf_bytes *values,
+                        uint32_t count, uint64_t *restrict words, uint8_t *restrict conversions)
+{
+    memset(conversions, SF_CONVERTED, count);
+    for (uint32_t i = 0; i < count; i++) {
+        struct sf_bytes text = values[i];
+        if (!sf_parse_hex(text.at, text.length, &words[i]))
+            conversions[i] = convert_string(binding, text, &words[i]);
+    }
+}
+
+static void hash_strings(const struct sf_binding *binding, const struct sf_bytes *values,
+                         uint32_t count, uint64_t *restrict words, uint8_t *restrict conversions)
+{
+    memset(conversions, SF_CONVERTED, count);
+    for (uint32_t i = 0; i < count; i++) {
+        struct sf_bytes text = values[i];
+        if (text.length > 0 && text.at[0] > ' ' && text.at[text.length - 1] > ' ')
+            words[i] = sf_hash_text(text.at, text.length);
+        else
+            conversions[i] = convert_string(binding, text, &words[i]);
+    }
 }
 
 static void convert_spellings(const struct sf_binding *binding, const void *values, uint32_t count,
@@ -268,20 +287,46 @@ static void convert_integers(const struct sf_binding *binding, const void *value
             conversions[i] = words[i] > INT64_MAX ? SF_UNCONVERTED : SF_CONVERTED;
 }
 
+/* Inlined for each storage, so that its loop can take several values at once. */
+SF_SHARED void round_floats(struct sf_leaf leaf, enum sf_storage storage, const void *values,
+                            uint32_t count, uint64_t *restrict words, uint8_t *restrict conversions)
+{
+    leaf.storage = storage;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t bits = sf_float_bits((float)float_at(leaf, values, i));
+        uint32_t size = bits & INT32_MAX;
+        words[i] = bits;
+        conversions[i] = size < SF_FLOAT_INFINITY_BITS   ? SF_CONVERTED
+                         : size > SF_FLOAT_INFINITY_BITS ? SF_NO_VALUE
+                                                         : SF_UNCONVERTED;
+    }
+}
+
 static void convert_floats(const struct sf_binding *binding, const void *values, uint32_t count,
                            uint64_t *restrict words, uint8_t *restrict conversions)
 {
     const struct sf_leaf leaf = binding->leaf;
-    bool to_float = is_float_slot(binding->column);
+    if (leaf.storage == SF_STORED_FLOAT)
+        round_floats(leaf, SF_STORED_FLOAT, values, count, words, conversions);
+    else if (leaf.storage == SF_STORED_DOUBLE)
+        round_floats(leaf, SF_STORED_DOUBLE, values, count, words, conversions);
+    else
+        round_floats(leaf, SF_STORED_FIXED, values, count, words, conversions);
+}
+
+static void convert_whole_floats(const struct sf_binding *binding, const void *values,
+                                 uint32_t count, uint64_t *restrict words,
+                                 uint8_t *restrict conversions)
+{
+    const struct sf_leaf leaf = binding->leaf;
     /* From here on, a whole number may have been rounded when it was saved. */
     double exact = leaf.storage == SF_STORED_DOUBLE  ? 0x1p53
                    : leaf.storage == SF_STORED_FLOAT ? 0x1p24
                                                      : 0x1p11;
     for (uint32_t i = 0; i < count; i++) {
         double value = float_at(leaf, values, i);
-        bool fits =
-            to_float ? isfinite((float)value) : fabs(value) < exact && value == trunc(value);
-        words[i] = to_float ? sf_float_bits((float)value) : (uint64_t)(int64_t)(fits ? value : 0);
+        bool fits = fabs(value) < exact && value == trunc(value);
+        words[i] = (uint64_t)(int64_t)(fits ? value : 0);
         conversions[i] = fits ? SF_CONVERTED : isnan(value) ? SF_NO_VALUE : SF_UNCONVERTED;
     }
 }
@@ -308,12 +353,14 @@ SF_FOR_EACH_PROCESSOR __attribute__((flatten)) static void convert(const struct 
                       meaning == SF_MEANS_UNSIGNED || meaning == SF_MEANS_DATE ||
                       (meaning == SF_MEANS_DECIMAL && binding->leaf.scale == 0 &&
                        binding->leaf.storage < SF_STORED_BYTES);
-    if (meaning == SF_MEANS_STRING && type == SF_SLOT_TEXT)
-        convert_strings(binding, SF_SLOT_TEXT, values, count, words, conversions);
+    if (meaning == SF_MEANS_STRING && type == SF_SLOT_TEXT && !binding->list_separator)
+        hash_strings(binding, values, count, words, conversions);
     else if (meaning == SF_MEANS_STRING && type == SF_SLOT_HEX)
-        convert_strings(binding, SF_SLOT_HEX, values, count, words, conversions);
+        convert_hex(binding, values, count, words, conversions);
     else if (is_integer && !is_text_slot(binding->column))
         convert_integers(binding, values, count, words, conversions);
+    else if (meaning == SF_MEANS_FLOAT && !is_float_slot(binding->column))
+        convert_whole_floats(binding, values, count, words, conversions);
     else if (meaning == SF_MEANS_FLOAT)
         convert_floats(binding, values, count, words, conversions);
     else if (meaning == SF_MEANS_TIME)
@@ -322,11 +369,10 @@ SF_FOR_EACH_PROCESSOR __attribute__((flatten)) static void convert(const struct 
         convert_spellings(binding, values, count, words, conversions);
 }
 
-bool sf_convert_values(const struct sf_binding *binding, const void *values, uint32_t count,
+void sf_convert_values(const struct sf_binding *binding, const void *values, uint32_t count,
                        uint64_t *words, uint8_t *conversions)
 {
     convert(binding, values, count, words, conversions);
-    return memchr(conversions, SF_UNCONVERTED, count);
 }
 
 const char *sf_leaf_wants_other_type(struct sf_leaf leaf, enum sf_slot_type type)

@@ -19,8 +19,8 @@ enum sf_conversion {
     SF_UNCONVERTED, /* it is bad, or is not one word: a list, or a string to keep */
 };
 
-/* A word and a conversion for each value. Returns whether any is SF_UNCONVERTED. */
-bool sf_convert_values(const struct sf_binding *binding, const void *values, uint32_t count,
+/* A word and a conversion for each value. */
+void sf_convert_values(const struct sf_binding *binding, const void *values, uint32_t count,
                        uint64_t *words, uint8_t *conversions);
 /* One item of a list that is written as text. */
 bool sf_convert_item(const struct sf_binding *binding, struct sf_bytes item, uint64_t *word);

@@ -168,9 +168,9 @@ sf_leaf_size sf_arrow_file::size_of(uint32_t group, uint32_t leaf) const
     for (const auto &stats : own->encoding_stats())
         pages += stats.page_type == parquet::PageType::DICTIONARY_PAGE ? 0 : stats.count;
     double page = pages > 0 ? (bytes - dictionary) / pages : std::min(bytes, usual_page);
-    /* A dictionary of strings is held as a page, as its strings, and as pointers to those. */
+    /* A dictionary of strings is held as a page, as its strings, as pointers, and converted. */
     return { uint64_t(own->num_values()), uint64_t(bytes),
-             uint64_t(std::min(3 * dictionary + 2 * page, 0x1p40)) + 2 * sizeof(sf_arrow_reader) };
+             uint64_t(std::min(4 * dictionary + 2 * page, 0x1p40)) + 2 * sizeof(sf_arrow_reader) };
 }
 
 landmarks &sf_arrow_file::landmarks_of(uint32_t group, uint32_t leaf)

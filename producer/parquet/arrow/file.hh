@@ -41,6 +41,7 @@ struct sf_arrow_reader {
     void skip_to(int64_t level);
     void pass_lists(int64_t target_row);
     sf_levels take_lists(int64_t end_row);
+    sf_levels take(uint32_t count, uint32_t stored);
 
     sf_arrow_file &file;
     const uint32_t group;
@@ -48,6 +49,9 @@ struct sf_arrow_reader {
     const sf_leaf type;
     std::shared_ptr<parquet::ColumnReader> column;
     size_t value_bytes = 0;
+    bool page_has_indices = false;
+    const void *dictionary = nullptr; /* while `values` holds indices into it */
+    int32_t dictionary_size = 0;
     int64_t row = 0; /* how many have been started */
 
     /* These count levels. */

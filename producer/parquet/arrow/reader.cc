@@ -2,6 +2,7 @@
 #include "producer/parquet/arrow/file.hh"
 
 #include <algorithm>
+#include <parquet/column_page.h>
 
 namespace
 {
@@ -33,6 +34,35 @@ template <typename Use> int64_t with_type(parquet::ColumnReader &column, Use use
     }
 }
 
+/* A writer gives up its dictionary once that is full, so each page tells whether it uses it. */
+class watched_pages : public parquet::PageReader
+{
+  public:
+    watched_pages(std::unique_ptr<PageReader> all, bool &flag)
+        : pages(std::move(all)), has_indices(flag)
+    {
+    }
+    std::shared_ptr<parquet::Page> NextPage() override
+    {
+        auto page = pages->NextPage();
+        if (page && (page->type() == parquet::PageType::DATA_PAGE ||
+                     page->type() == parquet::PageType::DATA_PAGE_V2)) {
+            auto encoding = static_cast<parquet::DataPage &>(*page).encoding();
+            has_indices = encoding == parquet::Encoding::RLE_DICTIONARY ||
+                          encoding == parquet::Encoding::PLAIN_DICTIONARY;
+        }
+        return page;
+    }
+    void set_max_page_header_size(uint32_t size) override
+    {
+        pages->set_max_page_header_size(size);
+    }
+
+  private:
+    std::unique_ptr<PageReader> pages;
+    bool &has_indices;
+};
+
 [[noreturn]] void fail_row_count()
 {
     throw std::runtime_error("its pages do not hold the rows that the footer counts");
@@ -45,8 +75,9 @@ sf_arrow_reader::sf_arrow_reader(sf_arrow_file &owner, uint32_t group_number, ui
 {
     auto pages = file.reader->RowGroup(group)->GetColumnPageReader(leaf);
     pages->set_data_page_filter([this](const auto &page) { return passes_over(page); });
-    column = parquet::ColumnReader::Make(file.reader->metadata()->schema()->Column(leaf),
-                                         std::move(pages), padded_pool());
+    column = parquet::ColumnReader::Make(
+        file.reader->metadata()->schema()->Column(leaf),
+        std::make_unique<watched_pages>(std::move(pages), page_has_indices), padded_pool());
     value_bytes = parquet::GetTypeByteSize(column->type());
 }
 
@@ -63,11 +94,25 @@ bool sf_arrow_reader::passes_over(const parquet::DataPageStats &page)
 bool sf_arrow_reader::refill(int64_t most_levels)
 {
     int64_t stored = 0;
+    int64_t wanted_levels = std::min<int64_t>(most_levels, SF_MOST_LEVELS);
+    auto *indices = reinterpret_cast<int32_t *>(values);
+    dictionary = nullptr;
     level_count = with_type(*column, [&]<typename Type>(parquet::TypedColumnReader<Type> &typed) {
-        return typed.ReadBatch(std::min<int64_t>(most_levels, SF_MOST_LEVELS), definitions,
-                               repetitions, reinterpret_cast<typename Type::c_type *>(values),
-                               &stored);
+        using value = typename Type::c_type;
+        if (!typed.HasNext() || !page_has_indices)
+            return typed.ReadBatch(wanted_levels, definitions, repetitions,
+                                   reinterpret_cast<value *>(values), &stored);
+        const value *entries = nullptr;
+        int64_t count = typed.ReadBatchWithDictionary(wanted_levels, definitions, repetitions,
+                                                      indices, &stored, &entries, &dictionary_size);
+        dictionary = entries;
+        return count;
     });
+    uint32_t largest = 0;
+    for (int64_t i = 0; page_has_indices && i < stored; i++)
+        largest = std::max(largest, uint32_t(indices[i]));
+    if (page_has_indices && stored > 0 && largest >= uint32_t(dictionary_size))
+        throw std::runtime_error("a value is not in its dictionary");
     level_at = value_at = 0;
     value_count = stored;
     decoded += level_count;
@@ -118,6 +163,25 @@ void sf_arrow_reader::seek(int64_t target_row)
         skip_to(row = target_row);
 }
 
+sf_levels sf_arrow_reader::take(uint32_t count, uint32_t stored)
+{
+    sf_levels levels = { count,
+                         stored,
+                         definitions + level_at,
+                         repetitions + level_at,
+                         values + value_at * value_bytes,
+                         nullptr,
+                         0 };
+    if (dictionary) {
+        levels.values = dictionary;
+        levels.indices = reinterpret_cast<const uint32_t *>(values) + value_at;
+        levels.dictionary_size = dictionary_size;
+    }
+    level_at += count;
+    value_at += stored;
+    return levels;
+}
+
 /* A row's end shows only in the level after it, so some stay for the next call. */
 sf_levels sf_arrow_reader::take_lists(int64_t end_row)
 {
@@ -133,12 +197,8 @@ sf_levels sf_arrow_reader::take_lists(int64_t end_row)
     bool has_more_rows = end < level_count && uint64_t(started) == file.group_rows[group];
     if (has_more_rows || (row == 0 && end > 0 && repetitions[0]) || value_at + stored > value_count)
         fail_row_count();
-    sf_levels levels = { end - level_at, stored, definitions + level_at, repetitions + level_at,
-                         values + value_at * value_bytes };
     row = started;
-    level_at = end;
-    value_at += stored;
-    return levels;
+    return take(end - level_at, stored);
 }
 
 sf_levels sf_arrow_reader::read(int64_t end_row)
@@ -151,5 +211,5 @@ sf_levels sf_arrow_reader::read(int64_t end_row)
         std::count(definitions, definitions + level_count, type.value_level) != value_count)
         fail_row_count();
     row += level_count;
-    return { level_count, value_count, definitions, repetitions, values };
+    return take(level_count, value_count);
 }
