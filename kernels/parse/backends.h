@@ -43,6 +43,8 @@ struct sf_scratch_layout {
 /* In keyed formats a cell has these instead of a first token: its length, its list, its progress.
  */
 enum { SF_KEYED_CELL_WORDS = 3 };
+/* Up to so many cells of a record lie in shared memory, and need no scratch. */
+enum { SF_KEYED_SHARED_CELLS = 128 };
 
 /* Whether token i is cell i, so that no table need say so. */
 SF_SHARED bool sf_tokens_are_cells(const struct sf_chunk *chunk)
@@ -62,7 +64,8 @@ SF_SHARED struct sf_scratch_layout sf_lay_out_scratch(const struct sf_chunk *chu
         at.hints_at = (at.cell_firsts_at + counts.groups * chunk->dialect.column_count + 4) & ~3U;
         at.words = at.hints_at + counts.tokens / 4 + 5; /* they are fetched 16 at a time */
     }
-    if (chunk->dialect.format >= SF_FORMAT_SLOT_VALUE) {
+    if (chunk->dialect.format >= SF_FORMAT_SLOT_VALUE &&
+        chunk->dialect.column_count > SF_KEYED_SHARED_CELLS) {
         at.cell_firsts_at = at.words;
         at.words += SF_KEYED_CELL_WORDS * counts.groups * chunk->dialect.column_count;
     }

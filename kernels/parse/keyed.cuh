@@ -8,20 +8,34 @@
 #include "kernels/parse/keyed.h"
 #include "kernels/parse/work.cuh"
 
+/* A record's first tokens are kept from counting to storing. Later ones are resolved twice. */
+constexpr uint32_t KEPT_TOKENS = 2 * WARP;
+
+struct record_storage {
+    uint32_t cells[SF_KEYED_CELL_WORDS * SF_KEYED_SHARED_CELLS];
+    sf_keyed_token tokens[KEPT_TOKENS];
+};
+
+template <sf_format FORMAT>
 static __global__ void __launch_bounds__(BLOCK_THREADS, 8)
     parse_keyed_records(parse_work work, uint32_t records)
 {
+    __shared__ record_storage storages[BLOCK_WARPS];
+    record_storage &storage = storages[threadIdx.x / WARP];
     if (warp_index() >= records)
         return;
     uint32_t record;
     uint32_t index = work.chunk_of_warp(SF_START_RECORD, &record);
-    const sf_chunk chunk = work.chunks[index];
+    sf_chunk chunk = work.chunks[index];
+    chunk.dialect.format = FORMAT;
     const sf_dialect dialect = chunk.dialect;
     const sf_column *columns = work.columns + dialect.first_column;
     const sf_scratch_layout at = sf_lay_out_scratch(&chunk);
     uint32_t *scratch = work.scratch_of(index);
-    uint32_t *lengths =
-        scratch + at.cell_firsts_at + (size_t)record * SF_KEYED_CELL_WORDS * dialect.column_count;
+    uint32_t *lengths = dialect.column_count <= SF_KEYED_SHARED_CELLS
+                            ? storage.cells
+                            : scratch + at.cell_firsts_at +
+                                  (size_t)record * SF_KEYED_CELL_WORDS * dialect.column_count;
     uint32_t *starts = lengths + dialect.column_count;
     uint32_t *stored = starts + dialect.column_count;
     const uint32_t first = scratch[at.group_firsts_at + record];
@@ -38,7 +52,10 @@ static __global__ void __launch_bounds__(BLOCK_THREADS, 8)
     __syncwarp();
     bool valid = true;
     for (uint32_t base = 0; base < tokens; base += WARP) {
-        uint32_t column = resolve(base + lane_index()).column;
+        const sf_keyed_token token = resolve(base + lane_index());
+        if (base < KEPT_TOKENS)
+            storage.tokens[base + lane_index()] = token;
+        uint32_t column = token.column;
         uint32_t comments = __ballot_sync(ALL_LANES, column == SF_KEY_COMMENT);
         tokens = comments ? base + __ffs(comments) - 1 : tokens;
         column = base + lane_index() < tokens ? column : SF_KEY_IGNORED;
@@ -68,7 +85,9 @@ static __global__ void __launch_bounds__(BLOCK_THREADS, 8)
     __syncwarp();
 
     for (uint32_t base = 0; base < tokens; base += WARP) {
-        const sf_keyed_token token = resolve(base + lane_index());
+        sf_keyed_token token =
+            base < KEPT_TOKENS ? storage.tokens[base + lane_index()] : resolve(base + lane_index());
+        token.column = base + lane_index() < tokens ? token.column : SF_KEY_IGNORED;
         bool is_used = token.column < SF_KEY_IGNORED;
         uint32_t alike = __match_any_sync(ALL_LANES, token.column);
         uint32_t earlier = __popc(alike & ((1U << lane_index()) - 1));

@@ -39,19 +39,33 @@ SF_SHARED uint32_t sf_find_key(const struct sf_column *columns, struct sf_dialec
     }
 }
 
+/* The top bit of each colon among the first `length` bytes, of which it looks at 8 at most. */
+SF_SHARED uint64_t sf_find_colons(const uint8_t *text, uint32_t length)
+{
+    uint64_t word = sf_load8(text) ^ SF_EACH_BYTE(':');
+    uint64_t colons =
+        ~(((word & SF_EACH_BYTE(0x7f)) + SF_EACH_BYTE(0x7f)) | word) & SF_EACH_BYTE(0x80);
+    return length < 8 ? colons & ((1ULL << 8 * length) - 1) : colons;
+}
+
 /* Parts a token at its first or last colon. False if it has none. */
 SF_SHARED bool sf_part_at_colon(const uint8_t *text, struct sf_token token, bool at_last,
                                 struct sf_token *front, struct sf_token *back)
 {
-    for (uint32_t i = 0; i < token.end - token.begin; i++) {
-        uint32_t at = at_last ? token.end - 1 - i : token.begin + i;
-        if (text[at] == ':') {
-            front->begin = token.begin;
-            front->end = at;
-            back->begin = at + 1;
-            back->end = token.end;
-            return true;
-        }
+    SF_KEEP_ROLLED
+    for (uint32_t left = token.end - token.begin, length; left > 0; left -= length) {
+        length = left < 8 ? left : 8;
+        uint32_t from = at_last ? token.begin + left - length : token.end - left;
+        uint64_t colons = sf_find_colons(text + from, length);
+        if (!colons)
+            continue;
+        while (at_last && colons & (colons - 1))
+            colons &= colons - 1;
+        front->begin = token.begin;
+        front->end = from + sf_lowest_bit(colons) / 8;
+        back->begin = front->end + 1;
+        back->end = token.end;
+        return true;
     }
     return false;
 }

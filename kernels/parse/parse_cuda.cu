@@ -47,6 +47,13 @@ static void launch_warps(void (*kernel)(parse_work, uint32_t), cudaStream_t stre
     kernel<<<blocks_for(warps, BLOCK_WARPS), BLOCK_THREADS, 0, stream>>>(work, warps);
 }
 
+static void (*const keyed_kernels[])(parse_work, uint32_t) = {
+    parse_keyed_records<SF_FORMAT_SLOT_VALUE>,
+    parse_keyed_records<SF_FORMAT_VALUE_SLOT>,
+    parse_keyed_records<SF_FORMAT_LIBSVM>,
+    parse_keyed_records<SF_FORMAT_LIBFFM>,
+};
+
 int sf_parse_measure_cuda(sf_device *device, sf_stream *queue, const sf_parse_job *job,
                           sf_error *err)
 {
@@ -88,7 +95,8 @@ int sf_parse_fill_cuda(sf_device *device, sf_stream *queue, const sf_parse_job *
     parse_work work = send_job(stream, job, scratch, &tiles);
     if (job->chunks->dialect.format >= SF_FORMAT_SLOT_VALUE) {
         launch_warps(index_tiles<false>, stream, work, tiles);
-        launch_warps(parse_keyed_records, stream, work, records);
+        launch_warps(keyed_kernels[job->chunks->dialect.format - SF_FORMAT_SLOT_VALUE], stream,
+                     work, records);
     } else if (records) {
         launch_warps(index_tiles<true>, stream, work, tiles);
         walk_records<<<blocks_for(records, WARP), WARP, 0, stream>>>(work, records);
