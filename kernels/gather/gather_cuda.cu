@@ -1,39 +1,15 @@
 /* On the GPU a tile is 32 rows, one for each lane of a warp. */
 #include <cub/device/device_scan.cuh>
 
-#include "kernels/device/launch.cuh"
-#include "kernels/gather/transformed.h"
+#include "kernels/gather/copy.cuh"
 
 namespace
 {
 
 constexpr uint32_t THREADS = 256;
 constexpr uint32_t WARPS = THREADS / WARP;
-/* A thread block copies this much of a tile's rows. A warp's cells share a memory sector. */
-constexpr uint32_t WARP_CELLS = 4;
-constexpr uint32_t PART_CELLS = WARPS * WARP_CELLS;
-constexpr uint32_t PART_WORDS = 128;
-/* Longer lists would hold up their warp, so they are cut into pieces for the whole GPU. */
-constexpr uint32_t PIECE_VALUES = 1024;
 
-struct piece {
-    const uint64_t *from;
-    uint8_t *to;
-    uint32_t count;
-    uint32_t cell;
-};
-
-struct work {
-    sf_gather_job job;
-    sf_tiling tiling;
-    uint32_t cell_parts;
-    uint32_t dense_parts;
-    uint32_t *piece_count;
-    piece *pieces;
-    unsigned long long *fault_mark;
-};
-
-__global__ void locate_rows(const __grid_constant__ work work)
+__global__ void locate_rows(const __grid_constant__ gather_work work)
 {
     if (thread_index() == 0) {
         *work.piece_count = 0;
@@ -46,7 +22,7 @@ __global__ void locate_rows(const __grid_constant__ work work)
 }
 
 /* Here a lane is a cell, so that a warp reads a row's length bytes together. */
-template <bool PROGRAMS> __global__ void count_values(const __grid_constant__ work work)
+__global__ void count_values(const __grid_constant__ gather_work work)
 {
     uint32_t number = warp_index() / work.cell_parts;
     uint32_t cell = warp_index() % work.cell_parts * PART_CELLS + lane_index();
@@ -54,12 +30,10 @@ template <bool PROGRAMS> __global__ void count_values(const __grid_constant__ wo
         return;
     const sf_tile tile = sf_tile_at(&work.job, &work.tiling, number);
     uint64_t *result = &tile.sums[(size_t)cell * work.tiling.tiles_per_batch];
-    if (PROGRAMS && !work.job.programs.programs[cell].is_plain) {
-        *result = sf_count_chosen(&work.job, &tile, cell);
+    const sf_program *programs = work.job.programs.programs;
+    if (programs && !programs[cell].is_plain)
         return;
-    }
-    if (PROGRAMS)
-        cell = work.job.programs.programs[cell].input_at;
+    cell = programs ? programs[cell].input_at : cell;
     const sf_row_layout layout = work.job.layout;
     uint64_t sum = 0;
 #pragma unroll 16
@@ -73,7 +47,37 @@ template <bool PROGRAMS> __global__ void count_values(const __grid_constant__ wo
     *result = sum;
 }
 
-__global__ void report_starts(const __grid_constant__ work work)
+/* A warp for each tile of each cell whose program is not plain. False for one that has none. */
+__device__ bool find_chosen_cell(const gather_work &work, sf_tile *tile, uint32_t *cell)
+{
+    const sf_programs &programs = work.job.programs;
+    uint32_t number = warp_index() / programs.chosen_cell_count;
+    if (number >= work.tiling.tiles)
+        return false;
+    *cell = programs.chosen_cells[warp_index() % programs.chosen_cell_count];
+    *tile = sf_tile_at(&work.job, &work.tiling, number);
+    return true;
+}
+
+__global__ void count_chosen_values(const __grid_constant__ gather_work work)
+{
+    const sf_gather_job &job = work.job;
+    sf_tile tile;
+    uint32_t cell;
+    if (!find_chosen_cell(work, &tile, &cell))
+        return;
+    uint64_t sum = lane_index() < tile.rows
+                       ? sf_choose_values(&job.programs, &job.programs.programs[cell],
+                                          tile.sources[lane_index()], job.layout)
+                             .count
+                       : 0;
+    for (uint32_t distance = 1; distance < WARP; distance *= 2)
+        sum += __shfl_xor_sync(ALL_LANES, sum, distance);
+    if (lane_index() == 0)
+        tile.sums[(size_t)cell * work.tiling.tiles_per_batch] = sum;
+}
+
+__global__ void report_starts(const __grid_constant__ gather_work work)
 {
     uint32_t per_batch = work.job.cells + 1;
     if (thread_index() / per_batch < sf_gather_batches(&work.job))
@@ -81,130 +85,14 @@ __global__ void report_starts(const __grid_constant__ work work)
                         thread_index() % per_batch);
 }
 
-__device__ void copy_dense(const sf_gather_job &job, const sf_tile &tile, uint32_t part)
-{
-    const uint32_t *starts = job.tables.matrix_starts;
-    uint32_t first = 8 * job.cells + part * PART_WORDS * 4;
-    uint32_t words = min(PART_WORDS, (job.layout.lengths_at - first) / 4);
-    uint8_t *place = job.tables.places[tile.batch];
-    for (uint32_t i = threadIdx.x; i < words * tile.rows; i += THREADS) {
-        uint32_t row = i / words;
-        uint32_t at = first + 4 * (i - row * words);
-        uint32_t matrix = sf_find_run(starts, job.matrix_count, at);
-        size_t to = (size_t)(tile.first_row + row) * (starts[matrix + 1] - starts[matrix]) +
-                    job.tables.matrix_at[matrix] + at - starts[matrix];
-        *(uint32_t *)(place + to) = *(const uint32_t *)(tile.sources[row] + at);
-    }
-}
-
-/* A value of a cell that is copied value by value: as it is, or through its plain program. */
-template <bool PROGRAMS> __device__ uint64_t mapped(const work &work, uint32_t cell, uint64_t word)
-{
-    if (PROGRAMS) {
-        const sf_program &program = work.job.programs.programs[cell];
-        sf_run_steps(&work.job.programs, program.first_step,
-                     program.first_step + program.step_count, &word, nullptr);
-    }
-    return word;
-}
-
-__device__ void defer_list(const work &work, uint32_t cell, const sf_cell_target &target,
-                           uint32_t start, const uint64_t *list, uint32_t length)
-{
-    piece *next = work.pieces + atomicAdd(work.piece_count, (length - 1) / PIECE_VALUES + 1);
-    for (uint32_t done = 0; done < length; done += PIECE_VALUES)
-        *next++ = { list + done, target.values + (size_t)(start + done) * (target.is_float ? 4 : 8),
-                    min(PIECE_VALUES, length - done), cell };
-}
-
-/* Each lane brings a list. The warp copies them end to end, each lane finding its value's owner. */
-template <bool PROGRAMS>
-__device__ void copy_lists(const work &work, uint32_t cell, const sf_cell_target &target,
-                           uint32_t start, const uint64_t *list, uint32_t length)
-{
-    uint32_t end = sum_up_to_lane(length);
-    uint32_t total = __shfl_sync(ALL_LANES, end, WARP - 1);
-    uint64_t from = (uint64_t)(list - (end - length));
-    uint32_t to = start - (end - length);
-#pragma unroll 4
-    for (uint32_t first = 0; first < total; first += WARP) {
-        uint32_t index = first + lane_index();
-        uint32_t owner = 0;
-        for (uint32_t step = WARP / 2; step; step /= 2)
-            owner += __shfl_sync(ALL_LANES, end, owner + step - 1) <= index ? step : 0;
-        const uint64_t *source = (const uint64_t *)__shfl_sync(ALL_LANES, from, owner);
-        uint32_t offset = __shfl_sync(ALL_LANES, to, owner);
-        if (index < total)
-            sf_put_value(target.values, target.is_float, offset + index,
-                         mapped<PROGRAMS>(work, cell, __ldg(source + index)));
-    }
-}
-
-/* Gives where this lane's values start in the tile. The whole warp calls it. */
-__device__ uint32_t write_offsets(const sf_tile &tile, const sf_cell_target &target,
-                                  uint32_t length)
-{
-    uint32_t end = sum_up_to_lane(length);
-    uint32_t start = end - length;
-    if (lane_index() < tile.rows) {
-        target.cell_offsets[lane_index()] = target.in_cell + start;
-        if (tile.first_row + lane_index() + 1 == tile.batch_rows)
-            target.cell_offsets[lane_index() + 1] = target.in_cell + end;
-        if (target.offsets)
-            target.offsets[lane_index()] = target.in_batch + start;
-    }
-    return start;
-}
-
-template <bool PROGRAMS>
-__device__ void copy_cell(const work &work, const sf_tile &tile, uint32_t cell, uint64_t ids,
-                          const uint8_t *row)
-{
-    const sf_cell_target target = sf_target_of(&work.job, &work.tiling, &tile, cell, ids);
-    uint32_t from = PROGRAMS ? work.job.programs.programs[cell].input_at : cell;
-    uint64_t word = row ? ((const uint64_t *)row)[from] : 0;
-    uint32_t length = row ? sf_cell_length(row, work.job.layout, from) : 0;
-    uint32_t start = write_offsets(tile, target, length);
-    if (!__any_sync(ALL_LANES, length > 1)) {
-        if (length)
-            sf_put_value(target.values, target.is_float, start, mapped<PROGRAMS>(work, cell, word));
-        return;
-    }
-    const uint64_t *list = row ? sf_cell_values(row, from, length) : nullptr;
-    if (length >= PIECE_VALUES / 2) {
-        defer_list(work, cell, target, start, list, length);
-        length = 0;
-    }
-    copy_lists<PROGRAMS>(work, cell, target, start, list, length);
-}
-
-template <bool PROGRAMS>
-__global__ void __launch_bounds__(THREADS) copy_tiles(const __grid_constant__ work work)
-{
-    uint32_t parts = work.cell_parts + work.dense_parts;
-    uint32_t part = blockIdx.x % parts;
-    const sf_tile tile = sf_tile_at(&work.job, &work.tiling, blockIdx.x / parts);
-    if (part >= work.cell_parts)
-        return copy_dense(work.job, tile, part - work.cell_parts);
-
-    const uint8_t *row = lane_index() < tile.rows ? tile.sources[lane_index()] : nullptr;
-    int64_t ids = sf_fitting_ids(&work.job, &work.tiling, &tile);
-    uint32_t first = part * PART_CELLS + threadIdx.x / WARP * WARP_CELLS;
-    uint32_t end = ids < 0 || tile.rows == 0 ? 0 : min(first + WARP_CELLS, work.job.cells);
-    for (uint32_t cell = first; cell < end; cell++)
-        if (!PROGRAMS || work.job.programs.programs[cell].is_plain)
-            copy_cell<PROGRAMS>(work, tile, cell, (uint64_t)ids, row);
-}
-
-/* A warp for each cell of each tile. Apart from copy_tiles, which needs far fewer registers. */
-__global__ void write_chosen_cells(const __grid_constant__ work work)
+/* Apart from copy_tiles, which needs far fewer registers. */
+__global__ void write_chosen_cells(const __grid_constant__ gather_work work)
 {
     const sf_gather_job &job = work.job;
-    uint32_t number = warp_index() / job.programs.chosen_cell_count;
-    if (number >= work.tiling.tiles)
+    sf_tile tile;
+    uint32_t cell;
+    if (!find_chosen_cell(work, &tile, &cell))
         return;
-    uint32_t cell = job.programs.chosen_cells[warp_index() % job.programs.chosen_cell_count];
-    const sf_tile tile = sf_tile_at(&job, &work.tiling, number);
     int64_t ids = sf_fitting_ids(&job, &work.tiling, &tile);
     if (ids < 0 || tile.rows == 0)
         return;
@@ -214,14 +102,15 @@ __global__ void write_chosen_cells(const __grid_constant__ work work)
     sf_choice_of_values choice = {};
     if (row)
         choice = sf_choose_values(&job.programs, &program, row, job.layout);
-    size_t start = write_offsets(tile, target, choice.count);
+    uint32_t start = sum_up_to_lane(choice.count) - choice.count;
+    write_offsets(tile, target, start, start + choice.count);
     if (!sf_write_choice(&job.programs, &program, &choice, row, job.layout,
-                         target.values + start * (target.is_float ? 4 : 8), 0, 1, nullptr))
+                         target.values + (size_t)start * (target.is_float ? 4 : 8), 0, 1, nullptr))
         atomicMin(work.fault_mark, sf_fault_mark(&job, &tile, lane_index(), cell));
 }
 
 /* A thread block for each tile. Neighbouring threads write neighbouring columns. */
-__global__ void write_dense_slots(const __grid_constant__ work work)
+__global__ void write_dense_slots(const __grid_constant__ gather_work work)
 {
     const sf_gather_job &job = work.job;
     const sf_tile tile = sf_tile_at(&job, &work.tiling, blockIdx.x);
@@ -237,23 +126,8 @@ __global__ void write_dense_slots(const __grid_constant__ work work)
     }
 }
 
-__global__ void report_fault(const __grid_constant__ work work)
-{
-    sf_report_fault(&work.job, &work.tiling, *work.fault_mark);
-}
-
-template <bool PROGRAMS> __global__ void copy_pieces(const __grid_constant__ work work)
-{
-    for (uint32_t number = blockIdx.x; number < *work.piece_count; number += gridDim.x) {
-        const piece own = work.pieces[number];
-        for (uint32_t i = threadIdx.x; i < own.count; i += THREADS)
-            sf_put_value(own.to, own.cell >= work.job.id_cells, i,
-                         mapped<PROGRAMS>(work, own.cell, __ldg(own.from + i)));
-    }
-}
-
 struct plan {
-    work on_device;
+    gather_work on_device;
     void *tables;
     void *scan_storage;
     size_t scan_bytes;
@@ -263,13 +137,13 @@ struct plan {
 plan plan_scratch(const sf_gather_job *job, void *scratch)
 {
     plan plan = {};
-    work &work = plan.on_device;
+    gather_work &work = plan.on_device;
     work.job = *job;
     work.tiling = sf_gather_tiling(job, WARP, scratch);
     work.cell_parts = (uint32_t)sf_divide_up(job->cells, PART_CELLS);
-    if (!job->programs.programs)
-        work.dense_parts =
-            (uint32_t)sf_divide_up(job->layout.lengths_at / 4 - 2 * job->cells, PART_WORDS);
+    work.dense_values = job->programs.programs ? job->programs.mapped_value_count
+                                               : job->layout.lengths_at / 4 - 2 * job->cells;
+    work.dense_parts = (uint32_t)sf_divide_up(work.dense_values, PART_VALUES);
     plan.bytes = work.tiling.bytes;
     plan.tables = sf_carve(scratch, &plan.bytes, sf_gather_tables_in(job, nullptr).input_bytes);
 
@@ -285,20 +159,19 @@ plan plan_scratch(const sf_gather_job *job, void *scratch)
     return plan;
 }
 
-void launch_with_programs(sf_device *device, cudaStream_t stream, const work &work)
+template <bool PROGRAMS>
+void launch_copies(sf_device *device, cudaStream_t stream, const gather_work &work)
 {
     const sf_programs &programs = work.job.programs;
     uint64_t tiles = work.tiling.tiles;
-    if (work.cell_parts) {
-        copy_tiles<true><<<tiles * work.cell_parts, THREADS, 0, stream>>>(work);
-        copy_pieces<true><<<8 * device->processors, THREADS, 0, stream>>>(work);
-    }
+    if (uint32_t parts = work.cell_parts + work.dense_parts)
+        copy_tiles<PROGRAMS><<<tiles * parts, PART_THREADS, 0, stream>>>(work);
     if (programs.chosen_cell_count)
         write_chosen_cells<<<blocks_for(tiles * programs.chosen_cell_count, WARPS), THREADS, 0,
                              stream>>>(work);
     if (programs.lane_count)
         write_dense_slots<<<tiles, WARP * sf_min(programs.lane_count, WARPS), 0, stream>>>(work);
-    report_fault<<<1, 1, 0, stream>>>(work);
+    copy_pieces<PROGRAMS><<<8 * device->processors, THREADS, 0, stream>>>(work);
 }
 
 } // namespace
@@ -315,29 +188,24 @@ int sf_gather_cuda(sf_device *device, sf_stream *queue, const sf_gather_job *job
     SF_CUDA_USE(device);
     cudaStream_t stream = (cudaStream_t)queue;
     plan plan = plan_scratch(job, scratch);
-    work &work = plan.on_device;
+    gather_work &work = plan.on_device;
     work.job.tables = sf_gather_tables_in(job, plan.tables);
     work.job.tables.value_starts = seen_by_gpu(job->tables.value_starts);
     work.job.tables.fault = seen_by_gpu(job->tables.fault);
-    auto count = job->programs.programs ? count_values<true> : count_values<false>;
     uint64_t tiles = work.tiling.tiles;
     uint64_t starts = (uint64_t)sf_gather_batches(job) * (job->cells + 1);
 
     fetch_table(stream, plan.tables, job->tables.blocks, job->tables.input_bytes);
     locate_rows<<<blocks_for(job->rows, THREADS), THREADS, 0, stream>>>(work);
     if (work.cell_parts)
-        count<<<blocks_for(tiles * work.cell_parts, WARPS), THREADS, 0, stream>>>(work);
+        count_values<<<blocks_for(tiles * work.cell_parts, WARPS), THREADS, 0, stream>>>(work);
+    if (uint32_t cells = job->programs.chosen_cell_count)
+        count_chosen_values<<<blocks_for(tiles * cells, WARPS), THREADS, 0, stream>>>(work);
     cudaError_t status = cub::DeviceScan::ExclusiveSum(
         plan.scan_storage, plan.scan_bytes, work.tiling.sums, work.tiling.sum_count + 1, stream);
     if (status != cudaSuccess)
         return sf_cuda_check(status, "start gathering on the GPU", err);
     report_starts<<<blocks_for(starts, THREADS), THREADS, 0, stream>>>(work);
-    if (job->programs.programs) {
-        launch_with_programs(device, stream, work);
-    } else {
-        copy_tiles<false>
-            <<<tiles *(work.cell_parts + work.dense_parts), THREADS, 0, stream>>>(work);
-        copy_pieces<false><<<8 * device->processors, THREADS, 0, stream>>>(work);
-    }
+    (job->programs.programs ? launch_copies<true> : launch_copies<false>)(device, stream, work);
     return sf_cuda_check(cudaGetLastError(), "start gathering on the GPU", err);
 }

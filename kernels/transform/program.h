@@ -31,7 +31,20 @@ struct sf_program {
     uint64_t padding;
 };
 
-/* Up to SF_MOST_LANES threads share a row's dense result, and take its columns in turn. */
+/* One value of a dense slot that stays as wide as it is, and of its type. */
+struct __attribute__((aligned(16))) sf_mapped_value {
+    uint32_t row_at;
+    uint32_t is_float;
+    uint32_t first_step;
+    uint32_t end_step;
+    uint32_t matrix;
+    uint32_t matrix_row_bytes;
+    uint32_t column_at; /* in bytes */
+    uint32_t program;
+};
+
+/* For other dense slots: up to SF_MOST_LANES threads share a row's dense result, and take its
+ * columns in turn. */
 struct sf_dense_lane {
     uint32_t program;
     uint32_t first_column;
@@ -41,11 +54,13 @@ struct sf_dense_lane {
 struct sf_programs {
     const struct sf_program *programs;
     const struct sf_step *steps;
+    const struct sf_mapped_value *mapped_values;
     const struct sf_dense_lane *lanes;
     const uint32_t *chosen_cells; /* those whose program is not plain */
     const uint64_t *tables;
     uint32_t program_count;
     uint32_t step_count;
+    uint32_t mapped_value_count;
     uint32_t lane_count;
     uint32_t chosen_cell_count;
     uint64_t table_words;

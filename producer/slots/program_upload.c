@@ -16,6 +16,8 @@ int sf_programs_upload(struct sf_workspace *workspace, const struct sf_programs 
         { programs->chosen_cells, programs->chosen_cell_count * sizeof *programs->chosen_cells,
           NULL },
         { programs->tables, programs->table_words * sizeof *programs->tables, NULL },
+        { programs->mapped_values, programs->mapped_value_count * sizeof *programs->mapped_values,
+          NULL },
     };
     size_t bytes = 0;
     for (size_t i = 0; i < SF_COUNT_OF(arrays); i++)
@@ -35,6 +37,7 @@ int sf_programs_upload(struct sf_workspace *workspace, const struct sf_programs 
     out->lanes = arrays[2].device;
     out->chosen_cells = arrays[3].device;
     out->tables = arrays[4].device;
+    out->mapped_values = arrays[5].device;
     /* A trainer that is refused next frees the buffer before any turn has waited for the copies. */
     return rc < 0 ? rc : sf_stream_wait(&workspace->device, workspace->stream, err);
 }

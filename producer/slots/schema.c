@@ -198,6 +198,7 @@ void sf_schema_free(struct sf_schema *schema)
     free(schema->matrices);
     free((void *)schema->programs.programs);
     free((void *)schema->programs.steps);
+    free((void *)schema->programs.mapped_values);
     free((void *)schema->programs.lanes);
     free((void *)schema->programs.chosen_cells);
     free((void *)schema->programs.tables);

@@ -158,18 +158,49 @@ static int write_programs(struct build *build, struct sf_error *err)
     return 0;
 }
 
+/* The values of a dense result that are made one from one, or else 0. */
+static uint32_t mapped_width(const struct sf_program *program)
+{
+    bool keeps_type = program->input == (program->makes_floats ? SF_FROM_FLOATS : SF_FROM_INTS);
+    return keeps_type ? program->width : 0;
+}
+
+static uint32_t lanes_of(const struct sf_program *program)
+{
+    return mapped_width(program) ? 0 : (uint32_t)sf_min(program->width, SF_MOST_LANES);
+}
+
+static struct sf_mapped_value mapped_value(const struct sf_program *program, uint32_t number,
+                                           uint32_t column)
+{
+    uint32_t bytes = program->makes_floats ? 4 : 8;
+    return (struct sf_mapped_value){ .row_at = program->input_at + bytes * column,
+                                     .is_float = program->makes_floats,
+                                     .first_step = program->first_step,
+                                     .end_step = program->first_step + program->step_count,
+                                     .matrix = program->matrix,
+                                     .matrix_row_bytes = bytes * program->matrix_width,
+                                     .column_at = bytes * (program->column + column),
+                                     .program = number };
+}
+
 /* Hands the programs, steps and tables over to the result, and lists how a GPU divides them. */
 static int collect_programs(struct build *build, struct sf_error *err)
 {
     uint32_t cells = build->batches.cells;
     size_t lane_count = 0;
-    for (uint32_t i = cells; i < build->program_count; i++)
-        lane_count += sf_min(build->programs[i].width, SF_MOST_LANES);
+    size_t value_count = 0;
+    for (uint32_t i = cells; i < build->program_count; i++) {
+        lane_count += lanes_of(&build->programs[i]);
+        value_count += mapped_width(&build->programs[i]);
+    }
+    struct sf_mapped_value *values = calloc(value_count + 1, sizeof *values);
     struct sf_dense_lane *lanes = calloc(lane_count + 1, sizeof *lanes);
     uint32_t *chosen_cells = calloc(cells + 1, sizeof *chosen_cells);
     struct sf_programs *all = &build->rows->programs;
     *all = (struct sf_programs){ .programs = build->programs,
                                  .steps = build->steps.steps,
+                                 .mapped_values = values,
                                  .lanes = lanes,
                                  .chosen_cells = chosen_cells,
                                  .tables = build->steps.tables,
@@ -179,12 +210,14 @@ static int collect_programs(struct build *build, struct sf_error *err)
     build->programs = NULL;
     build->steps.steps = NULL;
     build->steps.tables = NULL;
-    if (!lanes || !chosen_cells)
+    if (!values || !lanes || !chosen_cells)
         return sf_fail_memory(err);
     for (uint32_t i = 0; i < all->program_count; i++) {
         if (i < cells && !all->programs[i].is_plain)
             chosen_cells[all->chosen_cell_count++] = i;
-        for (uint32_t column = 0; column < sf_min(all->programs[i].width, SF_MOST_LANES); column++)
+        for (uint32_t column = 0; column < mapped_width(&all->programs[i]); column++)
+            values[all->mapped_value_count++] = mapped_value(&all->programs[i], i, column);
+        for (uint32_t column = 0; column < lanes_of(&all->programs[i]); column++)
             lanes[all->lane_count++] = (struct sf_dense_lane){ i, column };
     }
     return 0;
