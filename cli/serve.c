@@ -1,22 +1,7 @@
-#include <fcntl.h>
-#include <unistd.h>
-
 #include "base/log.h"
 #include "cli/command.h"
 #include "producer/service/service.h"
 #include "shm/message.h"
-
-/*
- * Once a process has threads, Linux takes some 25 ms to enlarge its table of descriptors, and all
- * that open a file meanwhile wait. The readers would meet that at the start of the first epoch.
- */
-static void enlarge_descriptor_table(void)
-{
-    enum { USUAL_LIMIT = 1024 };
-    int last = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, USUAL_LIMIT - 1);
-    if (last >= 0)
-        close(last);
-}
 
 static int serve(int argc, char **argv)
 {
@@ -35,7 +20,6 @@ static int serve(int argc, char **argv)
     /* A private producer writes to its trainer's standard error. */
     if (is_private)
         sf_log_set_level(SF_LOG_WARNING);
-    enlarge_descriptor_table();
     struct sf_error err;
     int rc = is_private ? sf_service_run_private(SF_PRIVATE_CONTROL_FD, &err)
                         : sf_service_run(operands[0], &err);

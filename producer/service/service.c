@@ -1,5 +1,6 @@
 #include "producer/service/service.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
@@ -41,6 +42,18 @@ static void request_stop(int signal_number)
     errno = interrupted_errno;
 }
 
+/*
+ * Once a process has threads, Linux takes some 25 ms to enlarge its table of descriptors, and all
+ * that open a file meanwhile wait. The readers would meet that at the start of the first epoch.
+ */
+static void enlarge_descriptor_table(int any_open)
+{
+    enum { USUAL_LIMIT = 1024 };
+    int last = fcntl(any_open, F_DUPFD_CLOEXEC, USUAL_LIMIT - 1);
+    if (last >= 0)
+        close(last);
+}
+
 static int prepare_process(struct sf_error *err)
 {
     struct rlimit files;
@@ -54,6 +67,7 @@ static int prepare_process(struct sf_error *err)
     stop_requests = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (stop_requests < 0)
         return sf_fail_errno(err, "cannot watch for signals");
+    enlarge_descriptor_table(stop_requests);
     struct sigaction action = { .sa_handler = request_stop, .sa_flags = SA_RESTART };
     sigaction(SIGTERM, &action, NULL);
     sigaction(SIGINT, &action, NULL);
