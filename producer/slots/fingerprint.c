@@ -55,6 +55,9 @@ struct sf_identity sf_fingerprint_settings(const struct sf_pipeline_config *pipe
     if (lacks_quotes || pipeline->skips_bad_records)
         identity.format = sf_fingerprint_number(identity.format, (uint64_t)lacks_quotes << 1 |
                                                                      pipeline->skips_bad_records);
+    if (pipeline->has_backslashes || pipeline->skip_lines)
+        identity.format = fold_numbers(
+            identity.format, (uint64_t[]){ pipeline->has_backslashes, pipeline->skip_lines, 0, 0 });
     if (pipeline->sample_rate < SF_SPLIT_WHOLE || pipeline->negative_rate < SF_SPLIT_WHOLE)
         identity.split = fold_numbers(identity.split,
                                       (uint64_t[]){ pipeline->sample_rate, pipeline->negative_rate,

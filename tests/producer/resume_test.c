@@ -29,6 +29,8 @@ static const struct change {
     { "slots = a:int c:id", "slots", true },
     { "label = a", "slots", true },
     { "list_separator = semicolon", "format", true },
+    { "quotes = backslash", "format", true },
+    { "skip_lines = 1", "format", true },
     { "split = 0:0.9", "split", true },
     { "split = 0:0.9\nsplit_by = random", "split", true },
     { "drop_last = yes", "drop_last", true },
