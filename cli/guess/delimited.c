@@ -99,21 +99,34 @@ static void choose_list_separator(const struct sf_table *tables, size_t count,
     guess->list_separator = best == '|' ? 0 : best;
 }
 
-static int check_for_decimal_commas(const struct sf_guess *guess, struct sf_error *err)
+/* The first slot whose commas were taken for text, or for lists that are never more than pairs. */
+static size_t find_decimal_commas(const struct sf_guess *guess)
 {
+    for (size_t i = 0; i < guess->slot_count; i++) {
+        const struct sf_evidence *evidence = &guess->slots[i].evidence;
+        if (evidence->with_comma && evidence->with_comma == evidence->not_float)
+            return i;
+    }
     size_t first = NO_SLOT;
     for (size_t i = guess->slot_count; guess->list_separator == ',' && i-- > 0;) {
         const struct sf_guessed_slot *slot = &guess->slots[i];
         if (slot->type == SF_SLOT_TEXT || !slot->evidence.lists)
             continue;
         if (slot->evidence.longest > 2 || slot->evidence.not_plain)
-            return 0;
+            return NO_SLOT;
         first = i;
     }
+    return first;
+}
+
+static int check_for_decimal_commas(const struct sf_guess *guess, struct sf_error *err)
+{
+    size_t first = find_decimal_commas(guess);
     if (first == NO_SLOT)
         return 0;
     return sf_fail(err, -EBADMSG,
-                   "column %zu seems to have decimal commas; save the file with decimal points, or "
+                   "column %zu seems to have decimal commas; save the file with decimal points and "
+                   "no grouping, or "
                    "if its cells are pairs, write a configuration with `list_separator = comma`",
                    first + guess->columns_left_out + 1);
 }

@@ -34,6 +34,14 @@ static bool is_logkey(struct sf_text text)
     return digits >= LOGKEY_DIGITS;
 }
 
+static bool has_decimal_comma(struct sf_text text)
+{
+    uint64_t word;
+    struct sf_text whole = sf_text_cut(&text, ',');
+    return text.at && sf_text_is_count(text, &word) &&
+           sf_text_converts(whole, SF_SLOT_FLOAT, &word);
+}
+
 void sf_evidence_add(struct sf_evidence *evidence, struct sf_text value)
 {
     uint64_t id = 0;
@@ -53,6 +61,7 @@ void sf_evidence_add(struct sf_evidence *evidence, struct sf_text value)
     evidence->not_next += !is_id || (evidence->values && id != evidence->last + 1);
     evidence->zero_padded +=
         value.length > 1 && value.at[0] == '0' && isalnum((unsigned char)value.at[1]);
+    evidence->with_comma += !is_float && has_decimal_comma(value);
     evidence->large += is_id && fabsf(number) >= FLOAT_INTEGERS;
     evidence->narrowest =
         evidence->values ? (uint32_t)sf_min(evidence->narrowest, value.length) : value.length;

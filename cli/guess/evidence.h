@@ -21,7 +21,8 @@ struct sf_evidence {
     uint64_t not_one;
     uint64_t not_next; /* one above the value before */
     uint64_t zero_padded;
-    uint64_t large; /* integers that a float would round */
+    uint64_t with_comma; /* numbers such as 2,5 and 1.000,5 */
+    uint64_t large;      /* integers that a float would round */
     uint64_t last;
 };
 

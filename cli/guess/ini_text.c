@@ -104,6 +104,13 @@ static void explain_slots(FILE *out, const struct sf_guess *guess, const struct 
         fputs(
             "; Small whole numbers were taken for quantities. Make those that name something id.\n",
             out);
+    for (const struct sf_guessed_slot *slot = guess->slots; slot < guess->slots + guess->slot_count;
+         slot++)
+        if (slot->type == SF_SLOT_TEXT && slot->evidence.not_float &&
+            2 * slot->evidence.not_float < slot->evidence.values)
+            fprintf(out,
+                    "; %s is text, because %" PRIu64 " of its %" PRIu64 " values are no numbers.\n",
+                    slot->name, slot->evidence.not_float, slot->evidence.values);
     if (guess->made_up_names)
         fputs("; The files do not name these slots, so rename them as you like.\n", out);
     if (guess->columns_left_out)

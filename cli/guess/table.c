@@ -136,17 +136,41 @@ struct column {
     bool first_recurs;
 };
 
+static bool is_word_above_numbers(const struct column *column)
+{
+    struct sf_evidence with_first = column->below;
+    sf_table_add_cell(&with_first, column->first.text, '|');
+    return sf_evidence_type(&column->below) != SF_SLOT_TEXT &&
+           sf_evidence_type(&with_first) == SF_SLOT_TEXT;
+}
+
+/* A record with one odd cell is mostly numbers. Where a header is, they rise, as years do. */
+static bool is_mostly_values(const struct column *columns, size_t count)
+{
+    size_t words = 0;
+    size_t numbers = 0;
+    bool are_rising = true;
+    uint64_t last = 0;
+    for (const struct column *column = columns; column < columns + count; column++) {
+        words += is_word_above_numbers(column);
+        uint64_t word;
+        if (!sf_text_converts(column->first.text, SF_SLOT_FLOAT, &word))
+            continue;
+        are_rising &= sf_text_is_count(column->first.text, &word) && (!numbers || word > last);
+        last = word;
+        numbers++;
+    }
+    return numbers > words && !are_rising;
+}
+
 /* Words above numbers, or words that never come again, or pandas' 0, 1, 2. */
 static bool are_names(const struct column *columns, size_t count)
 {
     bool are_new_words = true;
     struct sf_evidence all = { 0 };
     for (const struct column *column = columns; column < columns + count; column++) {
-        struct sf_evidence with_first = column->below;
-        sf_table_add_cell(&with_first, column->first.text, '|');
-        if (sf_evidence_type(&column->below) != SF_SLOT_TEXT &&
-            sf_evidence_type(&with_first) == SF_SLOT_TEXT)
-            return true;
+        if (is_word_above_numbers(column))
+            return !is_mostly_values(columns, count);
         if (!column->first.text.length)
             continue;
         are_new_words &= !column->first_recurs && !isdigit((unsigned char)*column->first.text.at) &&
@@ -253,9 +277,8 @@ static void settle_titles(struct sf_table *table)
     while (line < table->records && is_plain_title(table, *line))
         line++;
     table->records = line;
-    for (const char *at = file->text; line > file->lines && at < line[-1].at; at++)
+    for (const char *at = file->text; line > file->lines && at < line->at; at++)
         table->title_lines += *at == '\n';
-    table->title_lines += line > file->lines;
 }
 
 int sf_table_find(const struct sf_sampled_file *file, struct sf_table *out, struct sf_error *err)

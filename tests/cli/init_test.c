@@ -41,8 +41,11 @@ static void tables_without_a_header(void **state)
     check_text("1,\"{\\\"a\\\": 1, \\\"b\\\": 2}\"\n0,\"{\\\"a\\\": 3}\"\n", 2,
                "separator = comma\nquotes = backslash");
     check_text("Clicks in May\n\n1,red,5\n0,blue,7\n", 2,
-               "header = no\nskip_lines = 1\nslots = label:float C1:text I1:float");
+               "header = no\nskip_lines = 2\nslots = label:float C1:text I1:float");
     check_text("\nClicks;;\r\nMay;;\r\n1;red;5\r\n0;blue;7\r\n", 2, "skip_lines = 3");
+    check_text("Clicks\t\t\n\t\t\n1\tred\t5\n0\tblue\t7\n", 2, "skip_lines = 2");
+    check_text("1,n/a,.5\n0,7,2\n1,8,3\n", 3,
+               "header = no\n; C1 is text, because 1 of its 3 values are no numbers.");
 }
 
 static void tables_with_a_header(void **state)
@@ -72,6 +75,7 @@ static void tables_with_a_header(void **state)
         "separator = space\nheader = row_names\nquotes = backslash\nslots = label:float city:text");
     check_text("label\tx\nu7\t1\t.5\nu9\t0\t2\n", 2,
                "header = row_names\nslots = label:float x:float");
+    check_text("label,2019,2020\n1,.5,1\n0,2,3\n", 2, "header = yes");
     check_text(",0,1,2\n0,.5,1,2\n1,.25,3,4\n", 2, "header = yes");
     check_text("user's age,a#b\n1,2\n", 1, "header = yes");
     check_text("user's age,5\" disks\n1,2\n", 1, "header = yes");
@@ -155,6 +159,8 @@ static void what_cannot_be_read_is_refused(void **state)
     check_failure(run_slotfeed("init", scratch_write("data", "a\nb,c\nd\ne,f,g\n")),
                   "no known format");
     check_failure(run_slotfeed("init", scratch_write("data", "label;price\n1;2,5\n0;3\n")),
+                  "decimal commas");
+    check_failure(run_slotfeed("init", scratch_write("data", "price;seen\n2,5;1|2\n3;4\n")),
                   "decimal commas");
     check_failure(run_slotfeed("init", scratch_write_bytes("data", "\xff\xfex\0,\0y\0\n\0", 10)),
                   "UTF-16");
