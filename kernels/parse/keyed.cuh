@@ -40,11 +40,20 @@ static __global__ void __launch_bounds__(BLOCK_THREADS, 8)
     uint32_t *stored = starts + dialect.column_count;
     const uint32_t first = scratch[at.group_firsts_at + record];
     uint32_t tokens = scratch[at.group_firsts_at + record + 1] - first;
+    uint32_t last_column = SF_KEY_IGNORED;
     auto resolve = [&](uint32_t own) {
-        return own < tokens
-                   ? sf_resolve_token(work.text, token_at(chunk.begin, scratch, first + own), own,
-                                      dialect, columns)
-                   : sf_keyed_token{ SF_KEY_IGNORED };
+        sf_keyed_token token =
+            own < tokens ? sf_resolve_token(work.text, token_at(chunk.begin, scratch, first + own),
+                                            own, dialect, columns)
+                         : sf_keyed_token{ SF_KEY_IGNORED };
+        if (dialect.value_lists) {
+            uint32_t heads = __ballot_sync(ALL_LANES, token.column != SF_KEY_AS_BEFORE) &
+                             ALL_LANES >> (WARP - 1 - lane_index());
+            uint32_t column = __shfl_sync(ALL_LANES, token.column, 31 - __clz(heads | 1));
+            token.column = heads ? column : last_column;
+            last_column = __shfl_sync(ALL_LANES, token.column, WARP - 1);
+        }
+        return token;
     };
 
     for (uint32_t column = lane_index(); column < dialect.column_count; column += WARP)
@@ -88,6 +97,8 @@ static __global__ void __launch_bounds__(BLOCK_THREADS, 8)
         sf_keyed_token token =
             base < KEPT_TOKENS ? storage.tokens[base + lane_index()] : resolve(base + lane_index());
         token.column = base + lane_index() < tokens ? token.column : SF_KEY_IGNORED;
+        if (dialect.value_lists)
+            last_column = __shfl_sync(ALL_LANES, token.column, WARP - 1);
         bool is_used = token.column < SF_KEY_IGNORED;
         uint32_t alike = __match_any_sync(ALL_LANES, token.column);
         uint32_t earlier = __popc(alike & ((1U << lane_index()) - 1));

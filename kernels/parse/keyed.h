@@ -5,7 +5,7 @@
 #include "kernels/parse/token.h"
 
 /* What a token turns out to be, where it is not a column's. */
-enum { SF_KEY_IGNORED = SF_MAX_SLOTS, SF_KEY_COMMENT, SF_KEY_MALFORMED };
+enum { SF_KEY_IGNORED = SF_MAX_SLOTS, SF_KEY_COMMENT, SF_KEY_MALFORMED, SF_KEY_AS_BEFORE };
 
 struct sf_keyed_token {
     uint32_t column;
@@ -70,6 +70,17 @@ SF_SHARED bool sf_part_at_colon(const uint8_t *text, struct sf_token token, bool
     return false;
 }
 
+/* In a node file, a token without a colon. Graph4Rec puts an s before the slots. */
+SF_SHARED uint32_t sf_resolve_bare_value(const uint8_t *text, struct sf_token token, uint32_t index,
+                                         struct sf_dialect dialect)
+{
+    if (index > dialect.leading && text[token.begin - 1] == ',')
+        return SF_KEY_AS_BEFORE;
+    bool is_marker = token.end - token.begin == 1 && text[token.begin] == 's';
+    return is_marker || dialect.value_lists == SF_LISTS_AND_WORDS ? SF_KEY_IGNORED
+                                                                  : SF_KEY_MALFORMED;
+}
+
 /* Token number `index` of its line. */
 SF_SHARED struct sf_keyed_token sf_resolve_token(const uint8_t *text, struct sf_token token,
                                                  uint32_t index, struct sf_dialect dialect,
@@ -84,6 +95,8 @@ SF_SHARED struct sf_keyed_token sf_resolve_token(const uint8_t *text, struct sf_
         return out;
     bool is_bare = index < dialect.leading && !dialect.has_label_list;
     out.column = is_bare ? index : continues_list ? 0 : SF_KEY_MALFORMED;
+    if (dialect.value_lists && !is_bare)
+        out.column = sf_resolve_bare_value(text, token, index, dialect);
     bool name_is_last = dialect.format == SF_FORMAT_VALUE_SLOT;
     struct sf_token name = token;
     if (is_bare || !sf_part_at_colon(text, token, name_is_last, name_is_last ? &out.value : &name,

@@ -82,6 +82,23 @@ SF_SHARED_RARE uint64_t sf_without_escaped(const uint8_t *text, uint32_t base, u
     return quotes;
 }
 
+/* The last blank of each run that lies between two cells. */
+SF_SHARED uint64_t sf_find_gaps(const uint8_t *text, uint32_t base, uint32_t begin,
+                                const struct sf_span *span, uint64_t inside)
+{
+    uint64_t blanks = sf_match(span, ' ') | sf_match(span, '\t');
+    uint64_t words = ~(blanks | sf_match(span, '\r') | sf_match(span, '\n'));
+    uint64_t ends_before_word = !sf_is_white(text[base + SF_SPAN_BYTES]);
+    uint64_t gaps = blanks & inside & (words >> 1 | ends_before_word << 63);
+    for (uint64_t rest = gaps & ~((words & inside) << 1); rest; rest &= rest - 1) {
+        uint32_t at = base + sf_lowest_bit(rest);
+        while (at > begin && sf_is_blank(text[at - 1]))
+            at--;
+        gaps ^= at == begin || text[at - 1] == '\n' ? rest & (0 - rest) : 0;
+    }
+    return gaps;
+}
+
 /* The marks of the chunk [begin, end) in the span at `base`, a multiple of 64 that overlaps it. */
 SF_SHARED struct sf_marks sf_find_marks(const uint8_t *text, uint32_t base, uint32_t begin,
                                         uint32_t end, struct sf_dialect dialect)
@@ -123,7 +140,9 @@ SF_SHARED struct sf_marks sf_find_marks(const uint8_t *text, uint32_t base, uint
         for (uint64_t rest = splits; rest; rest &= rest - 1)
             if (!sf_blank_splits_list(text, begin, base + sf_lowest_bit(rest), dialect))
                 splits ^= rest & (0 - rest);
-    marks.groups = marks.lines | (sf_match(span, dialect.separator) & inside);
+    marks.groups = marks.lines | (dialect.separator == SF_BLANK_RUNS
+                                      ? sf_find_gaps(text, base, begin, span, inside)
+                                      : sf_match(span, dialect.separator) & inside);
     marks.tokens = marks.groups | splits;
     return marks;
 }

@@ -22,6 +22,7 @@ enum sf_column_flags {
     SF_COLUMN_QUOTES = 16,      /* a delimited cell may be quoted */
     SF_COLUMN_LOOSE = 32,       /* an integer may be written as 260.0 or 1e3 */
     SF_COLUMN_BACKSLASHES = 64, /* as in its dialect */
+    SF_COLUMN_NO_COMMENT = 128, /* a text that opens with # or % is malformed, unless quoted */
 };
 
 /* What to do with one column of a delimited file, or one group of a MultiSlot record. */
@@ -33,6 +34,21 @@ struct __attribute__((aligned(16))) sf_column {
     uint32_t at;    /* ragged: its cell; dense: its byte offset in a row */
     uint32_t slot;  /* the caller's, for messages */
 };
+
+/* As a delimited separator: any run of spaces and tabs between two cells. */
+enum { SF_BLANK_RUNS = '\n' };
+
+/* Which text after a # or % is a comment. It must make its chunk malformed, to be blanked out. */
+enum sf_comments {
+    SF_COMMENTS_NONE,
+    SF_COMMENTS_PLAIN, /* a line whose mark no word follows at once, as it would in a hashtag */
+    SF_COMMENTS_LINES, /* any line that opens with one */
+    SF_COMMENTS_ALL,   /* also the rest of a line, after a blank */
+};
+
+/* In a node file, which is slot:value otherwise, slot:1,2 is a list. It may pass over bare words.
+ */
+enum sf_value_lists { SF_LISTS_NONE, SF_LISTS_ONLY, SF_LISTS_AND_WORDS };
 
 /* How one file is written. */
 struct sf_dialect {
@@ -46,8 +62,10 @@ struct sf_dialect {
     uint8_t has_backslashes; /* inside quotes, one escapes a quote or a backslash */
     uint8_t
         has_label_list; /* libsvm, libffm: the one leading column has 0 or more values, as 1,3 */
-    uint8_t key_bits;   /* keyed: the size of the hash table that follows the columns */
-    uint8_t strings;    /* how many columns are */
+    uint8_t value_lists;
+    uint8_t comments;
+    uint8_t key_bits; /* keyed: the size of the hash table that follows the columns */
+    uint8_t strings;  /* how many columns are */
 };
 
 /*
@@ -218,6 +236,16 @@ int sf_parse_find_faults(const uint8_t *text, const struct sf_chunk *chunk,
 int sf_parse_diagnose(const uint8_t *text, const struct sf_chunk *chunk,
                       const struct sf_column *columns, struct sf_row_layout layout,
                       struct sf_fault *fault, struct sf_error *err);
+
+SF_SHARED bool sf_is_comment_mark(uint8_t byte)
+{
+    return byte == '#' || byte == '%';
+}
+
+/* Where the comment in a line starts, or its length. */
+size_t sf_find_comment(const uint8_t *line, size_t length, enum sf_comments comments);
+/* Blanks out a chunk's comments, and counts them. */
+uint32_t sf_blank_comments(uint8_t *text, const struct sf_chunk *chunk);
 
 /* Makes a record a blank line. Every other line stays where it is. */
 static inline void sf_blank_record(uint8_t *text, const struct sf_fault *fault)

@@ -12,6 +12,8 @@ enum sf_quote_state { SF_UNQUOTED, SF_QUOTED, SF_QUOTE_CLOSED };
 SF_SHARED bool sf_starts_cell(const uint8_t *text, uint32_t begin, uint32_t at,
                               struct sf_dialect dialect)
 {
+    if (dialect.separator == SF_BLANK_RUNS)
+        return at == begin || sf_is_white(text[at - 1]);
     while (at > begin && sf_is_padding(text[at - 1], dialect))
         at--;
     return at == begin || text[at - 1] == '\n' || text[at - 1] == dialect.separator;

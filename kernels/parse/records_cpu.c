@@ -12,6 +12,7 @@ struct parser {
     struct sf_block_parts parts; /* `lists` moves on as they are written */
     uint8_t *row;
     uint32_t row_number;
+    uint32_t last_column; /* keyed: of the token before */
     struct sf_fault fault;
 };
 
@@ -167,6 +168,16 @@ static bool parse_delimited_record(struct parser *parser)
                                      line, found, columns);
 }
 
+SF_SHARED struct sf_keyed_token resolve_token(struct parser *parser, struct sf_token token,
+                                              uint32_t index)
+{
+    struct sf_keyed_token keyed = sf_resolve_token(parser->scanner.text, token, index,
+                                                   parser->scanner.chunk->dialect, parser->columns);
+    keyed.column = keyed.column == SF_KEY_AS_BEFORE ? parser->last_column : keyed.column;
+    parser->last_column = keyed.column;
+    return keyed;
+}
+
 /* Counts each column's tokens, and returns how many the line has before any comment; or -1. */
 static int64_t count_keyed_tokens(struct parser *parser, uint32_t *lengths)
 {
@@ -174,8 +185,7 @@ static int64_t count_keyed_tokens(struct parser *parser, uint32_t *lengths)
     const struct sf_dialect dialect = scanner.chunk->dialect;
     uint32_t count = 0;
     for (struct sf_token token; sf_next_token(&scanner, &token); count++) {
-        struct sf_keyed_token keyed =
-            sf_resolve_token(scanner.text, token, count, dialect, parser->columns);
+        struct sf_keyed_token keyed = resolve_token(parser, token, count);
         if (keyed.column == SF_KEY_COMMENT)
             break;
         if (keyed.column == SF_KEY_MALFORMED)
@@ -216,8 +226,7 @@ static bool parse_keyed_record(struct parser *parser)
         }
     }
     for (uint32_t i = 0; i < tokens && sf_next_token(scanner, &token); i++) {
-        struct sf_keyed_token keyed =
-            sf_resolve_token(scanner->text, token, i, dialect, parser->columns);
+        struct sf_keyed_token keyed = resolve_token(parser, token, i);
         if (keyed.column >= SF_KEY_IGNORED)
             continue;
         struct sf_column column = parser->columns[keyed.column];

@@ -171,6 +171,9 @@ SF_SHARED enum sf_fault_kind sf_parse_value(const uint8_t *text, struct sf_token
                                             struct sf_cell cell, struct sf_column column,
                                             struct sf_row_layout layout, uint32_t index)
 {
+    if (column.flags & SF_COLUMN_NO_COMMENT && sf_is_comment_mark(text[token.begin]) &&
+        (token.begin == 0 || text[token.begin - 1] != '"'))
+        return SF_FAULT_VALUE;
     /* Several strings have no room. Opening their cell refuses them. */
     if (sf_is_string(column))
         return cell.length > 1 ? SF_FAULT_WIDTH

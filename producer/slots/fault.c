@@ -189,6 +189,10 @@ int sf_fault_skip_all(struct sf_source *source, const struct sf_source_file *fil
                       uint8_t *text, const struct sf_chunk *chunk, uint32_t *count,
                       struct sf_error *err)
 {
+    if (chunk->dialect.comments) {
+        *count += sf_blank_comments(text, chunk);
+        return 0;
+    }
     struct skipping skipping = { source, file, offset, text, count };
     return sf_parse_find_faults(text, chunk, source->columns, source->schema.layout, skip_record,
                                 &skipping, err);
