@@ -46,14 +46,14 @@ SF_SHARED void sf_atomic_lower(uint64_t *at, uint64_t value)
 #endif
 }
 
-SF_SHARED void sf_atomic_set_bits(uint64_t *at, uint64_t bits)
+SF_SHARED void sf_atomic_clear_bits(uint64_t *at, uint64_t bits)
 {
-    if ((sf_atomic_load(at) & bits) == bits)
+    if (!(sf_atomic_load(at) & bits))
         return;
 #ifdef __CUDA_ARCH__
-    atomicOr((unsigned long long *)at, bits);
+    atomicAnd((unsigned long long *)at, ~bits);
 #else
-    __atomic_fetch_or(at, bits, __ATOMIC_RELAXED);
+    __atomic_fetch_and(at, ~bits, __ATOMIC_RELAXED);
 #endif
 }
 

@@ -55,6 +55,8 @@ struct sf_graph_config {
     enum sf_repeats repeats;
     enum sf_id_type id_type;
     enum sf_header_choice header;
+    enum sf_header_choice comments;       /* which are chosen among as headers are */
+    char *pipe_command;                   /* NULL for none */
     char separator;                       /* 0: found in each file */
     uint8_t columns[SF_MAX_EDGE_COLUMNS]; /* each an sf_edge_column */
     uint32_t column_count;                /* 0: found in each file */

@@ -76,7 +76,7 @@ static int read_id_type(void *target, const struct sf_setting *setting, struct s
     return rc;
 }
 
-static int read_header(void *target, const struct sf_setting *setting, struct sf_error *err)
+static int read_flag_or_auto(const char *text, enum sf_header_choice *out, struct sf_error *err)
 {
     static const struct sf_choice ways[] = {
         { "auto", SF_HEADER_AUTO, false }, { "yes", SF_HEADER_YES, false },
@@ -84,9 +84,26 @@ static int read_header(void *target, const struct sf_setting *setting, struct sf
         { "false", SF_HEADER_NO, true },   { 0 }
     };
     int way = 0;
-    int rc = sf_value_choice(setting->text, ways, &way, err);
-    graph_of(target)->header = (enum sf_header_choice)way;
+    int rc = sf_value_choice(text, ways, &way, err);
+    *out = (enum sf_header_choice)way;
     return rc;
+}
+
+static int read_header(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    return read_flag_or_auto(setting->text, &graph_of(target)->header, err);
+}
+
+static int read_comments(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    return read_flag_or_auto(setting->text, &graph_of(target)->comments, err);
+}
+
+static int read_pipe_command(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    struct sf_graph_config *graph = target;
+    graph->pipe_command = *setting->text ? strdup(setting->text) : NULL;
+    return graph->pipe_command || !*setting->text ? 0 : sf_fail_memory(err);
 }
 
 static int read_separator(void *target, const struct sf_setting *setting, struct sf_error *err)
@@ -185,6 +202,8 @@ const struct sf_key sf_graph_keys[] = {
     { .name = "format", .read = read_format, .fallback = "edges" },
     { .name = "id_type", .read = read_id_type, .fallback = "auto" },
     { .name = "header", .read = read_header, .fallback = "auto" },
+    { .name = "comments", .read = read_comments, .fallback = "auto" },
+    { .name = "pipe_command", .read = read_pipe_command, .may_be_empty = true },
     { .name = "separator", .read = read_separator },
     { .name = "columns", .read = read_columns, .condition = &if_edges },
     { .name = "device_memory", .read = read_device_memory },
@@ -213,6 +232,7 @@ void sf_graph_config_free(struct sf_graph_config *graph)
     free(graph->node_slots);
     free_files(&graph->edges);
     free_files(&graph->nodes);
+    free(graph->pipe_command);
     free(graph->name);
     *graph = (struct sf_graph_config){ 0 };
 }

@@ -20,6 +20,7 @@ struct sf_graph {
     const uint64_t *edge_counts; /* of each type */
     uint32_t edge_type_count;
     const char *const *feature_slot_names;
+    bool is_from_cache;
     bool has_string_ids;
     bool has_colliding_ids; /* between types */
     uint64_t input_bytes;

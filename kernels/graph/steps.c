@@ -1,0 +1,6 @@
+#include "kernels/graph/line_steps.h"
+#include "kernels/graph/row_steps.h"
+
+SF_ID_STEPS(SF_EACH_DEFINE)
+SF_LINE_STEPS(SF_EACH_DEFINE)
+SF_ROW_STEPS(SF_EACH_DEFINE)
