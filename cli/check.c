@@ -5,6 +5,7 @@
 
 #include "base/sizes.h"
 #include "cli/list_text.h"
+#include "cli/survey/graph_survey.h"
 #include "cli/survey/progress.h"
 #include "cli/survey/survey.h"
 #include "cli/trainer.h"
@@ -172,21 +173,33 @@ static int check_pipeline(const struct slotfeed_options *options,
     return 0;
 }
 
-/* A pipeline that fails does not keep the others from being checked. */
-static bool check_pipelines(struct slotfeed_options options,
-                            const struct sf_pipeline_config *pipelines, size_t count)
+static int check_slots(const struct slotfeed_options *options,
+                       const struct sf_pipeline_config *pipeline, struct sf_error *err)
 {
+    struct sf_slot_survey survey;
+    int rc = sf_slot_survey_start(pipeline, &survey, err);
+    if (rc == 0)
+        rc = check_pipeline(options, pipeline, &survey, err);
+    sf_slot_survey_free(&survey);
+    return rc;
+}
+
+/* One that fails does not keep the others from being checked. With `only` NULL, all are. */
+static bool check_all(struct slotfeed_options options, const struct sf_config *config,
+                      const struct sf_pipeline_config *only)
+{
+    struct sf_error err;
     bool all_pass = true;
-    for (size_t i = 0; i < count; i++) {
-        struct sf_slot_survey survey;
-        struct sf_error err;
-        options.pipeline = pipelines[i].name;
-        int rc = sf_slot_survey_start(&pipelines[i], &survey, &err);
-        if (rc == 0)
-            rc = check_pipeline(&options, &pipelines[i], &survey, &err);
-        sf_slot_survey_free(&survey);
-        all_pass &= sf_finish(rc, err.message) == 0;
+    for (size_t i = 0; i < config->pipeline_count; i++) {
+        const struct sf_pipeline_config *pipeline = &config->pipelines[i];
+        options.pipeline = pipeline->name;
+        if (!pipeline->graph && (!only || only == pipeline))
+            all_pass &= sf_finish(check_slots(&options, pipeline, &err), err.message) == 0;
     }
+    for (size_t i = 0; i < config->graph_count; i++)
+        if (!only || only->graph == &config->graphs[i])
+            all_pass &= sf_finish(sf_graph_survey(config, &config->graphs[i], &options, &err),
+                                  err.message) == 0;
     return all_pass;
 }
 
@@ -204,10 +217,9 @@ static int run_check(int argc, char **argv)
     int rc = sf_config_load(options.target, &config, &err);
     if (rc == 0 && options.pipeline)
         rc = sf_config_find_pipeline(&config, options.pipeline, &first, &err);
-    size_t count = options.pipeline ? 1 : config.pipeline_count;
-    int status = rc < 0 ? sf_finish(rc, err.message)
-                 : check_pipelines(options, config.pipelines + first, count) ? 0
-                                                                             : SF_EXIT_FAILURE;
+    int status = rc < 0 ? sf_finish(rc, err.message) : 0;
+    if (rc == 0 && !check_all(options, &config, options.pipeline ? &config.pipelines[first] : NULL))
+        status = SF_EXIT_FAILURE;
     sf_config_free(&config);
     return status;
 }
@@ -215,7 +227,7 @@ static int run_check(int argc, char **argv)
 const struct sf_command sf_check_command = {
     .name = "check",
     .operands = "CONF [PIPELINE]",
-    .summary = "Read all the data; describe each slot, or the first faults",
+    .summary = "Read all the data; describe each slot and graph, or the first faults",
     .details =
         "Reads every pipeline of the INI file CONF, or only PIPELINE, as a trainer would. The\n"
         "figures are of the values in the files, before any transform.",

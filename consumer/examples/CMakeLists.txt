@@ -1,4 +1,4 @@
-add_executable(slotfeed-generate generator/main.c generator/shapes.c)
+add_executable(slotfeed-generate generator/main.c generator/graphs.c generator/shapes.c)
 target_link_libraries(slotfeed-generate PRIVATE sf_base)
 
 add_executable(slotfeed-train train.c)

@@ -245,9 +245,16 @@ SF_SHARED void sf_renumber_at(const struct sf_renumber *step, uint64_t i)
         step->numbers[i * step->stride] = step->nodes[step->numbers[i * step->stride]];
 }
 
-#define SF_ID_STEPS(X)                                                                             \
-    X(sf_add_ids)                                                                                  \
-    X(sf_find_ids) X(sf_move_ids) X(sf_list_ids) X(sf_count_type) X(sf_number_type) X(sf_renumber)
+/* clang-format off */
+#define SF_ID_STEPS(X) \
+    X(sf_add_ids) \
+    X(sf_find_ids) \
+    X(sf_move_ids) \
+    X(sf_list_ids) \
+    X(sf_count_type) \
+    X(sf_number_type) \
+    X(sf_renumber)
+/* clang-format on */
 SF_ID_STEPS(SF_EACH_DECLARE)
 
 #endif

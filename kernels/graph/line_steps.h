@@ -245,11 +245,17 @@ SF_SHARED void sf_take_slots_at(const struct sf_take_slots *step, uint64_t i)
         step->values[step->starts[i] + k] = sf_cell_values(row, cell, length)[k];
 }
 
-#define SF_LINE_STEPS(X)                                                                           \
-    X(sf_take_edges)                                                                               \
-    X(sf_fill_weights)                                                                             \
-    X(sf_take_integers) X(sf_count_words) X(sf_take_words) X(sf_pair_words) X(sf_take_nodes)       \
-        X(sf_take_slots)
+/* clang-format off */
+#define SF_LINE_STEPS(X) \
+    X(sf_take_edges) \
+    X(sf_fill_weights) \
+    X(sf_take_integers) \
+    X(sf_count_words) \
+    X(sf_take_words) \
+    X(sf_pair_words) \
+    X(sf_take_nodes) \
+    X(sf_take_slots)
+/* clang-format on */
 SF_LINE_STEPS(SF_EACH_DECLARE)
 
 #endif

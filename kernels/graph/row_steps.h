@@ -182,6 +182,20 @@ SF_SHARED void sf_take_degrees_at(const struct sf_take_degrees *step, uint64_t i
     step->degrees[i] = row[1] - row[0];
 }
 
+/* For each node of a type. *least starts as all ones. */
+struct sf_find_overfull {
+    const uint64_t *row_starts; /* from its first node's row on */
+    uint32_t rows_per_node;
+    uint64_t *least;
+};
+
+SF_SHARED void sf_find_overfull_at(const struct sf_find_overfull *step, uint64_t i)
+{
+    const uint64_t *row = step->row_starts + i * step->rows_per_node;
+    if (row[step->rows_per_node] - row[0] > SF_MAX_NODES)
+        sf_atomic_lower(step->least, i);
+}
+
 /* For each line of the node files. `lines` starts as all ones, as does *least_repeated. */
 struct sf_find_node_lines {
     const uint32_t *nodes;
@@ -216,11 +230,20 @@ SF_SHARED void sf_order_slots_at(const struct sf_order_slots *step, uint64_t i)
         step->values[step->starts[i] + k - from[0]] = step->line_values[k];
 }
 
-#define SF_ROW_STEPS(X)                                                                            \
-    X(sf_make_keys)                                                                                \
-    X(sf_find_rows)                                                                                \
-    X(sf_count_distinct) X(sf_merge_repeats) X(sf_count_unanswered) X(sf_add_reverses)             \
-        X(sf_take_targets) X(sf_take_degrees) X(sf_find_node_lines) X(sf_order_slots)
+/* clang-format off */
+#define SF_ROW_STEPS(X) \
+    X(sf_make_keys) \
+    X(sf_find_rows) \
+    X(sf_count_distinct) \
+    X(sf_merge_repeats) \
+    X(sf_count_unanswered) \
+    X(sf_add_reverses) \
+    X(sf_take_targets) \
+    X(sf_take_degrees) \
+    X(sf_find_overfull) \
+    X(sf_find_node_lines) \
+    X(sf_order_slots)
+/* clang-format on */
 SF_ROW_STEPS(SF_EACH_DECLARE)
 
 #endif

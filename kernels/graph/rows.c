@@ -107,6 +107,18 @@ static void count_edges(struct sf_work *work, const struct sf_graph_plan *plan,
     sf_work_free(work, degrees);
 }
 
+static void check_degrees(struct sf_work *work, const struct sf_graph_plan *plan,
+                          const uint64_t *row_starts)
+{
+    uint64_t *least = sf_work_filled(work, sizeof *least, 0xff);
+    for (const struct sf_node_type *type = plan->node_types;
+         type < plan->node_types + plan->node_type_count; type++)
+        SF_WORK_RUN(work, sf_find_overfull, type->node_count, row_starts + type->first_row,
+                    type->rows_per_node, least);
+    if (sf_work_read(work, least) != UINT64_MAX)
+        sf_work_fail(work, -EFBIG, "a node has more than %u edges, the limit", SF_MAX_NODES);
+}
+
 void sf_draft_finish_edges(struct sf_draft *draft, const struct sf_graph_plan *plan,
                            struct sf_finished_graph *out)
 {
@@ -143,4 +155,6 @@ void sf_draft_finish_edges(struct sf_draft *draft, const struct sf_graph_plan *p
     topology->weights = weights;
     replace(work, &edges, (struct sf_edge_keys){ 0 });
     count_edges(work, plan, topology);
+    if (topology->edge_count > SF_MAX_NODES)
+        check_degrees(work, plan, row_starts);
 }

@@ -11,6 +11,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import cases
+import graph_cases
 import parquet_case
 import trainer_cases
 from gpu_memory import GpuMemory
@@ -19,7 +20,7 @@ from report import HEADING
 
 CASES = {
     case.__name__.replace("_", "-"): case
-    for case in cases.CASES + parquet_case.CASES + trainer_cases.CASES
+    for case in cases.CASES + parquet_case.CASES + trainer_cases.CASES + graph_cases.CASES
 }
 DEFAULT_MEGABYTES = {"cuda": 8000, "cpu": 500}
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "producer/config/formats.h"
+#include "producer/config/graph_config.h"
 #include "tests/fuzz/fuzzing.h"
 
 #define DIVIDER "\n%%\n"
@@ -31,6 +32,27 @@ static void check_pipeline(const struct sf_pipeline_config *pipeline)
     require(pipeline->sample_rate > 0 && pipeline->negative_rate > 0);
 }
 
+static void check_graph(const struct sf_graph_config *graph)
+{
+    require(graph->edges.count > 0 && graph->node_type_count > 0);
+    require(graph->has_types || graph->node_type_count == 1);
+    for (size_t i = 0; i < graph->edges.count; i++)
+        require(*graph->edges.entries[i].pattern &&
+                graph->edges.entries[i].type < graph->edge_type_count);
+    for (size_t i = 0; i < graph->nodes.count; i++)
+        require(graph->nodes.entries[i].type == SF_NO_TYPE ||
+                graph->nodes.entries[i].type < graph->node_type_count);
+    for (uint32_t i = 0; i < graph->node_type_count; i++)
+        require(*graph->node_type_names[i] && strlen(graph->node_type_names[i]) < SF_NAME_BYTES);
+    for (uint32_t i = 0; i < graph->edge_type_count; i++) {
+        const struct sf_edge_type_config *type = &graph->edge_types[i];
+        require(type->source < graph->node_type_count && type->target < graph->node_type_count);
+        require(graph->is_symmetric ? graph->edge_types[type->reverse].reverse == i &&
+                                          graph->edge_types[type->reverse].source == type->target
+                                    : type->reverse == SF_NO_TYPE);
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size)
 {
     /* Without a slash, an input can name no file outside the working directory. */
@@ -48,8 +70,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *input, size_t size)
         require(err.code == rc && *err.message);
         return 0;
     }
-    for (size_t i = 0; i < config.pipeline_count; i++)
-        check_pipeline(&config.pipelines[i]);
+    for (size_t i = 0; i < config.pipeline_count; i++) {
+        require((config.pipelines[i].kind == SF_KIND_SLOTS) == !config.pipelines[i].graph);
+        if (!config.pipelines[i].graph)
+            check_pipeline(&config.pipelines[i]);
+    }
+    for (size_t i = 0; i < config.graph_count; i++)
+        check_graph(&config.graphs[i]);
     sf_config_free(&config);
     return 0;
 }

@@ -63,16 +63,20 @@ static const char **fetch_ids(uint32_t count)
     return ids;
 }
 
+struct sf_graph *graph_open_uncopied(const char *keys)
+{
+    struct sf_error err;
+    check(try_open(keys, &err) == 0, "%s", err.message);
+    return open_graph;
+}
+
 struct graph_copy graph_open(const char *keys, ...)
 {
     va_list arguments;
     va_start(arguments, keys);
     keys = scratch_format_list(keys, arguments);
     va_end(arguments);
-    struct sf_error err;
-    check(try_open(keys, &err) == 0, "%s", err.message);
-
-    struct sf_topology own = open_graph->topology;
+    struct sf_topology own = graph_open_uncopied(keys)->topology;
     size_t cells = (size_t)own.node_count * own.feature_slot_count;
     own.node_types = fetch(own.node_types, own.node_type_count * sizeof *own.node_types);
     own.row_starts = fetch(own.row_starts, 8 * ((size_t)own.row_count + 1));

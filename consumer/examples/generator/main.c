@@ -10,13 +10,16 @@
 
 #include "base/sizes.h"
 #include "base/threads.h"
+#include "consumer/examples/generator/graphs.h"
 #include "consumer/examples/generator/shapes.h"
 
 /* Writers of one file take turns on its lock, so each thread gets files of its own. */
 enum { PART_BYTES = 128000000, FLUSH_BYTES = 1 << 19 };
 
 struct request {
-    const struct shape *shape;
+    const char *name;
+    const struct shape *shape; /* NULL for a graph */
+    struct graph graph;
     const char *folder;
     const char *socket;
     uint64_t bytes, seed, threads, parts;
@@ -26,11 +29,15 @@ static _Noreturn void usage(void)
 {
     fputs("usage: slotfeed-generate SHAPE FOLDER [--megabytes N] [--seed N] [--threads N]"
           " [--socket PATH]\n"
+          "       slotfeed-generate GRAPH FOLDER [--nodes N] [--npy] ...\n"
           "Writes FOLDER/SHAPE.N.txt (100 MB in all, by default) and FOLDER/SHAPE.ini.\n"
           "The number of threads does not change the data. Shapes:\n",
           stderr);
     for (size_t i = 0; i < shape_count; i++)
         fprintf(stderr, "  %-10s %s\n", shapes[i].name, shapes[i].summary);
+    fputs("Graphs, of 32 edges a node (200,000 nodes by default; --npy has no weights):\n", stderr);
+    for (size_t i = 0; i < graph_shape_count; i++)
+        fprintf(stderr, "  %-14s %s\n", graph_shapes[i].name, graph_shapes[i].summary);
     exit(2);
 }
 
@@ -53,14 +60,22 @@ static uint64_t parse_number(const char *text, uint64_t low, uint64_t high)
 static struct request parse_arguments(int argc, char **argv)
 {
     static const struct option options[] = { { "megabytes", required_argument, NULL, 'm' },
+                                             { "nodes", required_argument, NULL, 'n' },
+                                             { "npy", no_argument, NULL, 'y' },
                                              { "seed", required_argument, NULL, 's' },
                                              { "threads", required_argument, NULL, 't' },
                                              { "socket", required_argument, NULL, 'k' },
                                              { 0 } };
-    struct request request = { .bytes = 100000000, .threads = sysconf(_SC_NPROCESSORS_ONLN) };
+    struct request request = { .bytes = 100000000,
+                               .graph.nodes = 200000,
+                               .threads = sysconf(_SC_NPROCESSORS_ONLN) };
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option == 'm')
             request.bytes = parse_number(optarg, 1, UINT32_MAX) * 1000000;
+        else if (option == 'n')
+            request.graph.nodes = parse_number(optarg, 2, INT32_MAX);
+        else if (option == 'y')
+            request.graph.is_npy = true;
         else if (option == 's')
             request.seed = parse_number(optarg, 0, UINT64_MAX);
         else if (option == 't')
@@ -75,10 +90,17 @@ static struct request parse_arguments(int argc, char **argv)
     for (size_t i = 0; i < shape_count; i++)
         if (strcmp(argv[optind], shapes[i].name) == 0)
             request.shape = &shapes[i];
-    if (!request.shape)
+    for (size_t i = 0; i < graph_shape_count; i++)
+        if (strcmp(argv[optind], graph_shapes[i].name) == 0)
+            request.graph.shape = &graph_shapes[i];
+    const struct graph_shape *graph = request.graph.shape;
+    if (request.graph.is_npy ? !graph || graph->has_weights : !graph && !request.shape)
         usage();
+    request.name = argv[optind];
+    request.graph.seed = request.seed;
     request.folder = argv[optind + 1];
-    request.parts = sf_divide_up(request.bytes, PART_BYTES);
+    request.parts =
+        graph ? graph_part_count(&request.graph) : sf_divide_up(request.bytes, PART_BYTES);
     return request;
 }
 
@@ -89,31 +111,40 @@ struct file_name {
 static struct file_name part_name(const struct request *request, size_t part)
 {
     struct file_name name;
-    snprintf(name.text, sizeof name.text, "%s.%zu.txt", request->shape->name, part);
+    if (request->shape)
+        snprintf(name.text, sizeof name.text, "%s.%zu.txt", request->name, part);
+    else
+        graph_part_name(&request->graph, part, name.text, sizeof name.text);
     return name;
+}
+
+static bool write_records(const struct request *request, size_t part, FILE *file)
+{
+    char *buffer = malloc(FLUSH_BYTES + MAX_RECORD_BYTES);
+    bool is_written = buffer;
+    uint64_t random = scramble(scramble(request->seed + 1) + part);
+    for (uint64_t left = sf_divide_up(request->bytes, request->parts); is_written && left > 0;) {
+        size_t filled = 0;
+        while (filled < sf_min(left, FLUSH_BYTES))
+            filled = request->shape->write_record(buffer + filled, &random) - buffer;
+        is_written = fwrite(buffer, 1, filled, file) == filled;
+        left = sf_excess(left, filled);
+    }
+    free(buffer);
+    return is_written;
 }
 
 static void write_part(void *context, size_t part)
 {
     const struct request *request = context;
     struct file_name name = part_name(request, part);
-    char *buffer = malloc(FLUSH_BYTES + MAX_RECORD_BYTES);
     FILE *file = fopen(name.text, "w");
-    if (!buffer || !file)
+    if (!file)
         fail("create", name.text);
-
-    uint64_t random = scramble(scramble(request->seed + 1) + part);
-    for (uint64_t left = sf_divide_up(request->bytes, request->parts); left > 0;) {
-        size_t filled = 0;
-        while (filled < sf_min(left, FLUSH_BYTES))
-            filled = request->shape->write_record(buffer + filled, &random) - buffer;
-        if (fwrite(buffer, 1, filled, file) != filled)
-            fail("write", name.text);
-        left = sf_excess(left, filled);
-    }
-    if (fclose(file) != 0)
+    bool is_written = request->shape ? write_records(request, part, file)
+                                     : graph_write_part(&request->graph, part, file);
+    if (!is_written || fclose(file) != 0)
         fail("write", name.text);
-    free(buffer);
 }
 
 /* An earlier, larger run would otherwise leave files that the INI file's pattern matches. */
@@ -132,7 +163,11 @@ static void write_settings(const struct request *request, const char *path)
         fail("create", path);
     if (request->socket)
         fprintf(file, "[service]\nsocket = %s\n\n", request->socket);
-    fprintf(file, "[pipeline.%s]\nfiles = %s.*.txt\n%s", shape->name, shape->name, shape->settings);
+    if (shape)
+        fprintf(file, "[pipeline.%s]\nfiles = %s.*.txt\n%s", shape->name, shape->name,
+                shape->settings);
+    else
+        graph_write_settings(&request->graph, file);
     if (fclose(file) != 0)
         fail("write", path);
 }
@@ -156,7 +191,7 @@ int main(int argc, char **argv)
 
     /* The INI file is written last, so that its presence means the data is whole. */
     struct file_name settings;
-    snprintf(settings.text, sizeof settings.text, "%s.ini", request.shape->name);
+    snprintf(settings.text, sizeof settings.text, "%s.ini", request.name);
     unlink(settings.text);
     remove_surplus_parts(&request);
 

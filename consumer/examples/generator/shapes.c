@@ -8,11 +8,6 @@
 
 #include "base/sizes.h"
 
-static uint64_t draw(uint64_t *random)
-{
-    return scramble(*random += 0x9e3779b97f4a7c15);
-}
-
 static uint32_t draw_between(uint64_t *random, uint32_t low, uint32_t high)
 {
     return low + (uint32_t)((draw(random) >> 32) * (high - low + 1) >> 32);
@@ -34,21 +29,6 @@ static void write_digits(char *out, uint64_t value, int digits)
 {
     for (int place = digits - 1; place >= 0; place--, value /= 10)
         out[place] = (char)('0' + value % 10);
-}
-
-static char *put_decimal(char *out, uint64_t value, char separator)
-{
-    enum { MAX_DIGITS = 20 };
-    char digits[2 * MAX_DIGITS] = { 0 };
-    int first = MAX_DIGITS;
-    do {
-        digits[--first] = (char)('0' + value % 10);
-        value /= 10;
-    } while (value);
-    memcpy(out, digits + first, MAX_DIGITS); /* a fixed length needs no call */
-    out += MAX_DIGITS - first;
-    *out = separator;
-    return out + 1;
 }
 
 static char *put_hex8(char *out, uint64_t random_bits, char separator)

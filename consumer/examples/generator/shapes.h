@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 enum { MAX_RECORD_BYTES = 4 << 20 };
 
@@ -24,6 +25,26 @@ static inline uint64_t scramble(uint64_t bits)
     bits = (bits ^ bits >> 32) * 0xd6e8feb86659fd93;
     bits = (bits ^ bits >> 32) * 0xd6e8feb86659fd93;
     return bits ^ bits >> 32;
+}
+
+static inline uint64_t draw(uint64_t *random)
+{
+    return scramble(*random += 0x9e3779b97f4a7c15);
+}
+
+static inline char *put_decimal(char *out, uint64_t value, char separator)
+{
+    enum { MAX_DIGITS = 20 };
+    char digits[2 * MAX_DIGITS] = { 0 };
+    int first = MAX_DIGITS;
+    do {
+        digits[--first] = (char)('0' + value % 10);
+        value /= 10;
+    } while (value);
+    memcpy(out, digits + first, MAX_DIGITS); /* a fixed length needs no call */
+    out += MAX_DIGITS - first;
+    *out = separator;
+    return out + 1;
 }
 
 #endif

@@ -1,4 +1,6 @@
 /* Graph files as people save them: each reads as it should, or is refused with its cause. */
+#include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -256,6 +258,37 @@ static void arrays_of_any_integers_are_read(void **state)
     check_contains(graph_refusal("edges = b.npy"), "do not fill");
 }
 
+/* The file is one hole but for its last edge. */
+static void edges_may_pass_2_to_the_32(void **state)
+{
+    const uint64_t half = (1ULL << 31) + 8;
+    struct sf_device device;
+    struct sf_error err;
+    assert_int_equal(sf_device_open(&device, backend_device_id(), NULL, &err), 0);
+    if (!backend_is_cuda() || device.memory_bytes < 72 * SF_GIB) {
+        print_message("needs a GPU of 72 GiB\n");
+        skip();
+    }
+    write_array("h.npy", "|u1", "False", scratch_format("(%" PRIu64 ", 2)", half), NULL, 0);
+    int fd = open(scratch_path("h.npy"), O_WRONLY | O_CLOEXEC);
+    assert_int_equal(pwrite(fd, "\7\11", 2, (off_t)(128 + 2 * half - 2)), 2);
+    close(fd);
+
+    struct sf_graph *graph = graph_open_uncopied("edges = a2b:h.npy b2a:h.npy");
+    uint64_t starts[7];
+    uint32_t targets[2];
+    assert_int_equal(graph->topology.row_count, 6);
+    assert_int_equal(
+        sf_device_download(&device, starts, graph->topology.row_starts, sizeof starts, &err), 0);
+    assert_int_equal(sf_device_download(&device, targets, graph->topology.targets + 2 * half - 2,
+                                        sizeof targets, &err),
+                     0);
+    const uint64_t expected[] = { 0, half - 1, half, half, 2 * half - 1, 2 * half, 2 * half };
+    assert_memory_equal(starts, expected, sizeof starts);
+    assert_memory_equal(targets, ((uint32_t[]){ 0, 2 }), sizeof targets);
+    assert_int_equal(graph->edge_counts[1], half);
+}
+
 static void archives_are_unpacked(void **state)
 {
     const char *path = scratch_write("z", "# c\n0 10\n7 0\n0 7\n");
@@ -295,6 +328,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(node_files_give_types_and_slots),
         cmocka_unit_test(nodes_must_be_known_and_clear),
         cmocka_unit_test(arrays_of_any_integers_are_read),
+        cmocka_unit_test(edges_may_pass_2_to_the_32),
         cmocka_unit_test(archives_are_unpacked),
         cmocka_unit_test(strings_with_one_hash_stay_apart),
     };
