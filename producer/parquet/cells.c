@@ -134,6 +134,8 @@ static int add_gap(struct sf_cells *cells, struct sf_column column, struct sf_er
     return 0;
 }
 
+/* The analyser cannot know that the levels have as many values as were converted. */
+/* NOLINTBEGIN(clang-analyzer-core.uninitialized.Assign) */
 static int add_any(struct sf_cells *cells, const struct piece *piece, struct sf_error *err)
 {
     const struct sf_levels levels = *piece->levels;
@@ -161,6 +163,7 @@ static int add_any(struct sf_cells *cells, const struct piece *piece, struct sf_
     }
     return 0;
 }
+/* NOLINTEND(clang-analyzer-core.uninitialized.Assign) */
 
 void sf_dictionary_free(struct sf_dictionary *dictionary)
 {

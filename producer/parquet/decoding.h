@@ -27,9 +27,10 @@ struct sf_decoding {
 bool sf_decoding_add(struct sf_decoding *decoding, uint64_t chunk, struct sf_track **lane,
                      uint64_t enough_bytes);
 
-/* Each is due once, on any thread. They must start in order, after those of earlier decodings. */
+/* Each is due once, on any thread, with the decoding as context. They must start in order, after
+ * those of earlier decodings. */
 size_t sf_decoding_tasks(const struct sf_decoding *decoding);
-void sf_decoding_run_task(void *decoding, size_t task);
+void sf_decoding_run_task(void *context, size_t task);
 
 /* After the tasks: the memory that the blocks take, end to end and aligned as in the pool. */
 uint64_t sf_decoding_size(struct sf_decoding *decoding);

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import ORDERS, Bench, Dataset, NotRunError, middle, read_through
+from harness import MIB, ORDERS, Answer, Bench, Dataset, NotRunError, Service, middle, read_through
 from report import Peer, Row
 from trainer_cases import POOLED_MEGABYTES, criteo_of_at_most, read_from_pool, with_large_pool
 
@@ -59,11 +59,18 @@ def readers(bench: Bench, library: str, data: Dataset) -> list[Peer]:
 def parquet(bench: Bench) -> Iterator[Row]:
     data = as_parquet(bench, bench.dataset("criteo"))
     fastest, *others = readers(bench, "pyarrow", data) + readers(bench, "polars", data)
-    goal = fastest.value and SHARE_OF_PYARROW * fastest.value
+    goal = fastest.value and bench.gpu_goal(SHARE_OF_PYARROW * fastest.value)
+
+    def first_epoch(service: Service) -> Answer:
+        return bench.read_epoch(service) | {"resident": service.peak_resident_bytes()}
+
     for order, shuffle in ORDERS.items():
-        runs = bench.with_fresh_services(data, shuffle, bench.read_epoch)
+        runs = bench.with_fresh_services(data, shuffle, first_epoch)
         rate = middle(runs, "rows_per_second") / 1e6
-        note = f"first batch after {middle(runs, 'first_batch_seconds') * 1e3:.0f} ms"
+        note = (
+            f"first batch after {middle(runs, 'first_batch_seconds') * 1e3:.0f} ms, "
+            f"{middle(runs, 'resident') / MIB:.0f} MiB on the host"
+        )
         yield Row(f"parquet, {order}", rate, "M rows/s", goal, fastest, note, runs)
         for peer in [] if shuffle else others:
             yield Row("  beside", rate, "M rows/s", peer=peer)

@@ -357,6 +357,15 @@ def test_damaged_files(tmp_path):
         read(path, "row:id")
 
 
+def test_a_file_that_changes_in_mid_epoch(tmp_path):
+    path = write(tmp_path / "a.parquet", {"row": range(3_000_000)})
+    batches = iter(Loader(files=path, slots="row:int", device="cpu", memory="8MiB"))
+    next(batches)
+    write(path, {"row": range(5)})
+    with pytest.raises(slotfeed.Error, match="changed while it was being read"):
+        sum(batch.rows for batch in batches)
+
+
 def test_without_the_format(folder):
     with pytest.raises(slotfeed.DataError, match="set `format = parquet`"):
         read(folder, "row:int")

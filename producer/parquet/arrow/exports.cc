@@ -2,6 +2,7 @@
 #include "producer/parquet/arrow/file.hh"
 
 #include <cstdio>
+#include <cstring>
 
 namespace
 {
@@ -12,7 +13,8 @@ template <typename Work> int guarded(sf_error *err, Work work) noexcept
         work();
         return 0;
     } catch (const std::exception &failure) {
-        snprintf(err->message, sizeof err->message, "%s", failure.what());
+        const char *what = failure.what();
+        snprintf(err->message, sizeof err->message, "%.*s", int(strcspn(what, "\n")), what);
         return err->code = dynamic_cast<const std::bad_alloc *>(&failure) ? -ENOMEM : -EBADMSG;
     }
 }
