@@ -39,6 +39,11 @@ static const char *likely_cause(const struct sf_source_file *file, const struct 
     if (dialect.format != SF_FORMAT_DELIMITED || fault->kind == SF_FAULT_QUOTED ||
         fault->kind == SF_FAULT_OPEN_QUOTE)
         return "";
+    if (fault->kind == SF_FAULT_COLUMNS && fault->found == fault->expected + 1 &&
+        found[length - 1] == dialect.separator)
+        return file->has_header
+                   ? "; if every record ends with a separator, end the header with one too"
+                   : "; if every record ends with a separator, add `_:skip` to the end of `slots`";
     if (fault->kind == SF_FAULT_VALUE && memmem(found, length, "E+", 2))
         return "; a spreadsheet may have rounded it, so save the column as text";
     if (fault->kind == SF_FAULT_COLUMNS && fault->found == 1 && memchr(found, ' ', length))
@@ -59,12 +64,11 @@ static const char *likely_cause_at_top(const struct sf_source_file *file,
     if (!file->has_header)
         return "; if this line is a title, set `skip_lines` to its number; if it is a header, its "
                "names must be those in `slots`";
-    if (fault->kind != SF_FAULT_COLUMNS || fault->found != fault->expected + 1)
-        return "";
-    return text[fault->text_end - 1] == file->dialect.separator
-               ? "; if every record ends with a separator, end the header with one too"
-               : "; if records open with a row name that the header lacks, as R's do, set `header "
-                 "= row_names`";
+    bool has_extra_cell = fault->kind == SF_FAULT_COLUMNS && fault->found == fault->expected + 1 &&
+                          text[fault->text_end - 1] != file->dialect.separator;
+    return has_extra_cell ? "; if records open with a row name that the header lacks, as R's do, "
+                            "set `header = row_names`"
+                          : "";
 }
 
 static void describe_expectation(const struct sf_fault *fault, struct sf_column column,

@@ -163,6 +163,7 @@ static const struct {
     { LIBSVM_OF("label:float x:id"), "1,3 4:0.5\n", "type id or floats" },
     { DETECTED_OF("a:id b:id"), "a,b\n7,1,2\n9,3,4\n", "`header = row_names`" },
     { DETECTED_OF("a:id b:id"), "a,b\n1,5,\n2,6,\n", "end the header with one too" },
+    { CSV_OF("a:id b:id"), "1,5,\n", "`_:skip`" },
     { DETECTED_OF("a:id b:id"), "Clicks in May\n1,2\n", "`skip_lines`" },
     { MULTISLOT_OF("a:id"), "Clicks\n1 2\n", "`skip_lines`" },
 };
