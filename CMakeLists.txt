@@ -35,7 +35,8 @@ if(SLOTFEED_WITH_CUDA)
   target_link_libraries(sf_device PUBLIC CUDA::cudart_static)
 endif()
 
-slotfeed_layer(sf_kernels kernels/arrays kernels/graph kernels/parse kernels/gather kernels/transform)
+slotfeed_layer(sf_kernels kernels/arrays kernels/graph kernels/parse kernels/gather kernels/transform
+               kernels/walk)
 target_link_libraries(sf_kernels PUBLIC sf_device PRIVATE deps::random123)
 
 slotfeed_layer(sf_shm shm)
@@ -45,7 +46,7 @@ slotfeed_layer(sf_config producer/config)
 target_link_libraries(sf_config PUBLIC sf_base PRIVATE deps::iniparser)
 
 slotfeed_layer(sf_producer producer/io producer/epoch producer/slots producer/graph
-               producer/parquet producer/service)
+               producer/parquet producer/walks producer/service)
 target_link_libraries(sf_producer PUBLIC sf_config sf_shm sf_kernels
                       PRIVATE deps::uring deps::random123 deps::xxhash deps::zstd deps::isal
                               ${CMAKE_DL_LIBS})

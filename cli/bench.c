@@ -14,6 +14,7 @@ enum { MAX_TRAINERS = 1024, STOP_CHECK_MILLISECONDS = 100 };
 
 struct tally {
     uint64_t rows;
+    uint64_t items; /* of a graph: pairs, or else nodes */
     uint64_t bytes;
     uint64_t batches;
     double first_batch_seconds;
@@ -57,6 +58,10 @@ static int take_epoch(const struct trainer *trainer, struct tally *tally,
         if (tally->batches++ == 0)
             tally->first_batch_seconds = tally->seconds;
         tally->rows += slotfeed_batch_info(batch)->rows;
+        struct slotfeed_tensor nodes;
+        if (slotfeed_reader_info(trainer->reader)->slots->has_nodes &&
+            slotfeed_batch_slot(batch, 0, &nodes, NULL) == 0)
+            tally->items += (uint64_t)nodes.shape[0];
         rc = slotfeed_batch_release(batch, NULL, err);
         if (rc < 0)
             return rc;
@@ -123,6 +128,7 @@ static struct tally add_up(const struct bench *bench)
     for (uint64_t i = 0; i < bench->trainer_count; i++) {
         const struct tally *tally = &bench->trainers[i].tally;
         total.rows += tally->rows;
+        total.items += tally->items;
         total.bytes += tally->bytes;
         total.batches += tally->batches;
         total.first_batch_seconds = fmax(total.first_batch_seconds, tally->first_batch_seconds);
@@ -140,6 +146,9 @@ static void print_text(const struct bench *bench)
     printf("batches      %" PRIu64 "\n", total.batches);
     printf("rows         %" PRIu64 " (%.2f M/s)\n", total.rows,
            (double)total.rows / total.seconds * 1e-6);
+    if (total.items > 0)
+        printf("items        %" PRIu64 " (%.2f M/s)\n", total.items,
+               (double)total.items / total.seconds * 1e-6);
     printf("bytes        %" PRIu64 " (%.2f GB/s)\n", total.bytes,
            (double)total.bytes / total.seconds * 1e-9);
     printf("first batch  %.3f s\n", total.first_batch_seconds);
@@ -159,6 +168,7 @@ static int print_json(const struct bench *bench, struct sf_error *err)
         { "trainers", json_integer((json_int_t)bench->trainer_count) },
         { "epochs", json_integer((json_int_t)bench->options.epochs) },
         { "rows", json_integer((json_int_t)total.rows) },
+        { "items", json_integer((json_int_t)total.items) },
         { "bytes", json_integer((json_int_t)total.bytes) },
         { "batches", json_integer((json_int_t)total.batches) },
         { "seconds", json_real(total.seconds) },

@@ -22,6 +22,7 @@ struct dump {
     char *copy; /* of all the device memory that the batch's slots span */
     size_t copy_capacity;
     char *copied_from;
+    bool is_at_nodes; /* the slot being printed has them */
 };
 
 static int fail_as(const struct slotfeed_error *failure, struct sf_error *err)
@@ -102,7 +103,7 @@ static void print_element(const struct dump *dump, const struct slotfeed_tensor 
     size_t bytes = sf_element_bytes(tensor->dtype);
     size_t start = (size_t)((char *)tensor->data - dump->copied_from);
     memcpy(&element, dump->copy + start + (size_t)index * bytes, bytes);
-    bool holds_ids = tensor->ndim == 1;
+    bool holds_ids = tensor->ndim == 1 || dump->is_at_nodes;
     if (tensor->dtype == SLOTFEED_FLOAT32)
         sf_print_float(stdout, element.real);
     else if (tensor->dtype == SLOTFEED_INT32)
@@ -197,6 +198,7 @@ static int print_batch(struct dump *dump, const struct slotfeed_batch *batch, st
     for (size_t i = 0; rc == 0 && i < dump->slot_count; i++) {
         const struct slot *slot = &dump->slots[i];
         printf("%s%s:", i > 0 ? "," : "", slot->quoted_name);
+        dump->is_at_nodes = slotfeed_reader_info(dump->reader)->slots[i].has_nodes;
         if (slotfeed_reader_info(dump->reader)->slots[i].is_string)
             rc = print_strings(batch, i, err);
         else if (slot->offsets.data)

@@ -114,10 +114,11 @@ static int weigh_failure(struct sf_caller *caller, struct sf_error *err)
 
 static int take_answer(struct sf_caller *caller, struct sf_answer *out, struct sf_error *err)
 {
-    bool describes = caller->greeting.hello.flags & SF_HELLO_DESCRIBE;
-    if (sf_connection_expect(&caller->connection,
-                             describes ? SF_MESSAGE_DESCRIPTION : SF_MESSAGE_WELCOME, &out->message,
-                             out->fds, err) < 0)
+    uint32_t flags = caller->greeting.hello.flags;
+    enum sf_message_kind kind = flags & SF_HELLO_GRAPH      ? SF_MESSAGE_GRAPH
+                                : flags & SF_HELLO_DESCRIBE ? SF_MESSAGE_DESCRIPTION
+                                                            : SF_MESSAGE_WELCOME;
+    if (sf_connection_expect(&caller->connection, kind, &out->message, out->fds, err) < 0)
         return weigh_failure(caller, err);
     out->connection = caller->connection;
     caller->state = SF_CALL_IDLE;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "consumer/options.h"
 #include "consumer/positions.h"
 #include "consumer/reader.h"
 
@@ -22,14 +23,36 @@ struct slotfeed_slot_info *sf_describe_slots(const struct sf_catalogue *catalogu
                                                 .width = is_ragged ? 0 : field->width,
                                                 .has_weights = field->flags & SF_FIELD_WEIGHTED,
                                                 .is_string = field->flags & SF_FIELD_STRING,
-                                                .cardinality = field->cardinality };
+                                                .cardinality = field->cardinality,
+                                                .has_nodes = field->flags & SF_FIELD_NODES };
     }
     return slots;
 }
 
-static int read_description(const struct sf_answer *answer, uint64_t skip,
-                            struct slotfeed_description *out, struct sf_error *err)
+int sf_ask(const struct slotfeed_options *options, uint32_t flags, sf_answer_reader *read,
+           void *context, struct sf_error *err)
 {
+    struct sf_caller caller;
+    struct sf_answer answer = { 0 };
+    int rc = sf_caller_open(&caller, options, err);
+    caller.greeting.hello.flags |= SF_HELLO_DESCRIBE | flags;
+    if (rc == 0 && !(flags & SF_HELLO_NAMES_NO_DEVICE))
+        rc = sf_choose_device(options, &caller.greeting.hello, err);
+    if (rc == 0)
+        rc = sf_caller_await(&caller, options, &answer, err);
+    if (rc > 0) {
+        rc = read(context, &caller.greeting.hello, &answer, err);
+        sf_message_close_fds(&answer.message, answer.fds);
+        sf_connection_close(&answer.connection);
+    }
+    sf_caller_close(&caller);
+    return rc;
+}
+
+static int read_description(void *context, const struct sf_hello *hello,
+                            const struct sf_answer *answer, struct sf_error *err)
+{
+    struct slotfeed_description *out = context;
     struct sf_catalogue catalogue;
     int rc = sf_catalogue_map(answer->fds[0], &catalogue, err);
     if (rc < 0)
@@ -39,7 +62,7 @@ static int read_description(const struct sf_answer *answer, uint64_t skip,
                                           .batches = welcome->batches,
                                           .slots = sf_describe_slots(&catalogue),
                                           .slot_count = catalogue.field_count };
-    sf_write_position(&welcome->start, welcome->start.progress, skip, &out->start);
+    sf_write_position(&welcome->start, welcome->start.progress, hello->skip, &out->start);
     sf_catalogue_unmap(&catalogue);
     return out->slots ? 0 : sf_fail_memory(err);
 }
@@ -48,18 +71,11 @@ int slotfeed_describe(const struct slotfeed_options *options, bool count,
                       struct slotfeed_description *out, struct slotfeed_error *err)
 {
     struct sf_error failure;
-    struct sf_caller caller;
-    struct sf_answer answer = { 0 };
+    uint32_t flags = count ? SF_HELLO_COUNT : 0;
     *out = (struct slotfeed_description){ 0 };
-    int rc = sf_caller_open(&caller, options, &failure);
-    caller.greeting.hello.flags |= SF_HELLO_DESCRIBE | (count ? SF_HELLO_COUNT : 0);
-    if (rc == 0)
-        rc = sf_caller_await(&caller, options, &answer, &failure);
-    if (rc > 0) {
-        rc = read_description(&answer, caller.greeting.hello.skip, out, &failure);
-        sf_message_close_fds(&answer.message, answer.fds);
-        sf_connection_close(&answer.connection);
-    }
-    sf_caller_close(&caller);
+    /* Looking for a GPU starts its driver, after which a forked child cannot. Slots need none. */
+    int rc = sf_ask(options, flags | SF_HELLO_NAMES_NO_DEVICE, read_description, out, &failure);
+    if (rc == SF_NEEDS_DEVICE)
+        rc = sf_ask(options, flags, read_description, out, &failure);
     return sf_report(rc, &failure, err);
 }

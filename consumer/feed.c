@@ -57,13 +57,16 @@ static int act_on(struct slotfeed_reader *reader, const struct sf_entry *entry,
     switch (entry->kind) {
     case SF_ENTRY_BATCH:
         rc = sf_loans_hold(reader, out, err);
-        if (rc == 0)
-            advance(reader, sf_progress_after((*out)->entry));
-        return rc < 0 ? rc : GOT_BATCH;
+        if (rc < 0)
+            return rc;
+        advance(reader, sf_progress_after((*out)->entry));
+        reader->skipped = (*out)->info.skipped;
+        return GOT_BATCH;
     case SF_ENTRY_ARENA:
         rc = sf_loans_replace_arena(&reader->loans, entry, err);
         return rc < 0 ? rc : LOOK_AGAIN;
     case SF_ENTRY_EPOCH_END:
+        reader->skipped = entry->batch.skipped;
         advance(reader, (struct sf_progress){ .epoch = reader->progress.epoch + 1 });
         /* Known here, so that no producer is needed to say so. */
         if (reader->epochs_left > 0 && --reader->epochs_left == 0)
@@ -218,6 +221,11 @@ int slotfeed_reader_next(struct slotfeed_reader *reader, int timeout_ms,
     struct sf_error failure;
     *out = NULL;
     return sf_report(next_batch(reader, timeout_ms, out, &failure), &failure, err);
+}
+
+uint64_t slotfeed_reader_skipped(const struct slotfeed_reader *reader)
+{
+    return reader->skipped;
 }
 
 int sf_reader_is_at_end(const struct slotfeed_reader *reader)

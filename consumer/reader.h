@@ -21,6 +21,7 @@ struct slotfeed_reader {
     struct sf_progress progress; /* after the last batch or epoch's end that the caller got */
     struct sf_progress previous; /* before it */
     uint64_t skip;               /* batches after that which are still to be left out */
+    uint64_t skipped;            /* bad records, as of the last batch or epoch's end */
     uint64_t epochs_left;        /* with the current one; 0: no end */
     struct sf_error ending; /* once its code is set, all that slotfeed_reader_next() has to say */
     struct sf_position start;

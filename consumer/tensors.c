@@ -65,11 +65,12 @@ int slotfeed_batch_slot(const struct slotfeed_batch *batch, size_t slot,
         return 0;
     }
     *values = range_of(batch, field->tensor, field->first);
-    if (offsets) {
-        uint64_t stride = batch->entry->tensors[field->offsets_tensor].shape[1];
-        *offsets =
-            elements_of(batch, field->offsets_tensor, field->first * stride, batch->info.rows + 1);
-    }
+    const struct sf_tensor_entry *cuts = &batch->entry->tensors[field->offsets_tensor];
+    if (offsets && cuts->ndim == 1)
+        *offsets = elements_of(batch, field->offsets_tensor, 0, cuts->shape[0]);
+    else if (offsets)
+        *offsets = elements_of(batch, field->offsets_tensor, field->first * cuts->shape[1],
+                               cuts->shape[1]);
     return 0;
 }
 

@@ -22,12 +22,13 @@ enum sf_field_flags {
     SF_FIELD_EXTRA = 4,
     SF_FIELD_WEIGHTED = 8,
     SF_FIELD_STRING = 16, /* ragged int64 whose bytes are each row's text, padded with NULs */
+    SF_FIELD_NODES = 32,  /* nodes of a graph */
 };
 
 /*
  * A dense field is columns [first, first + width) of the matrix `tensor`.
  * A ragged field is the batch's range number `first` of the vector `tensor`, cut into rows by row
- * number `first` of the matrix `offsets_tensor`.
+ * number `first` of the matrix `offsets_tensor`, or by all of that if it is a vector.
  */
 struct sf_field {
     char name[SF_NAME_BYTES];

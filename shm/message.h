@@ -9,7 +9,7 @@
 #include "shm/limits.h"
 #include "shm/position.h"
 
-enum { SF_PROTOCOL_VERSION = 2, SF_MESSAGE_MAX_FDS = 3 };
+enum { SF_PROTOCOL_VERSION = 3, SF_MESSAGE_MAX_FDS = 3 };
 
 /* A private producer is `slotfeed serve --private` with its control socket here. */
 enum { SF_PRIVATE_CONTROL_FD = 3 };
@@ -24,6 +24,7 @@ enum sf_message_kind {
     SF_MESSAGE_DOORBELL,     /* trainer: look at my ring */
     SF_MESSAGE_STOP,         /* trainer: no more batches, but it still maps its arenas */
     SF_MESSAGE_DESCRIPTION,  /* producer, answering SF_HELLO_DESCRIBE; 1 fd: the catalogue */
+    SF_MESSAGE_GRAPH,        /* producer, answering SF_HELLO_GRAPH; 2 fds: a summary, and the ids */
 };
 
 enum sf_hello_flags {
@@ -34,10 +35,14 @@ enum sf_hello_flags {
     SF_HELLO_DROP_LAST_ON = 16,
     SF_HELLO_DROP_LAST_OFF = 32,
     SF_HELLO_HAS_POSITION = 64, /* start there, whatever `epoch` says */
-    SF_HELLO_DESCRIBE = 128,    /* send a description and hang up; no device is involved */
+    SF_HELLO_DESCRIBE = 128,    /* send a description and hang up */
     SF_HELLO_COUNT = 256, /* with that: count the records too, which may need an index built */
-    SF_HELLO_KNOWN_FLAGS = 511,
+    SF_HELLO_GRAPH = 512, /* or: describe the pipeline's graph instead */
+    SF_HELLO_NAMES_NO_DEVICE = 1024, /* and if that needs one, refuse with SF_NEEDS_DEVICE */
+    SF_HELLO_KNOWN_FLAGS = 2047,
 };
+
+enum { SF_NEEDS_DEVICE = -EDESTADDRREQ };
 
 struct sf_hello {
     char pipeline[SF_NAME_BYTES]; /* "" for the only one */

@@ -17,10 +17,11 @@ static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwx
 
 const char *sf_identity_difference(const struct sf_identity *a, const struct sf_identity *b)
 {
+    bool is_of_walks = a->chunk_size == 0;
     /* Causes come first: turning shuffle off also clears the seed. */
-    return a->files != b->files                     ? "files"
-           : a->slots != b->slots                   ? "slots"
-           : a->format != b->format                 ? "format"
+    return a->files != b->files                     ? (is_of_walks ? "graph" : "files")
+           : a->slots != b->slots                   ? (is_of_walks ? "walk settings" : "slots")
+           : a->format != b->format                 ? (is_of_walks ? "output settings" : "format")
            : a->split != b->split                   ? "split"
            : a->shuffle != b->shuffle               ? "shuffle"
            : a->seed != b->seed                     ? "seed"

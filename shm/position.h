@@ -10,7 +10,9 @@
 
 enum { SF_MOST_STRETCHES = 32, SF_MAX_WORLD = 1 << 16, SF_POSITION_TEXT_BYTES = 1024 };
 
-/* All that the order of records depends on. Whatever has no effect on it is 0. */
+/* All that the order of records depends on. Whatever has no effect on it is 0.
+ * For walks, the first three hashes are of the graph, of how it is walked, and of the output.
+ */
 struct sf_identity {
     uint64_t files;  /* a hash of their relative names, sizes and sampled content */
     uint64_t slots;  /* a hash of `slots`, `label`, `extra` and `lists` */

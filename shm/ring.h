@@ -15,7 +15,7 @@
 enum sf_entry_kind {
     SF_ENTRY_BATCH = 1,
     SF_ENTRY_ARENA,     /* later batches lie in this arena */
-    SF_ENTRY_EPOCH_END, /* the next batch belongs to the next epoch */
+    SF_ENTRY_EPOCH_END, /* the next batch belongs to the next epoch; has batch.skipped */
     SF_ENTRY_FINISHED,  /* the last entry: all epochs asked for have ended */
 };
 

@@ -117,6 +117,7 @@ struct slotfeed_slot_info {
     bool has_weights;     /* see slotfeed_batch_weights() */
     bool is_string;       /* see slotfeed_batch_strings() */
     uint64_t cardinality; /* all its ids are below this; 0: not known */
+    bool has_nodes;       /* its values are nodes of the pipeline's graph */
 };
 
 /* Lives as long as its reader. */
@@ -133,8 +134,8 @@ struct slotfeed_reader_info {
 /* Lives until its batch is released. */
 struct slotfeed_batch_info {
     uint64_t epoch;
-    uint64_t index; /* in its epoch */
-    uint64_t rows;
+    uint64_t index;   /* in its epoch */
+    uint64_t rows;    /* records, or walks */
     uint64_t skipped; /* bad records that this reader has passed over so far in the epoch */
 };
 
@@ -160,6 +161,42 @@ struct slotfeed_description {
 /* Asks about a pipeline without reading it. Counting builds its index, unless that is cached. */
 SLOTFEED_API int slotfeed_describe(const struct slotfeed_options *options, bool count,
                                    struct slotfeed_description *out, struct slotfeed_error *err);
+
+struct slotfeed_node_type {
+    const char *name;
+    uint64_t first; /* its nodes are numbered from here on, by rising id */
+    uint64_t count;
+};
+
+struct slotfeed_edge_type {
+    const char *name;
+    size_t source; /* a node type, as is the next */
+    size_t target;
+    uint64_t count;
+};
+
+/* All in host memory, and read-only. */
+struct slotfeed_graph {
+    uint64_t node_count;
+    uint64_t edge_count;
+    const struct slotfeed_node_type *node_types;
+    size_t node_type_count;
+    const struct slotfeed_edge_type *edge_types;
+    size_t edge_type_count;
+    bool batches_have_ids; /* rather than the nodes' numbers: `node_ids = original` */
+    const uint64_t *ids;   /* each node's in the files; NULL when they are strings */
+    /* For strings: node i's is id_text from id_offsets[i] up to id_offsets[i + 1]. */
+    const uint64_t *id_offsets;
+    const char *id_text;
+};
+
+/* The graph of a pipeline. The producer loads it for the options' device, unless it has already. */
+SLOTFEED_API int slotfeed_graph_open(const struct slotfeed_options *options,
+                                     struct slotfeed_graph **out, struct slotfeed_error *err);
+SLOTFEED_API void slotfeed_graph_close(struct slotfeed_graph *graph);
+
+/* As in the last batch's info; after -ENODATA, with those after the epoch's last good record. */
+SLOTFEED_API uint64_t slotfeed_reader_skipped(const struct slotfeed_reader *reader);
 
 /* After the last batch that slotfeed_reader_next gave; after -ENODATA, the next epoch's start. */
 SLOTFEED_API void slotfeed_reader_position(const struct slotfeed_reader *reader,
@@ -216,7 +253,7 @@ slotfeed_batch_info(const struct slotfeed_batch *batch);
  * One slot, by its index in the reader's `slots`; -ENOENT past their end.
  * Dense:  `values` is [rows, width], perhaps strided, and `offsets` is zeroed.
  * Ragged: `values` is [total] and `offsets` is int32 [rows + 1], from 0.
- * `offsets` may be NULL.
+ * `offsets` may be NULL. In a batch of walks, slots have rows of their own: see docs/walks.md.
  */
 SLOTFEED_API int slotfeed_batch_slot(const struct slotfeed_batch *batch, size_t slot,
                                      struct slotfeed_tensor *values,

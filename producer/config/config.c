@@ -12,6 +12,7 @@
 #include "producer/config/text.h"
 #include "producer/config/transforms.h"
 #include "producer/config/values.h"
+#include "producer/config/walks_config.h"
 
 #define SERVICE "service"
 #define PIPELINE "pipeline"
@@ -185,6 +186,7 @@ static void free_pipeline(struct sf_pipeline_config *pipeline)
         free(pipeline->slots[i].name);
     free(pipeline->patterns);
     sf_transforms_free(pipeline->transforms);
+    sf_walks_config_free(pipeline->walks);
     free(pipeline->slots);
     free(pipeline->folder);
     free(pipeline->pipe_command);

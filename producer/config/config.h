@@ -33,7 +33,8 @@ struct sf_slot_config {
 struct sf_pipeline_config {
     char *name;
     enum sf_pipeline_kind kind;
-    const struct sf_graph_config *graph; /* NULL for slots */
+    const struct sf_graph_config *graph; /* NULL for slots, as is the next */
+    struct sf_walks_config *walks;
     char *origin;    /* "FILE:LINE" of its `files` key, or "settings"; for messages */
     char *folder;    /* where the relative patterns start */
     char **patterns; /* `files`, not yet expanded */

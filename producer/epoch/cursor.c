@@ -310,12 +310,14 @@ void sf_cursor_take(struct sf_cursor *cursor, const struct sf_survey *survey, ui
     drop_front(cursor, done);
 }
 
-bool sf_cursor_end_epoch(struct sf_cursor *cursor, const struct sf_survey *survey)
+uint64_t sf_cursor_end_epoch(struct sf_cursor *cursor, const struct sf_survey *survey)
 {
     drop_front(cursor, survey->legs);
     if (cursor->skipped > 0)
         sf_log(SF_LOG_WARNING, "skipped %" PRIu64 " bad records in epoch %" PRIu64, cursor->skipped,
                cursor->epoch);
+    uint64_t skipped = cursor->skipped;
     cursor->skipped = 0;
-    return sf_plan_covers(cursor->plan, ++cursor->epoch);
+    cursor->epoch++;
+    return skipped;
 }

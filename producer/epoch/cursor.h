@@ -91,7 +91,7 @@ int sf_cursor_refuse_skips(const struct sf_cursor *cursor, const struct sf_surve
 
 /* Moves past some of the rows that the last survey found. */
 void sf_cursor_take(struct sf_cursor *cursor, const struct sf_survey *survey, uint64_t rows);
-/* Moves past the end that the last survey found. False when that was the last epoch. */
-bool sf_cursor_end_epoch(struct sf_cursor *cursor, const struct sf_survey *survey);
+/* Moves past the end that the last survey found. Returns how many records the epoch skipped. */
+uint64_t sf_cursor_end_epoch(struct sf_cursor *cursor, const struct sf_survey *survey);
 
 #endif

@@ -1,7 +1,6 @@
 #include "producer/epoch/order.h"
 
 #include <Random123/philox.h>
-#include <math.h>
 #include <stdlib.h>
 
 /*
@@ -42,9 +41,7 @@ static void draw(const struct sf_order *order, enum purpose purpose, uint64_t ep
 static struct sf_permutation draw_permutation(const struct sf_order *order, enum purpose purpose,
                                               uint64_t epoch, uint64_t subject, uint32_t count)
 {
-    struct sf_permutation permutation = { .count = count };
-    permutation.width = (uint32_t)sf_max(1, (uint64_t)ceil(sqrt(count)));
-    permutation.height = (uint32_t)sf_max(1, sf_divide_up(count, permutation.width));
+    struct sf_permutation permutation = sf_permutation_over(count);
     draw(order, purpose, epoch, subject, permutation.keys);
     return permutation;
 }

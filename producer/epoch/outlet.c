@@ -262,9 +262,11 @@ struct sf_entry *sf_outlet_lend(struct sf_outlet *outlet, uint64_t *place_at)
     return entry;
 }
 
-void sf_outlet_mark(struct sf_outlet *outlet, enum sf_entry_kind kind)
+struct sf_entry *sf_outlet_mark(struct sf_outlet *outlet, enum sf_entry_kind kind)
 {
-    sf_ring_append(outlet->ring)->kind = kind;
+    struct sf_entry *entry = sf_ring_append(outlet->ring);
+    entry->kind = kind;
+    return entry;
 }
 
 void sf_outlet_publish(struct sf_outlet *outlet)

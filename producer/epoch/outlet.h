@@ -54,7 +54,7 @@ bool sf_outlet_prepare_to_sleep(struct sf_outlet *outlet);
 uint8_t *sf_outlet_place(const struct sf_outlet *outlet, uint32_t batch);
 /* Lends the next of those. The caller fills in the entry, whose place starts at *place_at. */
 struct sf_entry *sf_outlet_lend(struct sf_outlet *outlet, uint64_t *place_at);
-void sf_outlet_mark(struct sf_outlet *outlet, enum sf_entry_kind kind);
+struct sf_entry *sf_outlet_mark(struct sf_outlet *outlet, enum sf_entry_kind kind);
 void sf_outlet_publish(struct sf_outlet *outlet);
 void sf_outlet_fail(struct sf_outlet *outlet, const struct sf_error *failure);
 

@@ -78,17 +78,12 @@ static int check_deal(const struct sf_deal *deal, bool is_rest, struct sf_error 
                 : "set drop_last, or use fewer ranks or larger batches");
 }
 
-int sf_plan_use_index(struct sf_plan *plan, const uint32_t *chunk_rows, struct sf_error *err)
+int sf_plan_deal(struct sf_plan *plan, uint64_t records, uint64_t largest_piece,
+                 struct sf_error *err)
 {
     const struct sf_position *start = &plan->start;
-    uint64_t records = 0;
-    for (uint64_t chunk = 0; chunk < plan->order.chunks; chunk++)
-        records += chunk_rows[chunk];
-    struct sf_deal_rules now = { start->world, start->batch_size, start->identity.drop_last, 0 };
-    uint64_t piece_chunks = plan->order.lane_width ? PIECE_CHUNKS_IN_LANES : PIECE_CHUNKS;
-    if (!plan->order.shuffles)
-        now.largest_piece = piece_chunks * records / sf_max(plan->order.chunks, 1) + 1;
-
+    const struct sf_deal_rules now = { start->world, start->batch_size, start->identity.drop_last,
+                                       largest_piece };
     bool dealt = sf_deal_all(&plan->later_deal, now, records);
     for (uint32_t i = 0; dealt && i <= start->stretch_count; i++) {
         struct sf_deal_rules rules = now;
@@ -101,9 +96,20 @@ int sf_plan_use_index(struct sf_plan *plan, const uint32_t *chunk_rows, struct s
     }
     if (!dealt)
         return sf_fail_memory(err);
-    plan->chunk_rows = chunk_rows;
+    plan->is_dealt = true;
     int rc = check_deal(&plan->later_deal, false, err);
     return rc < 0 ? rc : check_deal(&plan->first_deal, true, err);
+}
+
+int sf_plan_use_index(struct sf_plan *plan, const uint32_t *chunk_rows, struct sf_error *err)
+{
+    uint64_t records = 0;
+    for (uint64_t chunk = 0; chunk < plan->order.chunks; chunk++)
+        records += chunk_rows[chunk];
+    uint64_t piece_chunks = plan->order.lane_width ? PIECE_CHUNKS_IN_LANES : PIECE_CHUNKS;
+    uint64_t piece = piece_chunks * records / sf_max(plan->order.chunks, 1) + 1;
+    plan->chunk_rows = chunk_rows;
+    return sf_plan_deal(plan, records, plan->order.shuffles ? 0 : piece, err);
 }
 
 void sf_plan_free(struct sf_plan *plan)
@@ -120,7 +126,7 @@ bool sf_plan_covers(const struct sf_plan *plan, uint64_t epoch)
     return plan->epochs == 0 || epoch - plan->start.progress.epoch < plan->epochs;
 }
 
-static const struct sf_deal *deal_of(const struct sf_plan *plan, uint64_t epoch)
+const struct sf_deal *sf_plan_deal_of(const struct sf_plan *plan, uint64_t epoch)
 {
     return epoch == plan->start.progress.epoch ? &plan->first_deal : &plan->later_deal;
 }
@@ -128,9 +134,9 @@ static const struct sf_deal *deal_of(const struct sf_plan *plan, uint64_t epoch)
 uint64_t sf_plan_rows(const struct sf_plan *plan, uint64_t epoch, uint64_t index, uint64_t batches)
 {
     uint64_t batch_size = plan->start.batch_size;
-    if (!plan->chunk_rows)
+    if (!plan->is_dealt)
         return batches * batch_size;
-    const struct sf_deal *deal = deal_of(plan, epoch);
+    const struct sf_deal *deal = sf_plan_deal_of(plan, epoch);
     uint64_t step = index - (deal == &plan->first_deal ? earlier_steps(&plan->start) : 0);
     uint64_t before = sf_deal_taken(deal, plan->rank, step);
     while (batches > 1 && sf_deal_taken(deal, plan->rank, step + batches - 1) - before <
@@ -144,8 +150,8 @@ struct sf_waypoint sf_plan_start(const struct sf_plan *plan, uint64_t *index,
 {
     struct sf_progress progress = plan->start.progress;
     *index = progress.batch;
-    *left_to_skip = plan->chunk_rows ? 0 : plan->skip;
-    if (!plan->chunk_rows)
+    *left_to_skip = plan->is_dealt ? 0 : plan->skip;
+    if (!plan->is_dealt)
         return (struct sf_waypoint){ .epoch = progress.epoch,
                                      .taken = progress.row,
                                      .window = progress.window };
@@ -169,7 +175,7 @@ static const uint64_t *shuffled_window_rows(struct sf_plan *plan, uint64_t epoch
 
 static bool next_dealt_leg(struct sf_plan *plan, struct sf_waypoint *at, struct sf_leg *leg)
 {
-    const struct sf_deal *deal = deal_of(plan, at->epoch);
+    const struct sf_deal *deal = sf_plan_deal_of(plan, at->epoch);
     struct sf_run run = sf_deal_next(deal, plan->rank, at->taken);
     if (run.count == 0)
         return true;
@@ -197,9 +203,9 @@ bool sf_plan_can_go_on(const struct sf_plan *plan, const struct sf_waypoint *at)
 bool sf_plan_next_leg(struct sf_plan *plan, struct sf_waypoint *at, struct sf_leg *leg)
 {
     *leg = (struct sf_leg){ .epoch = at->epoch, .window = at->window, .ends_epoch = true };
-    if (plan->chunk_rows && !next_dealt_leg(plan, at, leg))
+    if (plan->is_dealt && !next_dealt_leg(plan, at, leg))
         return false;
-    if (!plan->chunk_rows && at->window < plan->order.windows) {
+    if (!plan->is_dealt && at->window < plan->order.windows) {
         bool is_last = !plan->is_live && at->window + 1 == plan->order.windows;
         *leg = (struct sf_leg){ at->epoch,       at->window,      at->taken,
                                 SF_UNKNOWN_ROWS, SF_UNKNOWN_ROWS, is_last };

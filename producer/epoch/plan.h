@@ -24,6 +24,7 @@ struct sf_plan {
 
     /* A lone rank reads whatever comes, and needs none of the rest. */
     const uint32_t *chunk_rows;
+    bool is_dealt;
     struct sf_deal first_deal; /* of what is left of the first epoch */
     struct sf_deal later_deal;
     uint64_t *window_rows[2]; /* of shuffled epochs, by their parity */
@@ -38,10 +39,14 @@ int sf_plan_resume(struct sf_plan *plan, const struct sf_position *saved, struct
 
 /* Whether starting somewhere in that epoch does. */
 bool sf_plan_needs_index(const struct sf_plan *plan, uint64_t epoch);
-/* `chunk_rows` must outlive the plan. Refuses a world that the records cannot be dealt to. */
+/* Refuses a world that the records cannot be dealt to. `largest_piece` is as in sf_deal_rules. */
+int sf_plan_deal(struct sf_plan *plan, uint64_t records, uint64_t largest_piece,
+                 struct sf_error *err);
+/* Deals the records of chunks. `chunk_rows` must outlive the plan. */
 int sf_plan_use_index(struct sf_plan *plan, const uint32_t *chunk_rows, struct sf_error *err);
 void sf_plan_free(struct sf_plan *plan);
 
+const struct sf_deal *sf_plan_deal_of(const struct sf_plan *plan, uint64_t epoch);
 bool sf_plan_covers(const struct sf_plan *plan, uint64_t epoch);
 
 /*

@@ -11,6 +11,8 @@ struct sf_graph {
     struct sf_device device; /* with no threads */
     struct sf_topology topology;
     bool is_in_host_memory; /* though the device is a GPU */
+    struct sf_derived *derived;
+    pthread_mutex_t derived_lock; /* held while one is made, so that ranks make it once */
 
     /* The rest is host memory. */
     const struct sf_node_type *node_types;

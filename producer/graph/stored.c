@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "base/memfd.h"
+#include "producer/graph/derived.h"
 
 static struct sf_stored_graph *stored_of(struct sf_graph *graph)
 {
@@ -21,6 +22,7 @@ int sf_stored_create(const struct sf_graph_config *config, const struct sf_devic
     if (!stored)
         return sf_fail_memory(err);
     stored->references = 1;
+    pthread_mutex_init(&stored->graph.derived_lock, NULL);
     snprintf(stored->name, sizeof stored->name, "%s", config->name);
     int rc = sf_device_open(&stored->graph.device, device, NULL, err);
     /* The other half is the trainers'. */
@@ -52,6 +54,7 @@ void sf_graph_release(struct sf_graph *graph)
     struct sf_stored_graph *stored = stored_of(graph);
     if (!graph || --stored->references > 0)
         return;
+    sf_derived_free_all(graph);
     sf_stored_free_arrays(stored);
     for (size_t i = 0; i < SF_MAX_EDGE_TYPES; i++)
         free(stored->edge_type_names[i]);

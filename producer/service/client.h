@@ -2,8 +2,6 @@
 #ifndef SF_PRODUCER_SERVICE_CLIENT_H
 #define SF_PRODUCER_SERVICE_CLIENT_H
 
-#include "producer/epoch/plan.h"
-#include "producer/slots/source.h"
 #include "shm/message.h"
 #include "shm/socket.h"
 
@@ -11,9 +9,6 @@ struct sf_client {
     int socket;
     struct sf_peer peer;
 };
-
-/* What every answer to a hello says. */
-struct sf_welcome sf_welcome_to(const struct sf_source *source, const struct sf_plan *plan);
 
 void sf_client_close(const struct sf_client *client);
 /* Tells the client why, and closes it. */

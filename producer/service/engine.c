@@ -22,8 +22,7 @@ struct trainer {
 struct sf_engine {
     struct sf_threads *threads;
     struct sf_workspace workspace;
-    struct sf_loader *loader;
-    struct sf_parquet_loader *parquet;
+    struct sf_loaders loaders;
     int doorbell;
     pthread_t thread;
     struct trainer *trainers;
@@ -52,8 +51,7 @@ static void free_trainer(struct trainer *trainer)
 {
     sf_feed_destroy(trainer->feed, false);
     sf_outlet_destroy(trainer->outlet);
-    sf_plan_free(&trainer->admission.plan);
-    sf_source_release(trainer->admission.source);
+    sf_offer_close(&trainer->admission.offer);
     free(trainer);
 }
 
@@ -71,18 +69,17 @@ static void remove_trainer(struct sf_engine *engine, struct trainer **link)
 static void attach(struct sf_engine *engine, struct trainer *trainer)
 {
     struct sf_error err;
-    struct sf_admission *admission = &trainer->admission;
-    struct sf_welcome welcome = sf_welcome_to(admission->source, &admission->plan);
+    struct sf_offer *offer = &trainer->admission.offer;
+    struct sf_welcome welcome = sf_offer_welcome(offer);
     welcome.device = engine->workspace.device.id;
-    int rc =
-        sf_grow(&engine->polls, &engine->poll_capacity, 2 * engine->trainer_count + 3,
-                sizeof *engine->polls)
-            ? sf_outlet_create(&engine->workspace, trainer->admission.client.socket,
-                               &trainer->admission.source->schema.catalogue, &trainer->outlet, &err)
-            : sf_fail_memory(&err);
+    int rc = sf_grow(&engine->polls, &engine->poll_capacity, 2 * engine->trainer_count + 3,
+                     sizeof *engine->polls)
+                 ? sf_outlet_create(&engine->workspace, trainer->admission.client.socket,
+                                    sf_offer_catalogue(offer), &trainer->outlet, &err)
+                 : sf_fail_memory(&err);
     if (rc == 0)
-        rc = sf_feed_create(&engine->workspace, admission->source, &admission->plan,
-                            trainer->outlet, engine->doorbell, &trainer->feed, &err);
+        rc = sf_offer_start_feed(offer, &engine->workspace, trainer->outlet, engine->doorbell,
+                                 &trainer->feed, &err);
     if (rc == 0)
         rc = sf_outlet_welcome(trainer->outlet, &welcome, &err);
     if (rc < 0) {
@@ -144,8 +141,9 @@ static bool advance_feeds(struct sf_engine *engine)
         struct sf_error err;
         int state = sf_outlet_collect(trainer->outlet, &err);
         if (state == 0)
-            state = sf_outlet_is_stopped(trainer->outlet) ? SF_FEED_FINISHED
-                                                          : sf_feed_advance(trainer->feed, &err);
+            state = sf_outlet_is_stopped(trainer->outlet)
+                        ? SF_FEED_FINISHED
+                        : trainer->feed->ops->advance(trainer->feed, &err);
         if (state < 0 || state == SF_FEED_FINISHED)
             end_feed(trainer, state < 0 ? &err : NULL);
         else
@@ -153,8 +151,8 @@ static bool advance_feeds(struct sf_engine *engine)
         needs_blocks |= state == SF_FEED_NEEDS_BLOCKS;
         can_gather |= state == SF_FEED_CAN_GATHER;
     }
-    return can_gather || (needs_blocks && (sf_loader_has_work(engine->loader) ||
-                                           sf_parquet_loader_has_work(engine->parquet)));
+    return can_gather || (needs_blocks && (sf_loader_has_work(engine->loaders.text) ||
+                                           sf_parquet_loader_has_work(engine->loaders.parquet)));
 }
 
 /* A trainer that gets a load goes to the back, so that they take turns. Those that wait go first.
@@ -164,8 +162,9 @@ static void request_loads(struct sf_engine *engine)
     for (int only_waiting = 1; only_waiting >= 0; only_waiting--) {
         for (struct trainer **link = &engine->trainers; *link;) {
             struct trainer *trainer = *link;
-            if (!trainer->feed || (only_waiting && trainer->state == SF_FEED_WAITS) ||
-                !sf_feed_request(trainer->feed, engine->loader, engine->parquet)) {
+            if (!trainer->feed || !trainer->feed->ops->request ||
+                (only_waiting && trainer->state == SF_FEED_WAITS) ||
+                !trainer->feed->ops->request(trainer->feed, &engine->loaders)) {
                 link = &trainer->next;
                 continue;
             }
@@ -182,26 +181,27 @@ static void take_turn(struct sf_engine *engine)
 {
     struct sf_error err;
     struct sf_error late;
-    sf_loader_plan(engine->loader);
-    sf_parquet_loader_plan(engine->parquet);
+    sf_loader_plan(engine->loaders.text);
+    sf_parquet_loader_plan(engine->loaders.parquet);
     for (struct trainer *trainer = engine->trainers; trainer; trainer = trainer->next) {
-        if (trainer->state == SF_FEED_CAN_GATHER && sf_feed_submit(trainer->feed, &err) < 0) {
+        if (trainer->state == SF_FEED_CAN_GATHER &&
+            trainer->feed->ops->submit(trainer->feed, &err) < 0) {
             /* Whatever it did submit still uses its tables. */
             sf_stream_wait(&engine->workspace.device, engine->workspace.stream, &late);
             end_feed(trainer, &err);
         }
     }
-    bool loads_failed = sf_loader_submit(engine->loader, &err) < 0 ||
-                        sf_parquet_loader_submit(engine->parquet, &err) < 0;
+    bool loads_failed = sf_loader_submit(engine->loaders.text, &err) < 0 ||
+                        sf_parquet_loader_submit(engine->loaders.parquet, &err) < 0;
     bool turn_failed = sf_workspace_finish_turn(&engine->workspace, &late) < 0;
     const struct sf_error *failure = turn_failed ? &late : loads_failed ? &err : NULL;
-    sf_parquet_loader_finish(engine->parquet, failure);
-    sf_loader_finish(engine->loader, failure);
+    sf_parquet_loader_finish(engine->loaders.parquet, failure);
+    sf_loader_finish(engine->loaders.text, failure);
 
     for (struct trainer *trainer = engine->trainers; trainer; trainer = trainer->next) {
         if (trainer->feed && turn_failed)
             end_feed(trainer, &late);
-        else if (trainer->feed && sf_feed_finish(trainer->feed, &err) < 0)
+        else if (trainer->feed && trainer->feed->ops->finish(trainer->feed, &err) < 0)
             end_feed(trainer, &err);
     }
 }
@@ -219,8 +219,8 @@ static int longest_sleep(const struct sf_engine *engine)
 {
     double first = INFINITY;
     for (const struct trainer *trainer = engine->trainers; trainer; trainer = trainer->next)
-        if (trainer->feed && sf_feed_alarm(trainer->feed) > 0)
-            first = fmin(first, sf_feed_alarm(trainer->feed));
+        if (trainer->feed && trainer->feed->alarm > 0)
+            first = fmin(first, trainer->feed->alarm);
     return isinf(first) ? -1 : (int)ceil(1000 * fmax(first - sf_now(), 0));
 }
 
@@ -277,8 +277,8 @@ static void *run_engine(void *argument)
 
 static void free_engine(struct sf_engine *engine)
 {
-    sf_loader_destroy(engine->loader);
-    sf_parquet_loader_destroy(engine->parquet);
+    sf_loader_destroy(engine->loaders.text);
+    sf_parquet_loader_destroy(engine->loaders.parquet);
     sf_threads_destroy(engine->threads);
     sf_workspace_free(&engine->workspace);
     if (engine->doorbell >= 0)
@@ -304,9 +304,10 @@ int sf_engine_start(const struct sf_device_id *device, const struct sf_config *c
         rc = sf_workspace_init(&engine->workspace, device, engine->threads, config->memory, err);
     if (rc == 0)
         rc = sf_loader_create(&engine->workspace, config->use_io_uring, engine->doorbell,
-                              &engine->loader, err);
+                              &engine->loaders.text, err);
     if (rc == 0)
-        rc = sf_parquet_loader_create(&engine->workspace, engine->doorbell, &engine->parquet, err);
+        rc = sf_parquet_loader_create(&engine->workspace, engine->doorbell,
+                                      &engine->loaders.parquet, err);
     if (rc == 0 && pthread_create(&engine->thread, NULL, run_engine, engine) != 0)
         rc = sf_fail(err, -EAGAIN, "cannot start a thread");
     if (rc < 0) {

@@ -8,9 +8,7 @@
 #ifndef SF_PRODUCER_SERVICE_ENGINE_H
 #define SF_PRODUCER_SERVICE_ENGINE_H
 
-#include "producer/epoch/plan.h"
-#include "producer/service/client.h"
-#include "producer/slots/source.h"
+#include "producer/service/offer.h"
 
 /* How long a stopping service waits for trainers to let go of their arenas. */
 enum { SF_STOP_GRACE_SECONDS = 5 };
@@ -25,8 +23,7 @@ int sf_engine_start(const struct sf_device_id *device, const struct sf_config *c
 struct sf_admission {
     struct sf_client client;
     char pipeline[SF_NAME_BYTES];
-    struct sf_source *source;
-    struct sf_plan plan;
+    struct sf_offer offer;
 };
 
 /* Takes over all that is in the admission, and answers the client; unless it fails. */

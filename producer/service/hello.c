@@ -2,11 +2,8 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "producer/config/stream_path.h"
-#include "producer/parquet/dataset.h"
-#include "producer/slots/live.h"
 
 static uint32_t world_of(const struct sf_hello *hello)
 {
@@ -77,26 +74,15 @@ int sf_hello_check_stream(const struct sf_hello *hello, const struct sf_pipeline
     return rc;
 }
 
-int sf_hello_plan(const struct sf_hello *hello, const struct sf_pipeline_config *pipeline,
-                  struct sf_source *source, const struct sf_index_means *means,
-                  struct sf_plan *plan, struct sf_error *err)
+struct sf_plan sf_hello_plan(const struct sf_hello *hello,
+                             const struct sf_pipeline_config *pipeline, struct sf_identity identity)
 {
-    struct sf_identity identity = source->identity;
     identity.drop_last = overridden(pipeline->drop_last, hello->flags, SF_HELLO_DROP_LAST_ON,
                                     SF_HELLO_DROP_LAST_OFF);
     identity.shuffle =
         overridden(pipeline->shuffle, hello->flags, SF_HELLO_SHUFFLE_ON, SF_HELLO_SHUFFLE_OFF);
-    if (identity.shuffle) {
-        identity.seed = hello->flags & SF_HELLO_HAS_SEED ? hello->seed : pipeline->seed;
-        identity.shuffle_window = pipeline->shuffle_window;
-    }
-    /* Even in file order, a position counts in chunks and ranks take turns by them. */
-    identity.chunk_size = pipeline->chunk_size;
-    *plan = (struct sf_plan){
-        .order = sf_order_of(source->live ? source->data_bytes / source->chunk_size + 1
-                                          : source->chunk_count,
-                             identity.shuffle, pipeline->shuffle_window, identity.seed,
-                             source->parquet ? source->parquet->lanes : 0),
+    identity.seed = hello->flags & SF_HELLO_HAS_SEED ? hello->seed : pipeline->seed;
+    return (struct sf_plan){
         .start = { .identity = identity,
                    .world = world_of(hello),
                    .batch_size = hello->batch_size ? hello->batch_size : pipeline->batch_size,
@@ -104,41 +90,5 @@ int sf_hello_plan(const struct sf_hello *hello, const struct sf_pipeline_config 
         .rank = hello->rank,
         .epochs = hello->epochs,
         .skip = hello->skip,
-        .is_sifted = source->sieve.to != 0,
-        .max_bad_records = pipeline->max_bad_records,
-        .is_live = source->live != NULL,
-        .is_stream = source->files->file.is_stream,
-        .max_wait_ms = pipeline->max_wait_ms,
     };
-    if (identity.shuffle && plan->order.windows > UINT32_MAX)
-        return sf_fail(err, -EINVAL,
-                       "too many chunks to shuffle; raise chunk_size or shuffle_window");
-
-    int rc = hello->flags & SF_HELLO_HAS_POSITION ? sf_plan_resume(plan, &hello->position, err) : 0;
-    bool needs_index = hello->flags & SF_HELLO_DESCRIBE
-                           ? hello->flags & SF_HELLO_COUNT
-                           : sf_plan_needs_index(plan, plan->start.progress.epoch);
-    if (rc == 0 && needs_index && (rc = sf_index_ensure(source, means, err)) == 0)
-        rc = sf_plan_use_index(plan, source->chunk_rows, err);
-    if (rc == 0 && source->live && !(hello->flags & SF_HELLO_DESCRIBE))
-        rc = sf_live_begin(source->live, means->cancelled, err);
-    return rc;
-}
-
-int sf_hello_describe(const struct sf_client *client, const struct sf_source *source,
-                      const struct sf_plan *plan, struct sf_error *err)
-{
-    struct sf_message message = { .kind = SF_MESSAGE_DESCRIPTION,
-                                  .welcome = sf_welcome_to(source, plan) };
-    if (plan->chunk_rows) {
-        message.welcome.batches = plan->later_deal.steps;
-        message.welcome.rows = sf_deal_taken(&plan->later_deal, plan->rank, plan->later_deal.steps);
-    }
-    int catalogue = -1;
-    int rc = sf_catalogue_seal(&source->schema.catalogue, &catalogue, err);
-    if (rc < 0)
-        return rc;
-    rc = sf_message_send(client->socket, &message, &catalogue, err);
-    close(catalogue);
-    return rc;
 }

@@ -2,8 +2,9 @@
 #ifndef SF_PRODUCER_SERVICE_HELLO_H
 #define SF_PRODUCER_SERVICE_HELLO_H
 
-#include "producer/service/client.h"
+#include "producer/epoch/plan.h"
 #include "producer/slots/index.h"
+#include "shm/message.h"
 
 /* Refuses a hello that no pipeline could serve. */
 int sf_hello_check(const struct sf_hello *hello, struct sf_error *err);
@@ -19,13 +20,9 @@ const char *sf_hello_need_to_seek(const struct sf_hello *hello,
 int sf_hello_check_stream(const struct sf_hello *hello, const struct sf_pipeline_config *pipeline,
                           struct sf_error *err);
 
-/* The caller frees the plan, even after a failure. */
-int sf_hello_plan(const struct sf_hello *hello, const struct sf_pipeline_config *pipeline,
-                  struct sf_source *source, const struct sf_index_means *means,
-                  struct sf_plan *plan, struct sf_error *err);
-
-/* Answers a hello that asks only for a description. */
-int sf_hello_describe(const struct sf_client *client, const struct sf_source *source,
-                      const struct sf_plan *plan, struct sf_error *err);
+/* As far as all kinds of pipeline agree, and before any resuming. */
+struct sf_plan sf_hello_plan(const struct sf_hello *hello,
+                             const struct sf_pipeline_config *pipeline,
+                             struct sf_identity identity);
 
 #endif

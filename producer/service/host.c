@@ -8,7 +8,6 @@
 #include "base/log.h"
 #include "producer/service/engine.h"
 #include "producer/service/hello.h"
-#include "producer/service/library.h"
 
 enum { MOST_GREETINGS = 1024 };
 
@@ -86,6 +85,7 @@ void sf_host_destroy(struct sf_host *host)
     for (size_t i = 0; i < host->engine_count; i++)
         sf_engine_destroy(host->engines[i].engine);
     sf_library_destroy(host->library);
+    sf_graph_close_unused();
     free(host->engines);
     free(host);
 }
@@ -128,8 +128,12 @@ static int warm_up_pipeline(struct sf_host *host, const struct sf_pipeline_confi
     struct sf_index_means means = index_means(host, host->config);
     means.may_take_long = false; /* that is left to its first trainer, and holds up no other */
     struct sf_source *source = NULL;
-    int rc = sf_library_open(host->library, pipeline, &means, &source, err);
+    struct sf_graph *graph = NULL;
+    int rc = pipeline->graph
+                 ? sf_graph_open(pipeline->graph, &(struct sf_device_id){ 0 }, &means, &graph, err)
+                 : sf_library_open(host->library, pipeline, &means, &source, err);
     sf_source_release(source);
+    sf_graph_release(graph);
     if (rc != -EBADMSG)
         return rc == -EINPROGRESS ? 0 : rc;
     /* Bad data is one pipeline's trouble, and is looked at again when a trainer asks. */
@@ -165,43 +169,53 @@ static uint64_t backlog_memory(const struct sf_config *config, const struct sf_d
     return device->kind == SF_DEVICE_CPU ? sf_min(config->memory, 768 * SF_MIB) : config->memory;
 }
 
+/* A graph is described on the device that will walk it, or it would be built twice. */
+static int choose_device(const struct sf_config *config, struct sf_request *request,
+                         struct sf_error *err)
+{
+    uint32_t flags = request->hello->flags;
+    if (flags & SF_HELLO_DESCRIBE && !request->pipeline->graph)
+        return 0;
+    if (flags & SF_HELLO_NAMES_NO_DEVICE)
+        return sf_fail(err, SF_NEEDS_DEVICE, "describing a graph needs a device");
+    return sf_hello_device(request->hello, config->device, &request->device, err);
+}
+
+static int admit(const struct greeting *greeting, const struct sf_config *config,
+                 const struct sf_request *request, struct sf_error *err)
+{
+    struct sf_admission admission = { .client = greeting->client };
+    struct sf_engine *engine = NULL;
+    snprintf(admission.pipeline, sizeof admission.pipeline, "%s", request->pipeline->name);
+    int rc = sf_offer_open(request, &admission.offer, err);
+    if (rc == 0)
+        rc = find_engine(greeting->host, &request->device, config, &engine, err);
+    if (rc == 0)
+        rc = sf_engine_admit(engine, &admission, err);
+    if (rc < 0)
+        sf_offer_close(&admission.offer);
+    return rc;
+}
+
 /* On success the client is no longer the caller's. */
 static int answer(const struct greeting *greeting, const struct sf_config *config,
                   struct sf_error *err)
 {
-    struct sf_host *host = greeting->host;
-    const struct sf_hello *hello = &greeting->hello;
     size_t index = 0;
-    int rc = sf_config_find_pipeline(config, hello->pipeline, &index, err);
-    if (rc < 0)
+    int rc = sf_config_find_pipeline(config, greeting->hello.pipeline, &index, err);
+    struct sf_request request = { .hello = &greeting->hello,
+                                  .pipeline = &config->pipelines[index],
+                                  .library = greeting->host->library,
+                                  .means = index_means(greeting->host, config) };
+    if (rc < 0 || (rc = choose_device(config, &request, err)) < 0)
         return rc;
-    const struct sf_pipeline_config *pipeline = &config->pipelines[index];
-    struct sf_index_means means = index_means(host, config);
-    struct sf_admission admission = { .client = greeting->client };
-    snprintf(admission.pipeline, sizeof admission.pipeline, "%s", pipeline->name);
-    bool describes = hello->flags & SF_HELLO_DESCRIBE;
-
-    struct sf_device_id device = { .kind = SF_DEVICE_CPU };
-    struct sf_engine *engine = NULL;
-    rc = describes ? 0 : sf_hello_device(hello, config->device, &device, err);
-    means.backlog_memory =
-        sf_hello_need_to_seek(hello, pipeline) ? 0 : backlog_memory(config, &device);
-    if (rc == 0)
-        rc = sf_hello_check_stream(hello, pipeline, err);
-    if (rc == 0)
-        rc = sf_library_open(host->library, pipeline, &means, &admission.source, err);
-    if (rc == 0)
-        rc = sf_hello_plan(hello, pipeline, admission.source, &means, &admission.plan, err);
-    if (rc == 0)
-        rc = describes
-                 ? sf_hello_describe(&greeting->client, admission.source, &admission.plan, err)
-                 : find_engine(host, &device, config, &engine, err);
-    if (rc == 0 && !describes && (rc = sf_engine_admit(engine, &admission, err)) == 0)
-        return 0;
+    if (!request.pipeline->graph)
+        request.means.backlog_memory = backlog_memory(config, &request.device);
+    if (!(greeting->hello.flags & SF_HELLO_DESCRIBE))
+        return admit(greeting, config, &request, err);
+    rc = sf_offer_describe(&request, &greeting->client, err);
     if (rc == 0)
         sf_client_close(&greeting->client);
-    sf_plan_free(&admission.plan);
-    sf_source_release(admission.source);
     return rc;
 }
 

@@ -8,51 +8,49 @@
 #include "producer/slots/program_upload.h"
 #include "producer/slots/transform_fault.h"
 
-struct sf_feed {
-    struct sf_workspace *workspace;
+struct slot_feed {
+    struct sf_feed base;
     struct sf_source *source;
-    struct sf_plan *plan;
-    struct sf_outlet *outlet;
     int doorbell;
     struct sf_cursor cursor;
     struct sf_tracks tracks;
     struct sf_live_reading reading;
     struct sf_line_finder *line_finder;
-    uint64_t batch_index;
     uint64_t batches_to_skip;
-    uint64_t burst_limit; /* in batches; small at first, so that the first one comes quickly */
-    uint64_t useful_places;
     bool is_behind; /* the last burst was smaller than its trainer had room for */
 
     struct sf_gather_job job; /* in the current turn, if it has rows */
     struct sf_survey survey;  /* that the job was planned from */
     struct sf_buffer programs;
-    void *tables;
-    size_t table_capacity;
 };
 
-static struct sf_cursor_sizes guess_sizes(const struct sf_feed *feed)
+static struct slot_feed *own_part(struct sf_feed *feed)
+{
+    return (struct slot_feed *)feed;
+}
+
+static struct sf_cursor_sizes guess_sizes(const struct slot_feed *feed)
 {
     const struct sf_source *source = feed->source;
     double chunk_text =
-        (double)sf_divide_up(source->data_bytes + 1, sf_max(feed->plan->order.chunks, 1));
+        (double)sf_divide_up(source->data_bytes + 1, sf_max(feed->base.plan->order.chunks, 1));
     return (struct sf_cursor_sizes){
         .chunk_block_bytes = (uint64_t)ceil(chunk_text * source->estimate.block_per_byte),
         .batch_chunks =
             (uint64_t)ceil(feed->job.batch_size / (chunk_text * source->estimate.rows_per_byte)) +
             1,
-        .burst_chunks = sf_divide_up(feed->workspace->burst_bytes, (uint64_t)chunk_text),
+        .burst_chunks = sf_divide_up(feed->base.workspace->burst_bytes, (uint64_t)chunk_text),
     };
 }
 
-static int start_arena(struct sf_feed *feed, uint64_t place_bytes, struct sf_error *err)
+static int start_arena(struct slot_feed *feed, uint64_t place_bytes, struct sf_error *err)
 {
     feed->job.place.bytes = sf_round_up(place_bytes, SF_TENSOR_ALIGNMENT);
-    return sf_outlet_new_arena(feed->outlet, feed->job.place.bytes, feed->useful_places, err);
+    return sf_feed_start_arena(&feed->base, feed->job.place.bytes, err);
 }
 
 /* Lists make batches vary, and the more so the fewer rows they have. */
-static uint64_t guess_place_bytes(const struct sf_feed *feed)
+static uint64_t guess_place_bytes(const struct slot_feed *feed)
 {
     const struct sf_source_estimate *estimate = &feed->source->estimate;
     double all_rows = ceil((double)feed->source->data_bytes * estimate->rows_per_byte) + 1;
@@ -63,80 +61,23 @@ static uint64_t guess_place_bytes(const struct sf_feed *feed)
            SF_TENSOR_ALIGNMENT;
 }
 
-int sf_feed_create(struct sf_workspace *workspace, struct sf_source *source, struct sf_plan *plan,
-                   struct sf_outlet *outlet, int doorbell, struct sf_feed **out,
-                   struct sf_error *err)
+static void destroy(struct sf_feed *base, bool has_failed)
 {
-    struct sf_feed *feed = malloc(sizeof *feed);
-    if (!feed)
-        return sf_fail_memory(err);
-    const struct sf_schema *schema = &source->schema;
-    /* A batch cannot outgrow the data, so a huge batch_size costs small files no memory. */
-    uint32_t batch_size = (uint32_t)sf_min(plan->start.batch_size, source->most_rows + 1);
-    double epoch_batches = (double)source->data_bytes * source->estimate.rows_per_byte /
-                           batch_size / plan->start.world;
-    *feed = (struct sf_feed){
-        .workspace = workspace,
-        .source = source,
-        .plan = plan,
-        .outlet = outlet,
-        .doorbell = doorbell,
-        /* What a stream's trainer has yet to take grows stale, and is lost if it leaves. */
-        .useful_places = plan->is_stream ? 0 : 2 * (uint64_t)ceil(epoch_batches),
-        .is_behind = true,
-        .job = { .layout = schema->layout,
-                 .cells = schema->cells,
-                 .sparse_cells = schema->sparse_cells,
-                 .id_cells = schema->id_cells,
-                 .matrix_count = schema->matrix_count,
-                 .batch_size = batch_size,
-                 .place = sf_schema_place(schema, batch_size) },
-    };
-    struct sf_waypoint start = sf_plan_start(plan, &feed->batch_index, &feed->batches_to_skip);
-    int rc = schema->programs.programs
-                 ? sf_programs_upload(workspace, &schema->programs, &feed->programs,
-                                      &feed->job.programs, err)
-                 : 0;
-    struct sf_bookmark bookmark = { start.window, start.taken };
-    if (rc == 0 && source->live &&
-        (rc = sf_live_attach(source->live, &workspace->device.id, doorbell, &bookmark, err)) == 0)
-        feed->reading.live = source->live;
-    start.window = bookmark.chunk;
-    start.taken = bookmark.row;
-    if (rc == 0)
-        rc = sf_cursor_init(&feed->cursor, workspace->pool, source->id, plan, start,
-                            guess_sizes(feed), err);
-    if (rc == 0)
-        rc = start_arena(feed, guess_place_bytes(feed), err);
-    if (rc < 0) {
-        sf_feed_destroy(feed, false);
-        return rc;
-    }
-    feed->burst_limit = sf_divide_up(workspace->burst_bytes / 16, feed->job.place.bytes);
-    *out = feed;
-    return 0;
-}
-
-void sf_feed_destroy(struct sf_feed *feed, bool has_failed)
-{
-    if (!feed)
-        return;
+    struct slot_feed *feed = own_part(base);
     if (feed->reading.live)
         sf_live_detach(feed->reading.live, has_failed || feed->line_finder);
     sf_line_finder_destroy(feed->line_finder);
     sf_tracks_free(&feed->tracks);
     sf_cursor_free(&feed->cursor);
-    sf_pinned_free(&feed->workspace->device, feed->tables, feed->table_capacity);
-    sf_buffer_free(feed->workspace->pool, &feed->programs);
-    free(feed);
+    sf_buffer_free(base->workspace->pool, &feed->programs);
 }
 
 /* The rows of up to `batches` next batches that can be made now. */
-static uint64_t ready_rows(struct sf_feed *feed, uint64_t batches)
+static uint64_t ready_rows(struct slot_feed *feed, uint64_t batches)
 {
-    const struct sf_plan *plan = feed->plan;
+    const struct sf_plan *plan = feed->base.plan;
     uint64_t batch_size = plan->start.batch_size;
-    uint64_t due = sf_plan_rows(plan, feed->cursor.epoch, feed->batch_index,
+    uint64_t due = sf_plan_rows(plan, feed->cursor.epoch, feed->base.batch_index,
                                 sf_min(batches, INT32_MAX / batch_size));
     feed->survey = sf_cursor_survey(&feed->cursor, due);
     uint64_t rows = feed->survey.rows;
@@ -146,7 +87,7 @@ static uint64_t ready_rows(struct sf_feed *feed, uint64_t batches)
     return may_be_short && !plan->start.identity.drop_last ? rows : rows - rows % batch_size;
 }
 
-static int stop_at_fault(struct sf_feed *feed, const struct sf_block *block,
+static int stop_at_fault(struct slot_feed *feed, const struct sf_block *block,
                          const struct sf_block_fault *fault, struct sf_error *err)
 {
     if (!block || !fault->at_line)
@@ -157,7 +98,18 @@ static int stop_at_fault(struct sf_feed *feed, const struct sf_block *block,
     return rc < 0 ? rc : SF_FEED_WAITS;
 }
 
-int sf_feed_advance(struct sf_feed *feed, struct sf_error *err)
+/* False when that was the last. */
+static bool end_epoch(struct slot_feed *feed)
+{
+    uint64_t epoch = feed->cursor.epoch;
+    uint64_t skipped = sf_cursor_end_epoch(&feed->cursor, &feed->survey);
+    feed->batches_to_skip = 0;
+    if (feed->reading.live)
+        sf_live_end_epoch(feed->reading.live);
+    return sf_feed_end_epoch(&feed->base, epoch, skipped);
+}
+
+static int find_state(struct slot_feed *feed, struct sf_error *err)
 {
     if (feed->line_finder) {
         const struct sf_error *result = sf_line_finder_result(feed->line_finder);
@@ -171,7 +123,7 @@ int sf_feed_advance(struct sf_feed *feed, struct sf_error *err)
         if (rows > 0 && feed->batches_to_skip > 0) {
             uint64_t batches = sf_divide_up(rows, feed->job.batch_size);
             feed->batches_to_skip -= batches;
-            feed->batch_index += batches;
+            feed->base.batch_index += batches;
             sf_cursor_take(&feed->cursor, &feed->survey, rows);
             continue;
         }
@@ -184,7 +136,7 @@ int sf_feed_advance(struct sf_feed *feed, struct sf_error *err)
                 err, -ESTALE,
                 "the files hold other records than when their index or the position was made");
         if (rows > 0 || !feed->survey.ends_epoch) {
-            if (sf_outlet_demand(feed->outlet) == 0)
+            if (sf_outlet_demand(feed->base.outlet) == 0)
                 return SF_FEED_WAITS;
             rc = rows ? 0
                       : sf_live_reading_starve(&feed->reading, &feed->cursor, &feed->survey, err);
@@ -192,56 +144,53 @@ int sf_feed_advance(struct sf_feed *feed, struct sf_error *err)
                 continue;
             return rc < 0 ? rc : rows ? SF_FEED_CAN_GATHER : SF_FEED_NEEDS_BLOCKS;
         }
-        if (!sf_outlet_can_mark(feed->outlet))
+        if (!sf_outlet_can_mark(feed->base.outlet))
             return SF_FEED_WAITS;
 
-        bool goes_on = sf_cursor_end_epoch(&feed->cursor, &feed->survey);
-        feed->batch_index = feed->batches_to_skip = 0;
-        if (feed->reading.live)
-            sf_live_end_epoch(feed->reading.live);
-        sf_outlet_mark(feed->outlet, SF_ENTRY_EPOCH_END);
-        if (!goes_on)
-            sf_outlet_mark(feed->outlet, SF_ENTRY_FINISHED);
-        sf_outlet_publish(feed->outlet);
-        if (!goes_on)
+        if (!end_epoch(feed))
             return SF_FEED_FINISHED;
     }
 }
 
-double sf_feed_alarm(const struct sf_feed *feed)
+static int advance(struct sf_feed *base, struct sf_error *err)
 {
-    return feed->line_finder ? 0 : feed->reading.alarm;
+    struct slot_feed *feed = own_part(base);
+    int state = find_state(feed, err);
+    base->alarm = feed->line_finder ? 0 : feed->reading.alarm;
+    return state;
 }
 
-bool sf_feed_request(struct sf_feed *feed, struct sf_loader *loader,
-                     struct sf_parquet_loader *parquet)
+static bool request(struct sf_feed *base, const struct sf_loaders *loaders)
 {
+    struct slot_feed *feed = own_part(base);
     if (feed->source->parquet)
-        return sf_parquet_loader_request(parquet, feed->source, &feed->cursor, &feed->tracks);
-    return sf_loader_request(loader, feed->source, &feed->cursor, feed->is_behind);
+        return sf_parquet_loader_request(loaders->parquet, feed->source, &feed->cursor,
+                                         &feed->tracks);
+    return sf_loader_request(loaders->text, feed->source, &feed->cursor, feed->is_behind);
 }
 
 /* Sizes the job for the surveyed legs, with as many of `rows` as the usual scratch takes. */
-static uint64_t size_job(struct sf_feed *feed, uint64_t rows)
+static uint64_t size_job(struct slot_feed *feed, uint64_t rows)
 {
     struct sf_gather_job *job = &feed->job;
     const struct sf_cursor *cursor = &feed->cursor;
-    job->window_count = feed->plan->order.shuffles ? (uint32_t)feed->survey.legs : 0;
+    job->window_count = feed->base.plan->order.shuffles ? (uint32_t)feed->survey.legs : 0;
     job->block_count = 0;
     for (size_t i = 0; i < feed->survey.legs; i++)
         job->block_count += (uint32_t)cursor->legs[i].blocks.count;
     for (job->rows = (uint32_t)rows;; job->rows = sf_gather_batches(job) / 2 * job->batch_size) {
-        uint64_t scratch = sf_gather_scratch_bytes(&feed->workspace->device, job);
-        if (scratch <= sf_workspace_usual_scratch(feed->workspace) || job->rows <= job->batch_size)
+        uint64_t scratch = sf_gather_scratch_bytes(&feed->base.workspace->device, job);
+        if (scratch <= sf_workspace_usual_scratch(feed->base.workspace) ||
+            job->rows <= job->batch_size)
             return scratch;
     }
 }
 
 /* A shuffled leg needs its whole window. One in order is a single block, which starts later. */
-static void list_rows(const struct sf_feed *feed)
+static void list_rows(const struct slot_feed *feed)
 {
     const struct sf_gather_tables *tables = &feed->job.tables;
-    const struct sf_order *order = &feed->plan->order;
+    const struct sf_order *order = &feed->base.plan->order;
     uint32_t block = 0;
     uint32_t source = 0;
     uint32_t row = 0;
@@ -270,32 +219,26 @@ static void list_rows(const struct sf_feed *feed)
     }
 }
 
-static int fill_tables(struct sf_feed *feed, struct sf_error *err)
+static int fill_tables(struct slot_feed *feed, struct sf_error *err)
 {
     struct sf_gather_job *job = &feed->job;
-    struct sf_device *device = &feed->workspace->device;
-    size_t bytes = sf_gather_tables_in(job, NULL).bytes;
-    if (bytes > feed->table_capacity) {
-        sf_pinned_free(device, feed->tables, feed->table_capacity);
-        feed->tables = NULL;
-        feed->table_capacity = sf_round_up(2 * bytes, 256 * SF_KIB);
-        int rc = sf_pinned_alloc(device, feed->table_capacity, &feed->tables, err);
-        if (rc < 0)
-            return rc;
-    }
-    job->tables = sf_gather_tables_in(job, feed->tables);
+    int rc = sf_feed_need_tables(&feed->base, sf_gather_tables_in(job, NULL).bytes, err);
+    if (rc < 0)
+        return rc;
+    job->tables = sf_gather_tables_in(job, feed->base.tables);
 
     list_rows(feed);
     for (uint32_t batch = 0; batch < sf_gather_batches(job); batch++)
-        job->tables.places[batch] = sf_outlet_place(feed->outlet, batch);
+        job->tables.places[batch] = sf_outlet_place(feed->base.outlet, batch);
     sf_schema_describe_matrices(&feed->source->schema, job);
     return 0;
 }
 
-int sf_feed_submit(struct sf_feed *feed, struct sf_error *err)
+static int submit(struct sf_feed *base, struct sf_error *err)
 {
-    struct sf_workspace *workspace = feed->workspace;
-    uint64_t batches = sf_min(sf_outlet_demand(feed->outlet), feed->burst_limit);
+    struct slot_feed *feed = own_part(base);
+    struct sf_workspace *workspace = base->workspace;
+    uint64_t batches = sf_feed_burst(base);
     /* Making room for more scratch memory may cost the job its blocks, so it is planned again. */
     for (;;) {
         uint64_t rows = ready_rows(feed, batches);
@@ -318,7 +261,7 @@ int sf_feed_submit(struct sf_feed *feed, struct sf_error *err)
 }
 
 /* Starts an arena that takes the largest of the job's batches, and somewhat larger ones. */
-static int enlarge_arena(struct sf_feed *feed, uint32_t first_unfit, struct sf_error *err)
+static int enlarge_arena(struct slot_feed *feed, uint32_t first_unfit, struct sf_error *err)
 {
     const struct sf_gather_job *job = &feed->job;
     uint64_t needed = 0;
@@ -334,7 +277,7 @@ static int enlarge_arena(struct sf_feed *feed, uint32_t first_unfit, struct sf_e
 }
 
 /* Ends the epoch at the value that the job found not to be finite. */
-static int stop_at_value(struct sf_feed *feed, struct sf_error *err)
+static int stop_at_value(struct slot_feed *feed, struct sf_error *err)
 {
     const struct sf_gather_fault *found = feed->job.tables.fault;
     const struct sf_block *block = NULL;
@@ -367,8 +310,9 @@ static void note_position(const struct sf_plan *plan, struct leg_walk *walk, uin
     entry->batch.row = is_needed ? walk->leg->leg.first + rows - walk->rows_before : 0;
 }
 
-int sf_feed_finish(struct sf_feed *feed, struct sf_error *err)
+static int finish(struct sf_feed *base, struct sf_error *err)
 {
+    struct slot_feed *feed = own_part(base);
     struct sf_gather_job *job = &feed->job;
     if (job->rows == 0)
         return 0;
@@ -385,14 +329,12 @@ int sf_feed_finish(struct sf_feed *feed, struct sf_error *err)
         if (is_faulty)
             break;
         uint64_t place_at;
-        struct sf_entry *entry = sf_outlet_lend(feed->outlet, &place_at);
-        entry->batch.epoch = feed->cursor.epoch;
-        entry->batch.index = feed->batch_index++;
+        struct sf_entry *entry = sf_feed_lend(base, feed->cursor.epoch, &place_at);
         sf_schema_describe_batch(&feed->source->schema, job, batch, place_at, entry);
         rows += sf_batch_rows(job, batch);
-        note_position(feed->plan, &walk, rows, entry);
+        note_position(feed->base.plan, &walk, rows, entry);
     }
-    sf_outlet_publish(feed->outlet);
+    sf_feed_publish(base);
     if (is_faulty) {
         job->rows = 0;
         return stop_at_value(feed, err);
@@ -400,9 +342,61 @@ int sf_feed_finish(struct sf_feed *feed, struct sf_error *err)
     sf_cursor_take(&feed->cursor, &feed->survey, rows);
     if (rows > 0)
         sf_live_reading_moved(&feed->reading, &feed->cursor);
-    feed->is_behind = sf_outlet_demand(feed->outlet) > 0;
-    feed->burst_limit = sf_min(4 * feed->burst_limit, SF_MAX_PLACES);
+    feed->is_behind = sf_outlet_demand(feed->base.outlet) > 0;
     int rc = rows < job->rows ? enlarge_arena(feed, batch, err) : 0;
     job->rows = 0;
+    return rc;
+}
+
+int sf_slot_feed_create(struct sf_feed common, struct sf_source *source, int doorbell,
+                        struct sf_feed **out, struct sf_error *err)
+{
+    static const struct sf_feed_ops ops = { advance, request, submit, finish, destroy };
+    struct sf_workspace *workspace = common.workspace;
+    struct sf_plan *plan = common.plan;
+    struct slot_feed *feed = malloc(sizeof *feed);
+    if (!feed)
+        return sf_fail_memory(err);
+    const struct sf_schema *schema = &source->schema;
+    /* A batch cannot outgrow the data, so a huge batch_size costs small files no memory. */
+    uint32_t batch_size = (uint32_t)sf_min(plan->start.batch_size, source->most_rows + 1);
+    double epoch_batches = (double)source->data_bytes * source->estimate.rows_per_byte /
+                           batch_size / plan->start.world;
+    common.ops = &ops;
+    /* What a stream's trainer has yet to take grows stale, and is lost if it leaves. */
+    common.useful_places = plan->is_stream ? 0 : 2 * (uint64_t)ceil(epoch_batches);
+    *feed = (struct slot_feed){
+        .base = common,
+        .source = source,
+        .doorbell = doorbell,
+        .is_behind = true,
+        .job = { .layout = schema->layout,
+                 .cells = schema->cells,
+                 .sparse_cells = schema->sparse_cells,
+                 .id_cells = schema->id_cells,
+                 .matrix_count = schema->matrix_count,
+                 .batch_size = batch_size,
+                 .place = sf_schema_place(schema, batch_size) },
+    };
+    struct sf_waypoint start = sf_plan_start(plan, &feed->base.batch_index, &feed->batches_to_skip);
+    int rc = schema->programs.programs
+                 ? sf_programs_upload(workspace, &schema->programs, &feed->programs,
+                                      &feed->job.programs, err)
+                 : 0;
+    struct sf_bookmark bookmark = { start.window, start.taken };
+    if (rc == 0 && source->live &&
+        (rc = sf_live_attach(source->live, &workspace->device.id, doorbell, &bookmark, err)) == 0)
+        feed->reading.live = source->live;
+    start.window = bookmark.chunk;
+    start.taken = bookmark.row;
+    if (rc == 0)
+        rc = sf_cursor_init(&feed->cursor, workspace->pool, source->id, plan, start,
+                            guess_sizes(feed), err);
+    if (rc == 0)
+        rc = start_arena(feed, guess_place_bytes(feed), err);
+    if (rc < 0)
+        sf_feed_destroy(&feed->base, false);
+    else
+        *out = &feed->base;
     return rc;
 }

@@ -4,6 +4,7 @@
 #include "consumer/python/native/batch.h"
 #include "consumer/python/native/bridge.h"
 #include "consumer/python/native/gil.h"
+#include "consumer/python/native/graph.h"
 #include "consumer/python/native/reader.h"
 #include "consumer/python/native/view.h"
 
@@ -101,6 +102,7 @@ PyMODINIT_FUNC PyInit__native(void)
     static PyMethodDef functions[] = {
         { "open_reader", sf_reader_open, METH_O, NULL },
         { "describe", describe, METH_VARARGS, NULL },
+        { "describe_graph", sf_graph_describe, METH_O, NULL },
         { "read_position", read_position, METH_VARARGS, NULL },
         { "compare_positions", compare_positions, METH_VARARGS, NULL },
         { "retain_producer", retain_producer, METH_NOARGS, NULL },

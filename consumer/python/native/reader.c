@@ -107,16 +107,18 @@ static PyObject *loans(PyObject *self, PyObject *unused)
     return PyLong_FromSize_t(feed_of(self)->loans);
 }
 
+static PyObject *skipped(PyObject *self, PyObject *unused)
+{
+    return PyLong_FromUnsignedLongLong(slotfeed_reader_skipped(feed_of(self)->reader));
+}
+
 int sf_reader_add_type(PyObject *module)
 {
     static PyMethodDef methods[] = {
-        { "peek", peek, METH_NOARGS, NULL },
-        { "step", step, METH_NOARGS, NULL },
-        { "is_at_end", is_at_end, METH_NOARGS, NULL },
-        { "position", position, METH_NOARGS, NULL },
-        { "slots", slots, METH_NOARGS, NULL },
-        { "loans", loans, METH_NOARGS, NULL },
-        { 0 },
+        { "peek", peek, METH_NOARGS, NULL },           { "step", step, METH_NOARGS, NULL },
+        { "is_at_end", is_at_end, METH_NOARGS, NULL }, { "position", position, METH_NOARGS, NULL },
+        { "slots", slots, METH_NOARGS, NULL },         { "skipped", skipped, METH_NOARGS, NULL },
+        { "loans", loans, METH_NOARGS, NULL },         { 0 },
     };
     PyType_Slot type_slots[] = { { Py_tp_dealloc, destroy }, { Py_tp_methods, methods }, { 0 } };
     reader_type =

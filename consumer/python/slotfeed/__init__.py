@@ -3,6 +3,7 @@
 from slotfeed._batch import Batch, Ragged, Sparse
 from slotfeed._dlpack import Loader, Tensor
 from slotfeed._errors import ConfigError, DataError, Error, ProducerGone, StreamError
+from slotfeed._graph import EdgeType, Graph
 from slotfeed._layout import SlotInfo
 from slotfeed._native import VERSION
 from slotfeed._state import State
@@ -13,7 +14,9 @@ __all__ = [
     "Batch",
     "ConfigError",
     "DataError",
+    "EdgeType",
     "Error",
+    "Graph",
     "Loader",
     "ProducerGone",
     "Ragged",

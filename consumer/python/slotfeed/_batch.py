@@ -121,12 +121,13 @@ class Batch(Mapping[str, Any], Generic[T]):
     @lazy
     def sparse(self) -> Sparse[T]:
         loan, layout = self._loan, self._layout
+        offsets, keys = loan.tensor("offsets"), layout.sparse_keys
         return self._sparse(
             self._tensor(loan.tensor("values")),
-            self._tensor(loan.tensor("offsets")),
+            self._tensor(offsets),
             self._tensor(loan.tensor("weights")) if layout.sparse_has_weights else None,
-            keys=layout.sparse_keys,
-            stride=loan.rows,
+            keys=keys,
+            stride=(offsets.shape[0] - 1) // len(keys) if keys else loan.rows,
             count=partial(_count_per_key, loan, layout),
         )
 

@@ -9,6 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from slotfeed import _native, _request
 from slotfeed._errors import ConfigError, ProducerGone
+from slotfeed._graph import Graph
 from slotfeed._hints import refuse_foreign_keywords
 from slotfeed._layout import Layout, SlotInfo
 from slotfeed._passes import Course, Pass
@@ -92,6 +93,8 @@ class BaseLoader(Generic[B]):
         self._course = Course(0)
         self._counts: dict[tuple[int, int], _Count] = {}  # by share
         self._layout: Layout | None = None
+        self._graph: Graph | None = None
+        self._skipped = 0
         self._holdings: _Holdings | None = None
 
     def __iter__(self) -> Iterator[B]:
@@ -130,6 +133,23 @@ class BaseLoader(Generic[B]):
     @property
     def dense_width(self) -> int:
         return self._known_layout().widths["dense"]
+
+    @property
+    def graph(self) -> Graph:
+        """The node and edge types of a graph pipeline, and its nodes' ids in the files."""
+        if self._graph is None:
+            self._hold()
+            self._graph = Graph(_native.describe_graph(self._options(Course(0))))
+        return self._graph
+
+    @property
+    def num_nodes(self) -> int:
+        return self.graph.num_nodes
+
+    @property
+    def skipped(self) -> int:
+        """All the bad records that this rank passed over in the last pass that reached its end."""
+        return self._skipped
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the next pass's epoch. A state that was loaded for that epoch is kept."""
@@ -173,7 +193,7 @@ class BaseLoader(Generic[B]):
             if self._all_taken()
             else Course(course.epoch, course.loaded_position)
         )
-        return {**self.__dict__, "_course": start, "_holdings": None}
+        return {**self.__dict__, "_course": start, "_graph": None, "_holdings": None}
 
     def _surrounding_share(self) -> tuple[int, int] | None:
         """The rank and world that a framework knows of."""
@@ -257,11 +277,13 @@ class BaseLoader(Generic[B]):
         if not begun or not begun.can_serve(options):
             del begun  # so that its arena is free for the new reader
             self._drop_stale_counts()
+            self._graph = None
             begun = Pass.open(options)
         holdings.passes.add(begun)
         return begun
 
     def _finish(self, course: Course, finished: Pass, reader: _native.Reader) -> None:
+        self._skipped = reader.skipped()
         if course is not self._course:
             return
         self._course = Course(course.epoch + 1)

@@ -1,6 +1,7 @@
 from collections.abc import Callable
 from typing import final
 
+from slotfeed._graph import GraphFields
 from slotfeed._layout import SlotFields
 from slotfeed._request import Options
 
@@ -58,6 +59,7 @@ class Reader:
 
     def position(self) -> str: ...
     def slots(self) -> list[SlotFields]: ...
+    def skipped(self) -> int: ...
     def loans(self) -> int:
         """How many of its batches are still in use."""
 
@@ -65,6 +67,7 @@ def open_reader(options: Options, /) -> Reader: ...
 def describe(options: Options, count: bool, /) -> tuple[str, int, int, list[SlotFields]]:
     """The start position, the rows and batches if counted, and the slots."""
 
+def describe_graph(options: Options, /) -> GraphFields: ...
 def read_position(position: str, /) -> tuple[int, int]:
     """Its epoch, and the index of its next batch."""
 

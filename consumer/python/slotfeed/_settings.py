@@ -3,10 +3,13 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any, TypeAlias
 
 Setting: TypeAlias = str | int | float | os.PathLike[str] | Iterable[Any] | None
+
+
+_FILE_KEYS = ("files", "edges", "nodes")
 
 
 def _quoted(name: str) -> str:
@@ -40,20 +43,30 @@ def _transforms(items: Iterable[Any]) -> str:
 
 def _text(key: str, text: str) -> str:
     """A string is INI syntax, unless as a whole it names files."""
-    is_path = key == "files" and (os.path.lexists(text) or any(glob.iglob(text)))  # noqa: PTH207
+    is_path = key in _FILE_KEYS and (os.path.lexists(text) or any(glob.iglob(text)))  # noqa: PTH207
     return _quoted(text) if is_path else text
+
+
+def _paths(items: Iterable[Any]) -> Iterator[str]:
+    """A mapping gives each type of a graph its file, or several."""
+    if not isinstance(items, Mapping):
+        yield from map(os.fsdecode, items)
+        return
+    for name, own in items.items():
+        for path in [own] if isinstance(own, str | bytes | os.PathLike) else own:
+            yield f"{name}:{os.fsdecode(path)}"
 
 
 def _list(key: str, items: Iterable[Any]) -> str:
     if isinstance(items, Set):
         raise TypeError(f"{key} cannot be a set, whose order differs from process to process")
-    if key == "files":
-        return " ".join(_quoted(os.fsdecode(path)) for path in items)
+    if key in _FILE_KEYS:
+        return " ".join(map(_quoted, _paths(items)))
     if key == "split":
         return ":".join(map(_share, items))
     if key == "transforms":
         return _transforms(items)
-    if key == "slots" and isinstance(items, Mapping):
+    if key in ("slots", "pair_labels") and isinstance(items, Mapping):
         return " ".join(f"{_name(name)}:{slot_type}" for name, slot_type in items.items())
     names = " ".join(map(_slot if key == "slots" else _name, items))
     return "none" if key == "label" and not names else names
@@ -63,7 +76,7 @@ def _value(key: str, value: Setting) -> str:
     if isinstance(value, str):
         return _text(key, value)
     if isinstance(value, os.PathLike | bytes):
-        return _list(key, [value]) if key == "files" else os.fsdecode(value)
+        return _list(key, [value]) if key in _FILE_KEYS else os.fsdecode(value)
     if isinstance(value, float) and key.endswith("_rate"):
         return _share(value)
     return _list(key, value) if isinstance(value, Iterable) else str(value)

@@ -138,7 +138,8 @@ class _MovedBatch(Batch):
             return matrix[:, start : start + slot.width]
         counts = self.sparse.length_per_key
         first = sum(counts[:start])
-        offsets = self.sparse.offsets[start * self.rows : (start + 1) * self.rows + 1]
+        rows = self.sparse.stride
+        offsets = self.sparse.offsets[start * rows : (start + 1) * rows + 1]
         own, weights = slice(first, first + counts[start]), self.sparse.weights
         return Ragged(
             self.sparse.values[own], offsets - first, None if weights is None else weights[own]

@@ -1,0 +1,87 @@
+"""A pipeline's graph: its types, and the way between its nodes' numbers and their ids."""
+
+import os
+from array import array
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias, overload
+
+GraphFields: TypeAlias = tuple[
+    list[tuple[str, int, int]], list[tuple[str, int, int, int]], bytes, bytes | None
+]
+
+
+class EdgeType(NamedTuple):
+    source: str
+    target: str
+    num_edges: int
+
+
+class _Strings(Sequence[str]):
+    """Decoded when asked for, as os.fsdecode() does."""
+
+    def __init__(self, offsets: "array[int]", text: bytes) -> None:
+        self._offsets = offsets
+        self._text = text
+
+    def __len__(self) -> int:
+        return len(self._offsets) - 1
+
+    def encoded(self, node: int) -> bytes:
+        return self._text[self._offsets[node] : self._offsets[node + 1]]
+
+    @overload
+    def __getitem__(self, node: int) -> str: ...
+    @overload
+    def __getitem__(self, node: slice) -> list[str]: ...
+    def __getitem__(self, node: int | slice) -> str | list[str]:
+        chosen = range(len(self))[node]
+        if isinstance(chosen, range):
+            return [self[each] for each in chosen]
+        return os.fsdecode(self.encoded(chosen))
+
+
+class Graph:
+    """Nodes are numbered by type, then by id. Node i has the id `ids[i]` in the files."""
+
+    def __init__(self, fields: GraphFields) -> None:
+        node_types, edge_types, words, text = fields
+        self.node_types = {name: range(first, first + count) for name, first, count in node_types}
+        names = list(self.node_types)
+        self.edge_types = {
+            name: EdgeType(names[source], names[target], count)
+            for name, source, target, count in edge_types
+        }
+        numbers = array("Q", words)
+        self.ids: Sequence[int] | Sequence[str] = (
+            numbers if text is None else _Strings(numbers, text)
+        )
+        self.num_nodes = len(self.ids)
+        self.num_edges = sum(edges.num_edges for edges in self.edge_types.values())
+
+    def index_of(self, node_id: int | str, node_type: str | None = None) -> int:
+        """The number of the node with this id. The type is needed where several have the id."""
+        types = self.node_types if node_type is None else {node_type: self.node_types[node_type]}
+        found = {
+            name: node
+            for name, nodes in types.items()
+            if (node := self._search(node_id, nodes)) is not None
+        }
+        if len(found) > 1:
+            raise KeyError(f"{' and '.join(found)} each have a node {node_id!r}; give its type")
+        if not found:
+            raise KeyError(f"the graph has no {node_type or 'node'} {node_id!r}")
+        return found.popitem()[1]
+
+    def _search(self, node_id: int | str, nodes: range) -> int | None:
+        if isinstance(self.ids, _Strings):
+            text = os.fsencode(str(node_id))
+            at = bisect_left(nodes, text, key=self.ids.encoded)
+            return nodes[at] if at < len(nodes) and self.ids.encoded(nodes[at]) == text else None
+        number = int(node_id) % 2**64  # as a tensor has it, an id from 2**63 on is negative
+        at = bisect_left(nodes, number, key=self.ids.__getitem__)
+        return nodes[at] if at < len(nodes) and self.ids[nodes[at]] == number else None
+
+    def __repr__(self) -> str:
+        types = ", ".join(f"{name}: {len(nodes)}" for name, nodes in self.node_types.items())
+        return f"<graph of {self.num_nodes} nodes ({types}) and {self.num_edges} edges>"

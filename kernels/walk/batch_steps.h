@@ -1,0 +1,285 @@
+/* The steps that turn a job's walks into its batches' tensors, in the order in which they run. */
+#ifndef SF_KERNELS_WALK_BATCH_STEPS_H
+#define SF_KERNELS_WALK_BATCH_STEPS_H
+
+#include "kernels/walk/table_steps.h"
+#include "kernels/walk/work.h"
+
+/* Opens the element function of a step whose arguments are the work. */
+#define SF_BATCH_STEP(name, index)                                                                 \
+    struct name {                                                                                  \
+        struct sf_walk_work work;                                                                  \
+    };                                                                                             \
+    SF_EACH_DECLARE(name)                                                                          \
+    SF_SHARED void name##_on(const struct sf_walk_work *work, const struct sf_walk_job *job,       \
+                             uint64_t index);                                                      \
+    SF_SHARED void name##_at(const struct name *step, uint64_t i)                                  \
+    {                                                                                              \
+        name##_on(&step->work, &step->work.job, i);                                                \
+    }                                                                                              \
+    SF_SHARED void name##_on(const struct sf_walk_work *work, const struct sf_walk_job *job,       \
+                             uint64_t index)
+
+SF_SHARED uint64_t *sf_totals_of(const struct sf_walk_job *job, uint64_t batch)
+{
+    return job->totals + batch * sf_totals_per_batch(&job->contents);
+}
+
+/* For each batch or run, whichever there are more of: brings the host's tables to the device. */
+SF_BATCH_STEP(sf_open_batches, i)
+{
+    if (i < job->run_count) {
+        work->run_starts[i] = job->runs[i].start;
+        work->run_positions[i] = job->runs[i].position;
+    }
+    if (i >= sf_walk_batches(job))
+        return;
+    if (i == 0)
+        *work->sum_ends[0] = *work->sum_ends[1] = 0;
+    work->batches[i].place = job->places[i];
+    *(int32_t *)(work->batches[i].place + job->place.offsets_at) = 0;
+    if (!work->nodes)
+        sf_totals_of(job, i)[0] = work->batches[i].items =
+            sf_walks_in_batch(job, (uint32_t)i) * job->rules.walk_len;
+}
+
+/* A centre, and the part of its walk that its contexts lie in. */
+struct sf_centre {
+    const uint32_t *nodes;
+    const int64_t *labels; /* by a context's type, where some are excluded */
+    uint32_t at;
+    uint32_t from;
+    uint32_t to;
+};
+
+SF_SHARED const int64_t *sf_labels_from(const struct sf_walk_job *job, uint32_t centre)
+{
+    const struct sf_topology *graph = &job->rules.graph;
+    return job->contents.pair_labels +
+           (size_t)sf_type_of_node(graph, centre) * graph->node_type_count;
+}
+
+SF_SHARED struct sf_centre sf_centre_at(const struct sf_walk_work *work, uint32_t index)
+{
+    const struct sf_walk_job *job = &work->job;
+    uint32_t walk = index / job->rules.walk_len;
+    uint32_t at = index % job->rules.walk_len;
+    struct sf_centre centre = { work->nodes + index - at, NULL, at, 0, 0 };
+    if (at >= work->lengths[walk])
+        return centre;
+    uint32_t radius = job->contents.window;
+    if (job->contents.shrinks_window)
+        radius = 1 + (uint32_t)sf_share_of(
+                         sf_wide_word(sf_draw(job->key, SF_DRAW_RADIUS, work->numbers[walk], at)),
+                         radius);
+    centre.from = at > radius ? at - radius : 0;
+    centre.to = (uint32_t)sf_min(at + radius + 1, work->lengths[walk]);
+    centre.labels = job->contents.excludes_pairs ? sf_labels_from(job, centre.nodes[at]) : NULL;
+    return centre;
+}
+
+SF_SHARED bool sf_is_context(const struct sf_walk_job *job, const struct sf_centre *centre,
+                             uint32_t at)
+{
+    return at != centre->at &&
+           (!centre->labels ||
+            centre->labels[sf_type_of_node(&job->rules.graph, centre->nodes[at])] !=
+                SF_EXCLUDED_PAIR);
+}
+
+/* For each place in each walk. */
+SF_BATCH_STEP(sf_count_pairs, i)
+{
+    struct sf_centre centre = sf_centre_at(work, (uint32_t)i);
+    uint32_t pairs = centre.labels || centre.to == 0 ? 0 : centre.to - centre.from - 1;
+    for (uint32_t at = centre.from; centre.labels && at < centre.to; at++)
+        pairs += sf_is_context(job, &centre, at);
+    work->items_before[i] = pairs;
+}
+
+/* For each batch, once `items_before` has been summed. */
+SF_BATCH_STEP(sf_measure_batches, i)
+{
+    struct sf_walk_batch *batch = &work->batches[i];
+    bool has_pairs = job->contents.output == SF_OUTPUT_PAIRS;
+    uint64_t stride = has_pairs ? job->rules.walk_len : 1;
+    uint64_t first = i * job->batch_size;
+    batch->items_before = work->items_before[first * stride];
+    uint64_t items = work->items_before[(first + sf_walks_in_batch(job, (uint32_t)i)) * stride] -
+                     batch->items_before;
+    sf_totals_of(job, i)[0] = items;
+    batch->items = items <= job->place.most_items ? (uint32_t)items : 0;
+    batch->position = sf_position_of(work, (uint32_t)first);
+    batch->order = sf_draw_permutation(job->key, SF_DRAW_PAIR_ORDER, batch->position, batch->items);
+}
+
+/* For each place in each walk, as is the next. */
+SF_BATCH_STEP(sf_place_walks, i)
+{
+    uint32_t walk = (uint32_t)i / job->rules.walk_len;
+    uint32_t at = (uint32_t)i % job->rules.walk_len;
+    const struct sf_walk_batch *batch = &work->batches[walk / job->batch_size];
+    uint32_t first = (uint32_t)(work->items_before[walk] - batch->items_before);
+    if (at < work->lengths[walk])
+        ((uint64_t *)batch->place)[first + at] = work->nodes[i];
+    if (at == 0)
+        sf_set_walk_offsets(work, walk, first, work->lengths[walk]);
+}
+
+struct __attribute__((aligned(16))) sf_pair {
+    uint64_t centre;
+    uint64_t context;
+};
+
+SF_BATCH_STEP(sf_place_pairs, i)
+{
+    const struct sf_walk_batch *batch =
+        &work->batches[(uint32_t)i / job->rules.walk_len / job->batch_size];
+    const struct sf_permutation order = batch->order;
+    struct sf_pair *pairs = (struct sf_pair *)batch->place;
+    struct sf_centre centre = sf_centre_at(work, (uint32_t)i);
+    uint32_t number = (uint32_t)(work->items_before[i] - batch->items_before);
+    for (uint32_t at = centre.from; order.count && at < centre.to; at++) {
+        if (!sf_is_context(job, &centre, at))
+            continue;
+        const struct sf_pair pair = { centre.nodes[centre.at], centre.nodes[at] };
+        pairs[sf_permute(&order, number++)] = pair;
+    }
+}
+
+SF_SHARED uint32_t sf_draw_node(const struct sf_walk_contents *contents, struct sf_node_type type,
+                                uint64_t word)
+{
+    if (!contents->lottery_sums)
+        return type.first_node + (uint32_t)sf_share_of(word, type.node_count);
+    const uint64_t *sums = contents->lottery_sums + type.first_node;
+    const uint32_t *guide = contents->lottery_guide + type.first_node;
+    uint64_t ticket = sf_share_of(word, sums[type.node_count] - sums[0]);
+    uint32_t share = (uint32_t)(ticket / sf_lottery_share(sums, type.node_count));
+    uint32_t first = guide[share];
+    uint32_t last = share + 1 < type.node_count ? guide[share + 1] : type.node_count - 1;
+    return type.first_node + first +
+           sf_find_wide_run(sums + first, last - first + 1, sums[0] + ticket);
+}
+
+/* For the most negatives that each batch can have. */
+SF_BATCH_STEP(sf_draw_negatives, i)
+{
+    const struct sf_topology *graph = &job->rules.graph;
+    uint64_t most = job->place.most_items * job->contents.negatives;
+    const struct sf_walk_batch *batch = &work->batches[i / most];
+    uint32_t number = (uint32_t)(i % most);
+    uint32_t pair = number / job->contents.negatives;
+    if (pair >= batch->items)
+        return;
+    uint32_t context = (uint32_t)((const struct sf_pair *)batch->place)[pair].context;
+    ((uint64_t *)(batch->place + job->place.negatives_at))[number] =
+        sf_draw_node(&job->contents, graph->node_types[sf_type_of_node(graph, context)],
+                     sf_wide_word(sf_draw(job->key, SF_DRAW_NEGATIVE, batch->position, number)));
+}
+
+/* For the most items that each batch can have. */
+SF_BATCH_STEP(sf_label_items, i)
+{
+    const struct sf_walk_batch *batch = &work->batches[i / job->place.most_items];
+    uint64_t item = i % job->place.most_items;
+    uint32_t width = sf_nodes_per_item(&job->contents);
+    if (item >= batch->items)
+        return;
+    for (uint32_t k = 0; job->contents.has_show_clk && k < width; k++) {
+        ((int64_t *)(batch->place + job->place.shows_at))[item * width + k] = 1;
+        ((int64_t *)(batch->place + job->place.clicks_at))[item * width + k] = 1;
+    }
+    if (!job->contents.has_labels)
+        return;
+    const struct sf_pair pair = ((const struct sf_pair *)batch->place)[item];
+    ((int64_t *)(batch->place + job->place.labels_at))[item] = sf_labels_from(
+        job, (uint32_t)pair.centre)[sf_type_of_node(&job->rules.graph, (uint32_t)pair.context)];
+}
+
+SF_SHARED uint64_t sf_most_listed(const struct sf_walk_job *job)
+{
+    return sf_listed_nodes(&job->contents, job->place.most_items);
+}
+
+/* NULL past the last. */
+SF_SHARED uint64_t *sf_listed_node(const struct sf_walk_job *job, const struct sf_walk_batch *batch,
+                                   uint64_t number)
+{
+    uint64_t in_items = (uint64_t)batch->items * sf_nodes_per_item(&job->contents);
+    if (number >= sf_listed_nodes(&job->contents, batch->items))
+        return NULL;
+    return number < in_items
+               ? (uint64_t *)batch->place + number
+               : (uint64_t *)(batch->place + job->place.negatives_at) + number - in_items;
+}
+
+SF_SHARED const uint64_t *sf_feature_starts(const struct sf_walk_job *job, uint64_t node)
+{
+    return job->rules.graph.feature_starts + node * job->contents.feature_slots;
+}
+
+/* For the most nodes that each batch can list, as are the next two. */
+SF_BATCH_STEP(sf_count_features, i)
+{
+    uint64_t most = sf_most_listed(job);
+    uint32_t slots = job->contents.feature_slots;
+    const uint64_t *node = sf_listed_node(job, &work->batches[i / most], i % most);
+    const uint64_t *starts = node ? sf_feature_starts(job, *node) : NULL;
+    for (uint32_t slot = 0; slot < slots; slot++)
+        work->values_before[(i / most * slots + slot) * most + i % most] =
+            starts ? starts[slot + 1] - starts[slot] : 0;
+}
+
+/* Once `values_before` has been summed. */
+SF_BATCH_STEP(sf_place_features, i)
+{
+    uint64_t most = sf_most_listed(job);
+    uint64_t number = i % most;
+    uint32_t slots = job->contents.feature_slots;
+    const struct sf_walk_batch *batch = &work->batches[i / most];
+    const uint64_t *before = work->values_before + i / most * slots * most;
+    uint64_t listed = sf_listed_nodes(&job->contents, batch->items);
+    int32_t *offsets = (int32_t *)(batch->place + job->place.offsets_at);
+    int32_t *slot_offsets = (int32_t *)(batch->place + job->place.slot_offsets_at);
+    for (uint32_t slot = 0; number == 0 && slot <= slots; slot++) {
+        sf_totals_of(job, i / most)[1 + slot] = before[slot * most] - before[0];
+        if (slot < slots)
+            slot_offsets[slot * (listed + 1)] = 0;
+    }
+    const uint64_t *node = sf_listed_node(job, batch, number);
+    if (!node || before[slots * most] - before[0] > job->place.most_values)
+        return;
+    const uint64_t *starts = sf_feature_starts(job, *node);
+    for (uint32_t slot = 0; slot < slots; slot++) {
+        uint64_t at = before[slot * most + number] - before[0];
+        for (uint64_t value = starts[slot]; value < starts[slot + 1]; value++)
+            ((uint64_t *)(batch->place + job->place.values_at))[at++] =
+                job->rules.graph.feature_values[value];
+        offsets[slot * listed + number + 1] = (int32_t)at;
+        slot_offsets[slot * (listed + 1) + number + 1] =
+            (int32_t)(at + before[0] - before[slot * most]);
+    }
+}
+
+SF_BATCH_STEP(sf_restore_ids, i)
+{
+    uint64_t most = sf_most_listed(job);
+    uint64_t *node = sf_listed_node(job, &work->batches[i / most], i % most);
+    if (node)
+        *node = job->rules.graph.ids[*node];
+}
+
+#define SF_WALK_BATCH_STEPS(STEP)                                                                  \
+    STEP(sf_open_batches)                                                                          \
+    STEP(sf_count_pairs)                                                                           \
+    STEP(sf_measure_batches)                                                                       \
+    STEP(sf_place_walks)                                                                           \
+    STEP(sf_place_pairs)                                                                           \
+    STEP(sf_draw_negatives)                                                                        \
+    STEP(sf_label_items)                                                                           \
+    STEP(sf_count_features)                                                                        \
+    STEP(sf_place_features)                                                                        \
+    STEP(sf_restore_ids)
+
+#endif

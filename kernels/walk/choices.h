@@ -1,0 +1,95 @@
+/* The rarer ways to choose among a node's edges: first hops that differ, and node2vec's last
+ * resort. */
+#ifndef SF_KERNELS_WALK_CHOICES_H
+#define SF_KERNELS_WALK_CHOICES_H
+
+#include "kernels/transform/steps.h"
+#include "kernels/walk/draws.h"
+#include "kernels/walk/rules.h"
+
+/* An edge's place in a race, at a speed of its weight. Finishers in order are a weighted sample. */
+SF_SHARED uint64_t sf_finishing_time(uint64_t key, uint32_t start, uint32_t edge, float weight)
+{
+    float chance =
+        ((float)sf_draw(key, SF_DRAW_FIRST_HOPS, start, edge).v[0] + 1) * 0x1.fffffep-33F;
+    double time = -(double)sf_float_of(sf_log1p(-chance)) / weight;
+    uint64_t bits;
+    memcpy(&bits, &time, sizeof bits);
+    return weight > 0 ? bits >> 32 << 32 | edge : UINT64_MAX;
+}
+
+/* Selection with no memory: each pass ranks one edge, and finds a candidate on either side of it.
+ */
+SF_SHARED_RARE uint32_t sf_nth_weighted_edge(const float *weights, uint32_t count, uint64_t key,
+                                             uint32_t start, uint32_t rank)
+{
+    uint64_t low = 0;
+    uint64_t high = UINT64_MAX;
+    for (uint64_t pivot = sf_finishing_time(key, start, 0, weights[0]);;) {
+        uint32_t earlier = 0;
+        uint64_t below = UINT64_MAX;
+        uint64_t above = UINT64_MAX;
+        for (uint32_t edge = 0; edge < count; edge++) {
+            uint64_t time = sf_finishing_time(key, start, edge, weights[edge]);
+            earlier += time < pivot;
+            below = time >= low && time < pivot ? time : below;
+            above = time > pivot && time < high ? time : above;
+        }
+        if (earlier == rank)
+            return (uint32_t)pivot;
+        low = earlier < rank ? pivot + 1 : low;
+        high = earlier < rank ? high : pivot;
+        pivot = earlier < rank ? above : below;
+    }
+}
+
+/* The turn makes each rank exactly uniform, which a network on so few cells is not. */
+SF_SHARED_RARE uint32_t sf_nth_uniform_edge(uint32_t count, uint64_t key, uint32_t start,
+                                            uint32_t rank)
+{
+    struct sf_permutation order = sf_draw_permutation(key, SF_DRAW_FIRST_HOPS, start, count);
+    uint64_t turn = sf_wide_word(sf_draw(key, SF_DRAW_FIRST_HOPS, start, SF_PERMUTATION_ROUNDS));
+    return (uint32_t)((sf_permute(&order, rank) + sf_share_of(turn, count)) % count);
+}
+
+SF_SHARED bool sf_has_edge(const struct sf_topology *graph, uint32_t source, uint32_t target)
+{
+    struct sf_node_type type = graph->node_types[sf_type_of_node(graph, source)];
+    for (uint32_t rank = 0; rank < type.rows_per_node; rank++) {
+        struct sf_edge_run run = sf_edges_of_rows(graph, sf_first_row_of(type, source) + rank, 1);
+        const uint32_t *targets = graph->targets + run.first;
+        if (run.count && targets[sf_find_run(targets, run.count, target)] == target)
+            return true;
+    }
+    return false;
+}
+
+SF_SHARED uint64_t sf_chance_of_step(const struct sf_walk_rules *rules, uint32_t before,
+                                     uint32_t target)
+{
+    return target == before                             ? rules->bias.back
+           : sf_has_edge(&rules->graph, before, target) ? rules->bias.beside
+                                                        : rules->bias.away;
+}
+
+/* By weighing every edge, at least one of which has a weight. `share` is from 0 to below 1. */
+SF_SHARED_RARE uint32_t sf_biased_edge(const struct sf_walk_rules *rules, struct sf_edge_run edges,
+                                       uint32_t before, double share)
+{
+    const struct sf_topology *graph = &rules->graph;
+    double goal = INFINITY;
+    uint32_t chosen = 0;
+    for (int pass = 0; pass < 2; pass++) {
+        double sum = 0;
+        for (uint32_t i = 0; i < edges.count && sum <= goal; i++) {
+            double weight = rules->is_weighted ? graph->weights[edges.first + i] : 1;
+            sum +=
+                weight * (double)sf_chance_of_step(rules, before, graph->targets[edges.first + i]);
+            chosen = weight > 0 ? i : chosen;
+        }
+        goal = sum * share;
+    }
+    return chosen;
+}
+
+#endif

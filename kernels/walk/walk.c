@@ -1,0 +1,177 @@
+#include "kernels/walk/walk.h"
+
+#include "kernels/arrays/arrays.h"
+#include "kernels/gather/gather.h"
+#include "kernels/walk/batch_steps.h"
+
+SF_WALK_TABLE_STEPS(SF_EACH_DEFINE)
+SF_WALK_BATCH_STEPS(SF_EACH_DEFINE)
+
+/* Gives the offset of the next `bytes`. */
+static uint64_t set_aside(uint64_t *used, uint64_t bytes)
+{
+    uint64_t at = *used;
+    *used += sf_round_up(bytes, SF_TENSOR_ALIGNMENT);
+    return at;
+}
+
+struct sf_walk_place sf_walk_place_for(const struct sf_walk_contents *contents, uint32_t walks,
+                                       uint64_t most_items, uint64_t most_values)
+{
+    struct sf_walk_place place = { .most_items = most_items, .most_values = most_values };
+    uint64_t item_bytes = 8 * most_items * sf_nodes_per_item(contents);
+    uint64_t listed = sf_listed_nodes(contents, most_items);
+    uint64_t *used = &place.bytes;
+    set_aside(used, item_bytes);
+    place.walk_offsets_at =
+        set_aside(used, contents->output == SF_OUTPUT_WALKS ? 4 * ((uint64_t)walks + 1) : 0);
+    place.negatives_at = set_aside(used, 8 * most_items * contents->negatives);
+    place.labels_at = set_aside(used, contents->has_labels ? 8 * most_items : 0);
+    place.shows_at = set_aside(used, contents->has_show_clk ? item_bytes : 0);
+    place.clicks_at = set_aside(used, contents->has_show_clk ? item_bytes : 0);
+    place.offsets_at = set_aside(used, 4 * (contents->feature_slots * listed + 1));
+    place.slot_offsets_at = set_aside(used, 4 * (listed + 1) * contents->feature_slots);
+    place.values_at = set_aside(used, 8 * most_values);
+    return place;
+}
+
+void sf_walk_choose_epoch(struct sf_walk_job *job, uint64_t seed, uint64_t epoch, bool shuffles,
+                          uint64_t epoch_walks)
+{
+    job->key = sf_wide_word(sf_draw(seed, SF_DRAW_EPOCH_KEY, epoch, 0));
+    job->order = sf_draw_permutation(job->key, SF_DRAW_WALK_ORDER, 0, shuffles ? epoch_walks : 0);
+}
+
+/* How many of each thing a job has. */
+struct counts {
+    uint64_t batches;
+    uint64_t places; /* in walks */
+    uint64_t items;  /* that are summed: walks or centres; 0 where walks go straight to batches */
+    uint64_t listed;
+    uint64_t features;
+};
+
+static struct counts counts_of(const struct sf_walk_job *job)
+{
+    struct counts counts = { .batches = sf_walk_batches(job),
+                             .places = (uint64_t)job->walks * job->rules.walk_len };
+    counts.items = job->contents.output == SF_OUTPUT_PAIRS ? counts.places
+                   : job->rules.may_end_early              ? job->walks
+                                                           : 0;
+    counts.listed = counts.batches * sf_most_listed(job);
+    counts.features = counts.listed * job->contents.feature_slots;
+    return counts;
+}
+
+/* NULL for none. */
+static void *carve(void *memory, uint64_t *used, uint64_t bytes)
+{
+    uint64_t at = set_aside(used, bytes);
+    return memory && bytes ? (uint8_t *)memory + at : NULL;
+}
+
+/* Returns the bytes used. Without `memory`, that is all that it does. */
+static uint64_t lay_out(const struct sf_device *device, struct sf_walk_work *work, void *memory,
+                        void **sum_scratch)
+{
+    const struct sf_walk_job *job = &work->job;
+    struct counts counts = counts_of(job);
+    uint64_t kept_walks = counts.items ? job->walks : 0;
+    uint64_t used = 0;
+    work->batches = carve(memory, &used, counts.batches * sizeof *work->batches);
+    work->run_starts = carve(memory, &used, job->run_count * sizeof *work->run_starts);
+    work->run_positions = carve(memory, &used, job->run_count * sizeof *work->run_positions);
+    work->nodes = carve(memory, &used, kept_walks * job->rules.walk_len * sizeof *work->nodes);
+    work->lengths = carve(memory, &used, kept_walks * sizeof *work->lengths);
+    work->numbers = carve(memory, &used, kept_walks * sizeof *work->numbers);
+    work->items_before = carve(memory, &used, (counts.items + 1) * sizeof *work->items_before);
+    work->values_before = carve(memory, &used, (counts.features + 1) * sizeof *work->values_before);
+    *sum_scratch =
+        carve(memory, &used,
+              sf_array_sum_scratch_bytes(device, sf_max(counts.items, counts.features) + 1));
+    return used;
+}
+
+size_t sf_walk_scratch_bytes(const struct sf_device *device, const struct sf_walk_job *job)
+{
+    void *sum_scratch;
+    return lay_out(device, &(struct sf_walk_work){ .job = *job }, NULL, &sum_scratch);
+}
+
+/* The first failure makes the later calls do nothing. */
+struct run {
+    struct sf_device *device;
+    struct sf_stream *stream;
+    struct sf_walk_work work;
+    void *sum_scratch;
+    struct sf_error *err;
+    int rc;
+};
+
+#define RUN_STEP(run, name, count)                                                                 \
+    ((run)->rc = (run)->rc < 0 ? (run)->rc                                                         \
+                               : name((run)->device, (run)->stream, &(struct name){ (run)->work }, \
+                                      count, (run)->err))
+
+static void sum(struct run *run, uint64_t *values, uint64_t count)
+{
+    if (run->rc == 0)
+        run->rc =
+            sf_array_sum(run->device, run->stream, values, count + 1, run->sum_scratch, run->err);
+}
+
+static void take_walks(struct run *run)
+{
+#if SF_WITH_CUDA
+    if (run->rc == 0 && run->device->gpu)
+        run->rc = sf_take_walks_cuda(run->device, run->stream, &run->work, run->err);
+#endif
+    if (!run->device->gpu)
+        sf_take_walks_cpu(run->device, &run->work);
+}
+
+static void place_items(struct run *run, struct counts counts)
+{
+    bool has_pairs = run->work.job.contents.output == SF_OUTPUT_PAIRS;
+    if (has_pairs)
+        RUN_STEP(run, sf_count_pairs, counts.places);
+    sum(run, run->work.items_before, counts.items);
+    RUN_STEP(run, sf_measure_batches, counts.batches);
+    if (has_pairs)
+        RUN_STEP(run, sf_place_pairs, counts.places);
+    else
+        RUN_STEP(run, sf_place_walks, counts.places);
+}
+
+static void add_features(struct run *run, struct counts counts)
+{
+    RUN_STEP(run, sf_count_features, counts.listed);
+    sum(run, run->work.values_before, counts.features);
+    RUN_STEP(run, sf_place_features, counts.listed);
+}
+
+int sf_make_walks(struct sf_device *device, struct sf_stream *stream, const struct sf_walk_job *job,
+                  void *scratch, struct sf_error *err)
+{
+    const struct sf_walk_contents *contents = &job->contents;
+    struct counts counts = counts_of(job);
+    uint64_t most_items = counts.batches * job->place.most_items;
+    struct run run = { .device = device, .stream = stream, .work.job = *job, .err = err };
+    lay_out(device, &run.work, scratch, &run.sum_scratch);
+    run.work.sum_ends[0] = run.work.items_before + counts.items;
+    run.work.sum_ends[1] = run.work.values_before + counts.features;
+
+    RUN_STEP(&run, sf_open_batches, sf_max(counts.batches, job->run_count));
+    take_walks(&run);
+    if (counts.items)
+        place_items(&run, counts);
+    if (contents->negatives)
+        RUN_STEP(&run, sf_draw_negatives, most_items * contents->negatives);
+    if (contents->has_labels || contents->has_show_clk)
+        RUN_STEP(&run, sf_label_items, most_items);
+    if (contents->feature_slots)
+        add_features(&run, counts);
+    if (contents->has_original_ids)
+        RUN_STEP(&run, sf_restore_ids, counts.listed);
+    return run.rc;
+}

@@ -1,0 +1,31 @@
+/* Tables that are worked out from a graph, and shared by all who need the same. Any thread may. */
+#ifndef SF_PRODUCER_GRAPH_DERIVED_H
+#define SF_PRODUCER_GRAPH_DERIVED_H
+
+#include "producer/graph/graph.h"
+
+struct sf_derived {
+    struct sf_graph_table table;
+    uint64_t finding; /* whatever its maker wants to remember */
+    uint64_t key;
+    atomic_uint users;
+    struct sf_derived *older;
+};
+
+struct sf_derivation {
+    uint64_t key; /* of all that the table depends on */
+    uint64_t bytes;
+    bool is_essential; /* as for sf_graph_table_alloc() */
+    int (*make)(void *context, struct sf_derived *derived, struct sf_error *err);
+    void *context;
+};
+
+int sf_derived_obtain(struct sf_graph *graph, const struct sf_derivation *derivation,
+                      struct sf_derived **out, struct sf_error *err);
+/* The last few stay for later users, until their memory is needed. Never waits. */
+void sf_derived_release(struct sf_derived *derived);
+
+/* For a graph that is being freed. */
+void sf_derived_free_all(struct sf_graph *graph);
+
+#endif

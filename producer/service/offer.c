@@ -1,0 +1,163 @@
+#include "producer/service/offer.h"
+
+#include "producer/graph/summary.h"
+#include "producer/parquet/dataset.h"
+#include "producer/service/hello.h"
+#include "producer/slots/feed.h"
+#include "producer/slots/live.h"
+#include "producer/walks/feed.h"
+
+static int resume(const struct sf_hello *hello, struct sf_plan *plan, struct sf_error *err)
+{
+    return hello->flags & SF_HELLO_HAS_POSITION ? sf_plan_resume(plan, &hello->position, err) : 0;
+}
+
+static int plan_slots(const struct sf_request *request, const struct sf_source *source,
+                      struct sf_plan *plan, struct sf_error *err)
+{
+    const struct sf_pipeline_config *pipeline = request->pipeline;
+    *plan = sf_hello_plan(request->hello, pipeline, source->identity);
+    struct sf_identity *identity = &plan->start.identity;
+    identity->seed = identity->shuffle ? identity->seed : 0;
+    identity->shuffle_window = identity->shuffle ? pipeline->shuffle_window : 0;
+    /* Even in file order, a position counts in chunks and ranks take turns by them. */
+    identity->chunk_size = pipeline->chunk_size;
+    plan->order = sf_order_of(source->live ? source->data_bytes / source->chunk_size + 1
+                                           : source->chunk_count,
+                              identity->shuffle, pipeline->shuffle_window, identity->seed,
+                              source->parquet ? source->parquet->lanes : 0);
+    plan->is_sifted = source->sieve.to != 0;
+    plan->max_bad_records = pipeline->max_bad_records;
+    plan->is_live = source->live != NULL;
+    plan->is_stream = source->files->file.is_stream;
+    plan->max_wait_ms = pipeline->max_wait_ms;
+    if (identity->shuffle && plan->order.windows > UINT32_MAX)
+        return sf_fail(err, -EINVAL,
+                       "too many chunks to shuffle; raise chunk_size or shuffle_window");
+    return resume(request->hello, plan, err);
+}
+
+static int open_slots(const struct sf_request *request, struct sf_offer *offer,
+                      struct sf_error *err)
+{
+    const struct sf_hello *hello = request->hello;
+    struct sf_plan *plan = &offer->plan;
+    struct sf_index_means means = request->means;
+    means.backlog_memory =
+        sf_hello_need_to_seek(hello, request->pipeline) ? 0 : means.backlog_memory;
+    int rc = sf_hello_check_stream(hello, request->pipeline, err);
+    if (rc == 0)
+        rc = sf_library_open(request->library, request->pipeline, &means, &offer->source, err);
+    if (rc == 0)
+        rc = plan_slots(request, offer->source, plan, err);
+    if (rc < 0)
+        return rc;
+    bool describes = hello->flags & SF_HELLO_DESCRIBE;
+    bool needs_index = describes ? hello->flags & SF_HELLO_COUNT
+                                 : sf_plan_needs_index(plan, plan->start.progress.epoch);
+    if (needs_index && (rc = sf_index_ensure(offer->source, &means, err)) == 0)
+        rc = sf_plan_use_index(plan, offer->source->chunk_rows, err);
+    if (rc == 0 && offer->source->live && !describes)
+        rc = sf_live_begin(offer->source->live, means.cancelled, err);
+    return rc;
+}
+
+static int open_walks(const struct sf_request *request, struct sf_offer *offer,
+                      struct sf_error *err)
+{
+    int rc =
+        sf_walker_open(request->pipeline, &request->device, &request->means, &offer->walker, err);
+    if (rc < 0)
+        return rc;
+    offer->plan = sf_hello_plan(request->hello, request->pipeline, offer->walker->identity);
+    rc = resume(request->hello, &offer->plan, err);
+    return rc < 0 ? rc : sf_plan_deal(&offer->plan, offer->walker->epoch_walks, 0, err);
+}
+
+int sf_offer_open(const struct sf_request *request, struct sf_offer *offer, struct sf_error *err)
+{
+    *offer = (struct sf_offer){ 0 };
+    return (request->pipeline->kind == SF_KIND_SLOTS ? open_slots : open_walks)(request, offer,
+                                                                                err);
+}
+
+void sf_offer_close(struct sf_offer *offer)
+{
+    sf_plan_free(&offer->plan);
+    sf_source_release(offer->source);
+    sf_walker_close(offer->walker);
+}
+
+const struct sf_catalogue *sf_offer_catalogue(const struct sf_offer *offer)
+{
+    return offer->source ? &offer->source->schema.catalogue : &offer->walker->catalogue;
+}
+
+struct sf_welcome sf_offer_welcome(const struct sf_offer *offer)
+{
+    const struct sf_plan *plan = &offer->plan;
+    struct sf_welcome welcome = {
+        .batch_size = plan->start.batch_size,
+        .is_live = plan->is_live,
+        .input_bytes = offer->source ? offer->source->bytes : offer->walker->graph->input_bytes,
+        .start = plan->start,
+    };
+    if (plan->is_dealt) {
+        welcome.batches = plan->later_deal.steps;
+        welcome.rows = sf_deal_taken(&plan->later_deal, plan->rank, plan->later_deal.steps);
+    }
+    return welcome;
+}
+
+static int describe_pipeline(const struct sf_request *request, struct sf_message *message, int *fds,
+                             struct sf_error *err)
+{
+    struct sf_offer offer;
+    int rc = sf_offer_open(request, &offer, err);
+    if (rc == 0) {
+        message->welcome = sf_offer_welcome(&offer);
+        rc = sf_catalogue_seal(sf_offer_catalogue(&offer), fds, err);
+    }
+    sf_offer_close(&offer);
+    return rc;
+}
+
+static int describe_graph(const struct sf_request *request, int *fds, struct sf_error *err)
+{
+    const struct sf_graph_config *config = request->pipeline->graph;
+    if (!config)
+        return sf_fail(err, -EINVAL, "pipeline %s has no graph", request->pipeline->name);
+    struct sf_graph *graph = NULL;
+    int rc = sf_graph_open(config, &request->device, &request->means, &graph, err);
+    if (rc == 0)
+        rc = sf_graph_seal_summary(graph, config->gives_original_ids, &fds[0], err);
+    if (rc == 0)
+        rc = sf_graph_seal_ids(graph, &fds[1], err);
+    sf_graph_release(graph);
+    return rc;
+}
+
+int sf_offer_describe(const struct sf_request *request, const struct sf_client *client,
+                      struct sf_error *err)
+{
+    bool of_graph = request->hello->flags & SF_HELLO_GRAPH;
+    struct sf_message message = { .kind = of_graph ? SF_MESSAGE_GRAPH : SF_MESSAGE_DESCRIPTION };
+    int fds[SF_MESSAGE_MAX_FDS] = { -1, -1, -1 };
+    int rc = of_graph ? describe_graph(request, fds, err)
+                      : describe_pipeline(request, &message, fds, err);
+    if (rc == 0)
+        rc = sf_message_send(client->socket, &message, fds, err);
+    sf_message_close_fds(&message, fds);
+    return rc;
+}
+
+int sf_offer_start_feed(struct sf_offer *offer, struct sf_workspace *workspace,
+                        struct sf_outlet *outlet, int doorbell, struct sf_feed **out,
+                        struct sf_error *err)
+{
+    const struct sf_feed common = { .workspace = workspace,
+                                    .plan = &offer->plan,
+                                    .outlet = outlet };
+    return offer->source ? sf_slot_feed_create(common, offer->source, doorbell, out, err)
+                         : sf_walk_feed_create(common, offer->walker, out, err);
+}
