@@ -9,8 +9,8 @@
 #include "producer/slots/fingerprint.h"
 
 enum table_kind { EDGE_TABLES, STARTS, LOTTERY };
-/* With fewer, most degrees would have to be looked up anyway. */
-enum { FEWEST_DEGREE_BITS = 4 };
+/* With fewer, most degrees would be looked up anyway. Larger ones are few, and stay in a cache. */
+enum { FEWEST_DEGREE_BITS = 4, MOST_DEGREE_BITS = 16 };
 
 struct making {
     struct sf_walker *walker;
@@ -130,7 +130,7 @@ static int add_edge_tables(struct making *making, struct sf_error *err)
     uint64_t spare_bits = sf_excess(64, node_bits + bits_for(rules->graph.edge_count));
     if (rules->walk_len > 1 && spare_bits >= FEWEST_DEGREE_BITS) {
         rules->node_bits = (uint8_t)node_bits;
-        rules->degree_bits = (uint8_t)sf_min(spare_bits, 32);
+        rules->degree_bits = (uint8_t)sf_min(spare_bits, MOST_DEGREE_BITS);
         int rc = obtain_edge_tables(making, err);
         if (rc != -ENOMEM)
             return rc;
