@@ -43,13 +43,25 @@ SF_SHARED_RARE uint32_t sf_nth_weighted_edge(const float *weights, uint32_t coun
     }
 }
 
-/* The turn makes each rank exactly uniform, which a network on so few cells is not. */
-SF_SHARED_RARE uint32_t sf_nth_uniform_edge(uint32_t count, uint64_t key, uint32_t start,
-                                            uint32_t rank)
+/*
+ * Fisher and Yates's shuffle, traced back from one place. That costs a draw for each earlier place,
+ * so where many are wanted a Feistel network stands in, which is uneven only on few cells.
+ */
+SF_SHARED_RARE uint32_t sf_nth_uniform_edge(uint32_t count, uint32_t wanted, uint64_t key,
+                                            uint32_t start, uint32_t rank)
 {
-    struct sf_permutation order = sf_draw_permutation(key, SF_DRAW_FIRST_HOPS, start, count);
-    uint64_t turn = sf_wide_word(sf_draw(key, SF_DRAW_FIRST_HOPS, start, SF_PERMUTATION_ROUNDS));
-    return (uint32_t)((sf_permute(&order, rank) + sf_share_of(turn, count)) % count);
+    enum { MOST_TRACED = 1024 };
+    if (sf_min(count, wanted) > MOST_TRACED) {
+        struct sf_permutation order = sf_draw_permutation(key, SF_DRAW_FIRST_HOPS, start, count);
+        return sf_permute(&order, rank);
+    }
+    uint32_t edge = rank;
+    for (uint32_t place = rank + 1; place-- > 0;) {
+        uint64_t word = sf_wide_word(sf_draw(key, SF_DRAW_FIRST_HOPS, start, place));
+        uint32_t swapped = place + (uint32_t)sf_share_of(word, count - place);
+        edge = edge == place ? swapped : edge == swapped ? place : edge;
+    }
+    return edge;
 }
 
 SF_SHARED bool sf_has_edge(const struct sf_topology *graph, uint32_t source, uint32_t target)

@@ -45,7 +45,8 @@ SF_SHARED void sf_walk_begin(const struct sf_walk_rules *rules, bool is_simple, 
     uint32_t rank = (uint32_t)(number - rules->walks_before[start]);
     walk->aim = rules->is_weighted ? sf_nth_weighted_edge(rules->graph.weights + walk->edges.first,
                                                           walk->edges.count, key, start, rank)
-                                   : sf_nth_uniform_edge(walk->edges.count, key, start, rank);
+                                   : sf_nth_uniform_edge(walk->edges.count, rules->walks_per_node,
+                                                         key, start, rank);
 }
 
 /* False at a dead end. */
