@@ -9,8 +9,10 @@
 #include "cli/guess/parquet.h"
 #include "cli/trainer.h"
 #include "producer/config/text.h"
+#include "producer/graph/inputs.h"
 
 struct init {
+    const char *kind; /* NULL unless it was asked for */
     struct sf_file_list files;
     struct sf_guess_sources sources;
     struct sf_sample sample;
@@ -119,6 +121,18 @@ static int guess_text(struct init *init, struct sf_error *err)
     return 0;
 }
 
+/* Returns 1 if the files are a graph's. */
+static int guess_graph(struct init *init, bool are_all_records, struct sf_error *err)
+{
+    struct sf_graph_guess guess;
+    int rc = sf_guess_graph(&init->files, are_all_records ? &init->sources.entries : NULL,
+                            init->kind != NULL, &guess, err);
+    if (rc == 1 && sf_graph_guess_to_ini(&guess, &init->ini, err) < 0)
+        rc = err->code;
+    sf_graph_guess_free(&guess);
+    return rc;
+}
+
 static int guess_ini(struct init *init, const char *const *operands, struct sf_error *err)
 {
     int rc = find_files(init, operands, err);
@@ -127,6 +141,9 @@ static int guess_ini(struct init *init, const char *const *operands, struct sf_e
     bool are_all_records = set_others_aside(init);
     if (init->files.count == 0)
         return sf_fail(err, -EINVAL, "these files only describe data; give init the records too");
+    bool may_be_graph = init->kind ? strcmp(init->kind, "walks") == 0 : !init->sources.feed_desc;
+    if (may_be_graph && (rc = guess_graph(init, are_all_records, err)) != 0)
+        return rc;
     init->guess = calloc(1, sizeof *init->guess);
     if (!init->guess)
         return sf_fail_memory(err);
@@ -163,7 +180,29 @@ static int try_and_print(const char *path, const char *ini, struct sf_error *err
     return 0;
 }
 
-static int save_and_try(const char *ini, struct sf_error *err)
+/* Loading a graph may take long, so only each file's first lines are tried. */
+static int print_and_try_graph(const char *path, const char *ini, struct sf_error *err)
+{
+    static const atomic_bool never;
+    struct sf_config config = { 0 };
+    struct sf_graph_listing listing = { 0 };
+    struct sf_graph_inputs inputs = { 0 };
+    int rc = sf_config_load(path, &config, err);
+    const struct sf_index_means means = { config.cache, config.threads, &never,
+                                          .may_take_long = true };
+    if (rc == 0)
+        rc = sf_graph_list(config.graphs, &listing, err);
+    if (rc == 0)
+        fputs(ini, stdout);
+    if (rc == 0 && (rc = sf_graph_inputs_open(config.graphs, &listing, &means, &inputs, err)) < 0)
+        sf_error_set(err, rc, "the guess needs correcting: %s", err->message);
+    sf_graph_inputs_close(&inputs);
+    sf_graph_listing_free(&listing);
+    sf_config_free(&config);
+    return rc;
+}
+
+static int save_and_try(const char *ini, bool is_graph, struct sf_error *err)
 {
     const char *folder = getenv("TMPDIR");
     char *path = sf_path_from(folder && *folder ? folder : P_tmpdir, "slotfeed-init-XXXXXX");
@@ -171,6 +210,7 @@ static int save_and_try(const char *ini, struct sf_error *err)
         return sf_fail_memory(err);
     int fd = mkstemp(path);
     int rc = fd < 0 || dprintf(fd, "%s", ini) < 0 ? sf_fail_errno(err, "cannot write %s", path)
+             : is_graph                           ? print_and_try_graph(path, ini, err)
                                                   : try_and_print(path, ini, err);
     if (fd >= 0) {
         close(fd);
@@ -185,14 +225,20 @@ static int run_init(int argc, char **argv)
     const char **operands = calloc((size_t)argc + SF_MAX_OPERANDS, sizeof *operands);
     if (!operands)
         return sf_finish(-ENOMEM, "out of host memory");
-    const struct sf_syntax syntax = { .command = &sf_init_command, .most_operands = argc };
-    sf_parse_arguments(&syntax, argc, argv, operands);
-
     struct init init = { 0 };
+    const struct sf_option options[] = {
+        { "kind", "KIND", "slots, or walks for a graph, instead of a guess", .text = &init.kind },
+        { 0 },
+    };
+    const struct sf_syntax syntax = { &sf_init_command, options, .most_operands = argc };
+    sf_parse_arguments(&syntax, argc, argv, operands);
+    if (init.kind && strcmp(init.kind, "slots") != 0 && strcmp(init.kind, "walks") != 0)
+        sf_exit_with_usage(&sf_init_command, "--kind takes slots or walks, not '%s'", init.kind);
+
     struct sf_error err;
     int rc = guess_ini(&init, operands, &err);
-    if (rc == 0)
-        rc = save_and_try(init.ini, &err);
+    if (rc >= 0)
+        rc = save_and_try(init.ini, rc == 1, &err);
     free(init.ini);
     free(init.guess);
     sf_sample_free(&init.sample);
@@ -208,6 +254,7 @@ const struct sf_command sf_init_command = {
     .operands = "FILE...",
     .summary = "Print a configuration that reads these files",
     .details = "Guesses the format, the slots' types and the label from a sample. A FILE may be a\n"
-               "folder, a glob, or Paddle's description of the slots. Save the output anywhere.",
+               "folder, a glob, Paddle's description of the slots, or a graph's edges or nodes.\n"
+               "Save the output anywhere.",
     .run = run_init,
 };

@@ -14,6 +14,7 @@
 /* A list's text is gathered first, since quotes inside it decide how the line is written. */
 struct writer {
     FILE *out;
+    size_t bytes;
     FILE *list;
     char *list_text;
     size_t list_bytes;
@@ -182,16 +183,68 @@ static void write_ini(struct writer *writer, const struct sf_guess *guess,
     fputs("\n; batch_size = 1024\n; shuffle = yes\n", out);
 }
 
+static bool start_writing(struct writer *writer, char **out)
+{
+    *writer = (struct writer){ 0 };
+    writer->out = open_memstream(out, &writer->bytes);
+    writer->list = open_memstream(&writer->list_text, &writer->list_bytes);
+    return writer->out && writer->list;
+}
+
+static int end_writing(struct writer *writer, struct sf_error *err)
+{
+    writer->has_failed |= !writer->list || fclose(writer->list) != 0;
+    writer->has_failed |= !writer->out || fclose(writer->out) != 0;
+    free(writer->list_text);
+    return writer->has_failed ? sf_fail_memory(err) : 0;
+}
+
 int sf_guess_to_ini(const struct sf_guess *guess, const struct sf_sample *sample,
                     const struct sf_guess_sources *sources, char **out, struct sf_error *err)
 {
-    size_t bytes;
-    struct writer writer = { .out = open_memstream(out, &bytes) };
-    writer.list = open_memstream(&writer.list_text, &writer.list_bytes);
-    if (writer.out && writer.list)
+    struct writer writer;
+    if (start_writing(&writer, out))
         write_ini(&writer, guess, sample, sources);
-    writer.has_failed |= !writer.list || fclose(writer.list) != 0;
-    writer.has_failed |= !writer.out || fclose(writer.out) != 0;
-    free(writer.list_text);
-    return writer.has_failed ? sf_fail_memory(err) : 0;
+    return end_writing(&writer, err);
+}
+
+static void write_items(struct writer *writer, const char *key, const struct sf_items *items,
+                        const char *gap)
+{
+    for (size_t i = 0; i < items->count; i++)
+        add_item(writer, items->each[i], gap);
+    end_list(writer, key);
+}
+
+static void write_graph(struct writer *writer, const struct sf_graph_guess *guess)
+{
+    FILE *out = writer->out;
+    fputs("; Guessed by `slotfeed init`. If these are no graph, run it with `--kind slots`.\n"
+          "; `slotfeed check` on this file reads it all, and counts nodes and edges.\n\n"
+          "[graph.main]\n",
+          out);
+    if (!guess->has_types)
+        fputs("; All nodes are of one type. Where each column has its own ids, as users and items\n"
+              "; may, put a type before each file: user2item:FILE\n",
+              out);
+    write_items(writer, "edges", &guess->edges, CONTINUED);
+    if (guess->is_adjacency)
+        fputs("format = adjacency\n", out);
+    fprintf(out, "; Whether walks may also go against an edge.\nsymmetric = %s\n",
+            guess->is_symmetric ? "yes" : "no");
+    write_items(writer, "nodes", &guess->nodes, CONTINUED);
+    write_items(writer, "node_slots", &guess->slots, " ");
+    for (size_t i = 0; i < guess->left_out.count; i++)
+        fprintf(out, "; Left out: %s\n",
+                sf_excerpt(guess->left_out.each[i], strlen(guess->left_out.each[i])).text);
+    fputs("\n[pipeline.train]\nkind = walks\ngraph = main\n; batch_size = 1024\n; shuffle = yes\n",
+          out);
+}
+
+int sf_graph_guess_to_ini(const struct sf_graph_guess *guess, char **out, struct sf_error *err)
+{
+    struct writer writer;
+    if (start_writing(&writer, out))
+        write_graph(&writer, guess);
+    return end_writing(&writer, err);
 }

@@ -95,6 +95,8 @@ SF_SHARED struct sf_keyed_token sf_resolve_token(const uint8_t *text, struct sf_
         return out;
     bool is_bare = index < dialect.leading && !dialect.has_label_list;
     out.column = is_bare ? index : continues_list ? 0 : SF_KEY_MALFORMED;
+    if (dialect.value_lists == SF_LISTS_ONLY && !is_bare && text[token.begin] == '"')
+        return out;
     if (dialect.value_lists && !is_bare)
         out.column = sf_resolve_bare_value(text, token, index, dialect);
     bool name_is_last = dialect.format == SF_FORMAT_VALUE_SLOT;

@@ -111,6 +111,11 @@ static int make_columns(const struct sf_graph_inputs *inputs,
                  ? make_keyed_columns(*pipeline, schema, layout, header, err)
                  : make_delimited_columns(pipeline, schema, is_adjacency ? whole_lines : *layout,
                                           spare, header, err);
+    /* Among plain numbers, 3.000 is likelier three thousand than three. */
+    for (uint32_t i = 0; rc == 0 && i < header->dialect.column_count; i++)
+        if (header->columns[i].slot <= SF_TARGET_SLOT &&
+            !layout->has_float_ids[header->columns[i].slot])
+            header->columns[i].flags &= (uint8_t)~SF_COLUMN_LOOSE;
     header->dialect.comments = (uint8_t)comments_of(inputs);
     if (rc == 0 && header->dialect.comments)
         header->columns[0].flags |= SF_COLUMN_NO_COMMENT;

@@ -4,13 +4,11 @@
 #include "kernels/parse/parse.h"
 #include "producer/graph/layout.h"
 
-#define SOURCE_NAMES "source src from head start origin subject"
-#define TARGET_NAMES "target tgt trg dst dest destination to tail end object"
 #define END_NAMES                                                                                  \
-    SOURCE_NAMES " " TARGET_NAMES                                                                  \
-                 " node1 node2 nodea nodeb id1 id2 user item user1 user2 uid iid "                 \
-                 "movie product paper author follower followee citing cited parent child node "    \
-                 "neighbor neighbors neighbour neighbours"
+    SF_SOURCE_NAMES " " SF_TARGET_NAMES                                                            \
+                    " node1 node2 nodea nodeb id1 id2 user item user1 user2 uid iid "              \
+                    "movie product paper author follower followee citing cited parent child node " \
+                    "neighbor neighbors neighbour neighbours"
 #define WEIGHT_NAMES "weight weights w edgeweight rating score value count"
 #define OTHER_NAMES "time timestamp ts t date datetime year type edgetype label relation rel key id"
 #define INDEX_NAMES "id index edge unnamed0"
@@ -32,7 +30,7 @@ bool sf_layout_has(const struct sf_graph_layout *layout, enum sf_edge_column rol
 static uint32_t find_name(const struct sf_cells *cells, const char *names)
 {
     uint32_t at = 0;
-    while (at < NONE && !sf_word_is_named(cells->at[at], names))
+    while (at < NONE && !sf_word_is_named(cells->each[at], names))
         at++;
     return at;
 }
@@ -41,15 +39,15 @@ static bool names_two_ends(const struct sf_cells *cells)
 {
     uint32_t count = 0;
     for (uint32_t i = 0; i < sf_min(cells->count, NONE); i++)
-        count += sf_word_is_named(cells->at[i], END_NAMES);
+        count += sf_word_is_named(cells->each[i], END_NAMES);
     return count >= 2;
 }
 
 static struct sf_cells cut_comment(const struct sf_sample_line *line, uint8_t separator)
 {
-    struct sf_word rest = line->whole;
-    while (rest.length && strchr("#% ", *rest.text))
-        rest = (struct sf_word){ rest.text + 1, rest.length - 1 };
+    struct sf_text rest = line->whole;
+    while (rest.length && strchr("#% ", *rest.at))
+        rest = (struct sf_text){ rest.at + 1, rest.length - 1 };
     return sf_cut_line(rest, separator);
 }
 
@@ -62,23 +60,23 @@ void sf_layout_begin(struct sf_graph_layout *layout, const struct sf_graph_sampl
     layout->line_bytes =
         sample->count ? (first[sample->count - 1].next - first->offset) / sample->count : 1;
     for (size_t i = sample->comment_count; !has_header && i-- > 0;) {
-        struct sf_word line = sample->comments[i].whole;
+        struct sf_text line = sample->comments[i].whole;
         struct sf_cells cells = sf_cut_line(line, layout->separator);
-        if (sf_find_comment((const uint8_t *)line.text, line.length, SF_COMMENTS_PLAIN) > 0 &&
+        if (sf_find_comment((const uint8_t *)line.at, line.length, SF_COMMENTS_PLAIN) > 0 &&
             (cells.count == layout->column_count || layout->is_keyed || !layout->column_count) &&
             !names_two_ends(&cells))
             layout->doubtful_begin = sample->comments[i].offset;
     }
 }
 
-static bool are_alike_but_for_digits(struct sf_word a, struct sf_word b)
+static bool are_alike_but_for_digits(struct sf_text a, struct sf_text b)
 {
     for (size_t i = 0, k = 0;; i++, k++) {
-        while (i < a.length && isdigit((unsigned char)a.text[i]))
+        while (i < a.length && isdigit((unsigned char)a.at[i]))
             i++;
-        while (k < b.length && isdigit((unsigned char)b.text[k]))
+        while (k < b.length && isdigit((unsigned char)b.at[k]))
             k++;
-        if (i == a.length || k == b.length || a.text[i] != b.text[k])
+        if (i == a.length || k == b.length || a.at[i] != b.at[k])
             return i == a.length && k == b.length;
     }
 }
@@ -90,19 +88,19 @@ static bool recurs(const struct sf_graph_sample *sample, uint8_t separator,
     for (size_t i = 1; i < sample->count; i++) {
         struct sf_cells cells = sf_cut_line(sample->lines[i].whole, separator);
         for (uint32_t a = 0; a < sf_min(first->count, NONE); a++)
-            for (uint32_t b = 0; first->at[a].length && b < sf_min(cells.count, NONE); b++)
-                if (are_alike_but_for_digits(first->at[a], cells.at[b]))
+            for (uint32_t b = 0; first->each[a].length && b < sf_min(cells.count, NONE); b++)
+                if (are_alike_but_for_digits(first->each[a], cells.each[b]))
                     return true;
     }
     return false;
 }
 
-static bool could_be_a_name(struct sf_word word)
+static bool could_be_a_name(struct sf_text word)
 {
     size_t digits = 0;
     for (size_t i = 0; i < word.length; i++) {
-        digits += isdigit((unsigned char)word.text[i]) != 0;
-        if (strchr("/@", word.text[i]))
+        digits += isdigit((unsigned char)word.at[i]) != 0;
+        if (strchr("/@", word.at[i]))
             return false;
     }
     return digits < 3 && !sf_word_is_number(word);
@@ -115,12 +113,12 @@ static int find_header(const struct sf_graph_config *config, const struct sf_gra
     bool are_names = true;
     bool heads_numbers = config->id_type == SF_IDS_NUMBER;
     for (uint32_t i = 0; i < sf_min(first.count, NONE); i++) {
-        are_names &= could_be_a_name(first.at[i]);
-        heads_numbers |= first.at[i].length && !sf_column_is_text(sample, separator, i) &&
+        are_names &= could_be_a_name(first.each[i]);
+        heads_numbers |= first.each[i].length && !sf_column_is_text(sample, separator, i) &&
                          (i >= 2 || config->id_type != SF_IDS_TEXT);
     }
     /* pandas writes no name above its index, and numbers for columns that have none. */
-    bool opens_empty = first.count > 2 && !first.at[0].length;
+    bool opens_empty = first.count > 2 && !first.each[0].length;
     *has_header = config->header == SF_HEADER_AUTO ? opens_empty || (are_names && heads_numbers)
                                                    : config->header == SF_HEADER_YES;
     if (*has_header || !are_names || config->header != SF_HEADER_AUTO)
@@ -132,33 +130,35 @@ static int find_header(const struct sf_graph_config *config, const struct sf_gra
                            ", which could be a header or hold ids; set `header = yes` or `no`");
 }
 
-static void choose_by_name(struct sf_graph_layout *layout, struct sf_cells names)
+static void choose_by_name(struct sf_graph_layout *layout, const struct sf_graph_sample *sample,
+                           struct sf_cells names)
 {
     /* R, and pandas where blanks part the cells, leave out the name of the rows' numbers. */
     if (names.count + 1 == layout->column_count && names.count >= 2) {
-        memmove(names.at + 1, names.at, names.count++ * sizeof *names.at);
-        names.at[0].length = 0;
+        memmove(names.each + 1, names.each, names.count++ * sizeof *names.each);
+        names.each[0].length = 0;
     }
     uint32_t first = layout->column_count > 2 &&
-                     (!names.at[0].length || sf_word_is_named(names.at[0], INDEX_NAMES));
-    uint32_t source = find_name(&names, SOURCE_NAMES);
-    uint32_t target = find_name(&names, TARGET_NAMES);
+                     (!names.each[0].length || sf_word_is_named(names.each[0], INDEX_NAMES));
+    uint32_t source = find_name(&names, SF_SOURCE_NAMES);
+    uint32_t target = find_name(&names, SF_TARGET_NAMES);
     bool has_ends = source < layout->column_count && target < layout->column_count;
     layout->roles[has_ends ? source : first] = SF_EDGE_SOURCE;
     layout->roles[has_ends ? target : first + 1] = SF_EDGE_TARGET;
     uint32_t weight = find_name(&names, WEIGHT_NAMES);
-    if (weight == NONE && layout->column_count == first + 3 && names.at[first + 2].length &&
-        !sf_word_is_named(names.at[first + 2], OTHER_NAMES))
+    if (weight == NONE && layout->column_count == first + 3 && names.each[first + 2].length &&
+        !sf_word_is_named(names.each[first + 2], OTHER_NAMES) &&
+        !sf_column_is_text(sample, layout->separator, first + 2))
         weight = first + 2;
     if (weight < layout->column_count && !layout->roles[weight])
         layout->roles[weight] = SF_EDGE_WEIGHT;
 }
 
 /* From 1995 on, in seconds or finer. */
-static bool is_a_time(struct sf_word word)
+static bool is_a_time(struct sf_text word)
 {
-    return sf_word_is_number(word) && word.length >= 9 && isdigit((unsigned char)word.text[8]) &&
-           !memchr(word.text, '.', 9) && (word.length > 9 || *word.text >= '8');
+    return sf_word_is_number(word) && word.length >= 9 && isdigit((unsigned char)word.at[8]) &&
+           !memchr(word.at, '.', 9) && (word.length > 9 || *word.at >= '8');
 }
 
 static int choose_by_position(struct sf_graph_layout *layout, const struct sf_graph_sample *sample,
@@ -172,11 +172,11 @@ static int choose_by_position(struct sf_graph_layout *layout, const struct sf_gr
         struct sf_cells cells = sf_cut_line(sample->lines[i].whole, layout->separator);
         line = cells.count == layout->column_count && !filled ? &sample->lines[i] : line;
         for (uint32_t k = 0; cells.count == layout->column_count && k < cells.count; k++)
-            filled = cells.at[k].length ? (uint32_t)sf_max(filled, k + 1) : filled;
-        times += is_a_time(cells.at[2]);
-        empties += sf_words_are_equal(cells.at[2], (struct sf_word){ "{}", 2 });
+            filled = cells.each[k].length ? (uint32_t)sf_max(filled, k + 1) : filled;
+        times += is_a_time(cells.each[2]);
+        empties += sf_words_are_equal(cells.each[2], (struct sf_text){ "{}", 2 });
     }
-    if (filled > 2 && memmem(line->whole.text, line->whole.length, "{'", 2))
+    if (filled > 2 && memmem(line->whole.at, line->whole.length, "{'", 2))
         return sf_fail_at_line(err, sample, line,
                                ", expected a plain number as the weight; have NetworkX save it "
                                "with write_weighted_edgelist");
@@ -218,7 +218,7 @@ static int choose_columns(const struct sf_graph_config *config,
     }
     if (!names.count)
         return choose_by_position(layout, sample, err);
-    choose_by_name(layout, names);
+    choose_by_name(layout, sample, names);
     return 0;
 }
 
@@ -229,12 +229,12 @@ static int lay_out_matrix(const struct sf_graph_config *config,
 {
     const struct sf_sample_line banner = { .whole = sample->banner, .number = 1 };
     struct sf_cells words = sf_cut_line(sample->banner, SF_BLANK_RUNS);
-    if (!sf_word_is_named(words.at[2], "coordinate"))
+    if (!sf_word_is_named(words.each[2], "coordinate"))
         return sf_fail_at_line(err, sample, &banner, ", expected a coordinate matrix");
-    if (!sf_word_is_named(words.at[4], "general") && !config->is_symmetric)
+    if (!sf_word_is_named(words.each[4], "general") && !config->is_symmetric)
         return sf_fail_at_line(err, sample, &banner,
                                ", so it has only half of the edges; set `symmetric = yes`");
-    bool has_values = !sf_word_is_named(words.at[3], "pattern");
+    bool has_values = !sf_word_is_named(words.each[3], "pattern");
     *out = (struct sf_graph_layout){
         .separator = SF_BLANK_RUNS,
         .column_count = 2 + has_values,
@@ -245,45 +245,48 @@ static int lay_out_matrix(const struct sf_graph_config *config,
     return config->column_count ? choose_columns(config, sample, true, out, err) : 0;
 }
 
-int sf_edge_layout(const struct sf_graph_config *config, const struct sf_graph_sample *sample,
+int sf_edge_layout(const struct sf_graph_config *config, struct sf_graph_sample *sample,
                    struct sf_graph_layout *out, struct sf_error *err)
 {
     if (sample->banner.length)
         return lay_out_matrix(config, sample, out, err);
     *out = (struct sf_graph_layout){ .separator = sf_choose_separator(sample, config->separator) };
+    if (config->header != SF_HEADER_NO)
+        sf_drop_titles(sample, out->separator, names_two_ends);
     out->column_count = (uint32_t)sf_max(sf_usual_columns(sample, out->separator), 2);
     bool has_header = false;
     int rc = sample->count ? find_header(config, sample, out->separator, &has_header, err) : 0;
     if (rc == 0 && sample->count)
         rc = choose_columns(config, sample, has_header, out, err);
     sf_layout_begin(out, sample, has_header);
-    if (rc == 0 && sample->count > has_header)
-        out->ids = sf_column_is_text(sample, out->separator, find_role(out, SF_EDGE_SOURCE)) ||
-                           sf_column_is_text(sample, out->separator, find_role(out, SF_EDGE_TARGET))
-                       ? SF_IDS_TEXT
-                       : SF_IDS_NUMBER;
+    for (int end = 0; rc == 0 && sample->count > has_header && end < 2; end++) {
+        uint32_t column = find_role(out, end ? SF_EDGE_TARGET : SF_EDGE_SOURCE);
+        bool is_text = out->ids == SF_IDS_TEXT || sf_column_is_text(sample, out->separator, column);
+        out->ids = is_text ? SF_IDS_TEXT : SF_IDS_NUMBER;
+        out->has_float_ids[end] = sf_column_has_floats(sample, out->separator, column);
+    }
     return rc;
 }
 
 /* How many more of a line's first two ids are words than numbers. */
-static int count_words(struct sf_word line, uint8_t separator)
+static int count_words(struct sf_text line, uint8_t separator)
 {
     int balance = 0;
-    const char *at = line.text;
+    const char *at = line.at;
     const char *end = at + line.length;
     for (int i = 0; i < 2 && at < end; i++) {
         while (at < end && (sf_is_blank((uint8_t)*at) || (uint8_t)*at == separator))
             at++;
-        struct sf_word word = { at, 0 };
+        struct sf_text word = { at, 0 };
         while (at < end && !sf_is_blank((uint8_t)*at) && (uint8_t)*at != separator)
             at++;
-        word.length = (size_t)(at - word.text) - (at > word.text && at[-1] == ':');
+        word.length = (size_t)(at - word.at) - (at > word.at && at[-1] == ':');
         balance += !word.length ? 0 : sf_word_is_number(word) ? -1 : 2;
     }
     return balance;
 }
 
-int sf_adjacency_layout(const struct sf_graph_config *config, const struct sf_graph_sample *sample,
+int sf_adjacency_layout(const struct sf_graph_config *config, struct sf_graph_sample *sample,
                         struct sf_graph_layout *out, struct sf_error *err)
 {
     *out = (struct sf_graph_layout){ .separator = config->separator ? config->separator : ',' };
@@ -293,7 +296,7 @@ int sf_adjacency_layout(const struct sf_graph_config *config, const struct sf_gr
     bool is_text = 2 * worded > sample->count - (sample->count > 1);
     bool has_header = config->header == SF_HEADER_YES;
     if (config->header == SF_HEADER_AUTO && sample->count) {
-        struct sf_word line = sample->lines->whole;
+        struct sf_text line = sample->lines->whole;
         struct sf_cells spaced = sf_cut_line(line, SF_BLANK_RUNS);
         struct sf_cells parted = sf_cut_line(line, out->separator);
         has_header =

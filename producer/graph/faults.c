@@ -94,7 +94,7 @@ static const char *expectation_of(const struct sf_fault *fault, struct sf_column
                                   bool are_nodes)
 {
     if (fault->kind == SF_FAULT_KEY)
-        return "slot:value or slot:value,value";
+        return "slot:value or slot:value,value without quotes";
     if (fault->kind == SF_FAULT_LEADING)
         return "a node's type and id";
     if (fault->kind != SF_FAULT_VALUE && fault->kind != SF_FAULT_MISSING)

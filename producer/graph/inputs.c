@@ -34,6 +34,9 @@ static int open_as_lines(const struct sf_graph_config *config,
     struct sf_index_means whole = *means;
     whole.backlog_memory = 0;
     int rc = sf_source_open(&pipeline, &whole, &out->source, err);
+    if (rc == -EBADMSG && strstr(err->message, "`format = parquet`"))
+        return sf_fail(err, rc, "%.*s; save a graph as text or .npy",
+                       (int)(strrchr(err->message, ';') - err->message), err->message);
     if (rc < 0)
         return rc;
     if (out->source->paths.count != listed->paths.count)

@@ -4,6 +4,10 @@
 
 #include "producer/graph/sample.h"
 
+/* What headers call an edge's columns, for sf_word_is_named(). */
+#define SF_SOURCE_NAMES "source src from head start origin subject"
+#define SF_TARGET_NAMES "target tgt trg dst dest destination to tail end object"
+
 struct sf_graph_layout {
     uint64_t data_begin;
     uint64_t doubtful_begin; /* the same, if an id may open with # or % */
@@ -12,16 +16,17 @@ struct sf_graph_layout {
     uint32_t column_count;
     /* Of each column. In a node file, the source is the id and the target is the type. */
     uint8_t roles[SF_MAX_EDGE_COLUMNS];
-    bool is_keyed;       /* a node file whose lines go on with slots, or with anything */
-    enum sf_id_type ids; /* SF_IDS_AUTO where it has none */
+    bool has_float_ids[2]; /* as its source, and as its target */
+    bool is_keyed;         /* a node file whose lines go on with slots, or with anything */
+    enum sf_id_type ids;   /* SF_IDS_AUTO where it has none */
 };
 
-int sf_edge_layout(const struct sf_graph_config *config, const struct sf_graph_sample *sample,
+int sf_edge_layout(const struct sf_graph_config *config, struct sf_graph_sample *sample,
                    struct sf_graph_layout *out, struct sf_error *err);
-int sf_adjacency_layout(const struct sf_graph_config *config, const struct sf_graph_sample *sample,
+int sf_adjacency_layout(const struct sf_graph_config *config, struct sf_graph_sample *sample,
                         struct sf_graph_layout *out, struct sf_error *err);
 /* `type` is the one that `nodes` gives the file, and `ids` is what the edges have. */
-int sf_node_layout(const struct sf_graph_config *config, const struct sf_graph_sample *sample,
+int sf_node_layout(const struct sf_graph_config *config, struct sf_graph_sample *sample,
                    uint32_t type, enum sf_id_type ids, struct sf_graph_layout *out,
                    struct sf_error *err);
 

@@ -9,11 +9,11 @@
 #define ID_ROLE SF_EDGE_SOURCE
 #define TYPE_ROLE SF_EDGE_TARGET
 
-static bool has_slot(struct sf_word line)
+static bool has_slot(struct sf_text line)
 {
     struct sf_cells cells = sf_cut_line(line, SF_BLANK_RUNS);
     for (uint32_t i = 1; i < sf_min(cells.count, SF_MAX_EDGE_COLUMNS); i++) {
-        const char *colon = memchr(cells.at[i].text, ':', cells.at[i].length);
+        const char *colon = memchr(cells.each[i].at, ':', cells.each[i].length);
         if (colon && isdigit((unsigned char)colon[1]))
             return true;
     }
@@ -31,11 +31,11 @@ static bool is_keyed(const struct sf_graph_config *config, const struct sf_graph
     return is_keyed || layout->column_count > SF_MAX_EDGE_COLUMNS;
 }
 
-static bool is_node_type(const struct sf_graph_config *config, struct sf_word word)
+static bool is_node_type(const struct sf_graph_config *config, struct sf_text word)
 {
     for (uint32_t i = 0; config->has_types && i < config->node_type_count; i++) {
         const char *name = config->node_type_names[i];
-        if (sf_words_are_equal(word, (struct sf_word){ name, strlen(name) }))
+        if (sf_words_are_equal(word, (struct sf_text){ name, strlen(name) }))
             return true;
     }
     return false;
@@ -46,11 +46,11 @@ static bool opens_with_types(const struct sf_graph_config *config,
                              const struct sf_graph_sample *sample,
                              const struct sf_graph_layout *layout, enum sf_id_type ids)
 {
-    struct sf_word before = { 0 };
+    struct sf_text before = { 0 };
     if (layout->column_count < 2 || !sf_column_is_text(sample, layout->separator, 0))
         return false;
     for (size_t i = 0; i < sample->count; i++) {
-        struct sf_word own = sf_cut_line(sample->lines[i].whole, layout->separator).at[0];
+        struct sf_text own = sf_cut_line(sample->lines[i].whole, layout->separator).each[0];
         if (is_node_type(config, own) || sf_words_are_equal(own, before))
             return true;
         before = own;
@@ -61,7 +61,7 @@ static bool opens_with_types(const struct sf_graph_config *config,
 static bool find_named(const struct sf_cells *names, const char *list, uint32_t *column)
 {
     for (uint32_t i = 0; i < sf_min(names->count, SF_MAX_EDGE_COLUMNS); i++) {
-        if (sf_word_is_named(names->at[i], list)) {
+        if (sf_word_is_named(names->each[i], list)) {
             *column = i;
             return true;
         }
@@ -69,26 +69,34 @@ static bool find_named(const struct sf_cells *names, const char *list, uint32_t 
     return false;
 }
 
+static bool names_type_and_id(const struct sf_cells *cells)
+{
+    uint32_t column;
+    return find_named(cells, ID_NAMES, &column) && find_named(cells, TYPE_NAMES, &column);
+}
+
 /* A line of words above numbers; or for strings, one that names the column of ids. */
 static bool is_header(const struct sf_graph_config *config, const struct sf_cells *first,
                       uint32_t id_column, enum sf_id_type ids)
 {
-    struct sf_word id = first->at[id_column];
+    struct sf_text id = first->each[id_column];
     if (config->header != SF_HEADER_AUTO)
         return config->header == SF_HEADER_YES;
-    if (is_node_type(config, first->at[0]) && id_column > 0)
+    if (is_node_type(config, first->each[0]) && id_column > 0)
         return false;
     if (ids != SF_IDS_TEXT)
-        return !id.length || !isdigit((unsigned char)id.text[*id.text == '-']);
+        return !id.length || !isdigit((unsigned char)id.at[*id.at == '-']);
     return !id.length || is_node_type(config, id) ||
            sf_word_is_named(id, ID_NAMES " " TYPE_NAMES " user item");
 }
 
-int sf_node_layout(const struct sf_graph_config *config, const struct sf_graph_sample *sample,
+int sf_node_layout(const struct sf_graph_config *config, struct sf_graph_sample *sample,
                    uint32_t type, enum sf_id_type ids, struct sf_graph_layout *out,
                    struct sf_error *err)
 {
     *out = (struct sf_graph_layout){ .separator = sf_choose_separator(sample, config->separator) };
+    if (config->header != SF_HEADER_NO)
+        sf_drop_titles(sample, out->separator, names_type_and_id);
     out->column_count = (uint32_t)sf_max(sf_usual_columns(sample, out->separator), 1);
     out->is_keyed = is_keyed(config, sample, out);
     if (sample->count == 0) {
@@ -101,6 +109,11 @@ int sf_node_layout(const struct sf_graph_config *config, const struct sf_graph_s
         out->column_count = sf_usual_columns(sample, out->separator);
     }
 
+    if (out->is_keyed && !strchr("\t\n,", out->separator))
+        return sf_fail_at_line(
+            err, sample, sample->lines,
+            ", expected tabs, spaces or commas between a node's type, id and slots");
+
     bool needs_types = config->has_types && type == SF_NO_TYPE;
     bool has_types =
         opens_with_types(config, sample, out, ids) ||
@@ -110,7 +123,7 @@ int sf_node_layout(const struct sf_graph_config *config, const struct sf_graph_s
     const struct sf_cells first = sf_cut_line(sample->lines->whole, out->separator);
     bool has_header = is_header(config, &first, id_column, ids);
     if (has_header && !out->is_keyed) {
-        id_column += !first.at[0].length && first.count > 1;
+        id_column += !first.each[0].length && first.count > 1;
         find_named(&first, ID_NAMES, &id_column);
         has_types = (needs_types && find_named(&first, TYPE_NAMES, &type_column)) ||
                     (has_types && id_column > 0);
@@ -119,6 +132,7 @@ int sf_node_layout(const struct sf_graph_config *config, const struct sf_graph_s
     if (has_types)
         out->roles[type_column] = TYPE_ROLE;
     out->roles[id_column] = ID_ROLE;
+    out->has_float_ids[0] = sf_column_has_floats(sample, out->separator, id_column);
     if (needs_types && !has_types && sample->count > has_header)
         return sf_fail_at_line(err, sample, &sample->lines[has_header],
                                ", expected a node's type and then its id; or if all are of one "

@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "base/log.h"
 #include "kernels/graph/line_steps.h"
 
 #include "producer/graph/blocks.h"
@@ -169,14 +170,15 @@ static int add_type_of_line(struct reading *reading, const struct sf_graph_line 
     struct sf_node_type_names *types = reading->types;
     size_t column =
         (size_t)((const uint8_t *)rawmemchr(layout->roles, SF_EDGE_TARGET) - layout->roles);
-    struct sf_word name =
-        sf_cut_line((struct sf_word){ (const char *)line->text, line->length }, layout->separator)
-            .at[column];
+    struct sf_text name =
+        sf_cut_line((struct sf_text){ (const char *)line->text, line->length }, layout->separator)
+            .each[column];
     if (types->count == types->most || name.length >= SF_NAME_BYTES || sf_word_is_number(name))
         return sf_fail(err, -EBADMSG, "found the node type \"%s\", expected one that `edges` has",
-                       sf_excerpt(name.text, name.length).text);
-    snprintf(types->names[types->count], SF_NAME_BYTES, "%.*s", (int)name.length, name.text);
-    types->count++;
+                       sf_excerpt(name.at, name.length).text);
+    snprintf(types->names[types->count], SF_NAME_BYTES, "%.*s", (int)name.length, name.at);
+    sf_log(SF_LOG_WARNING, "%s has nodes of the type %s, which no edge type joins",
+           line->file->file.path, types->names[types->count++]);
     return 0;
 }
 

@@ -11,23 +11,14 @@
 
 enum { FIRST_BYTES = 16 << 10, MOST_BYTES = 16 << 20, ENOUGH_LINES = 8 };
 
-static struct sf_word trimmed(struct sf_word word)
-{
-    while (word.length && sf_is_blank((uint8_t)*word.text))
-        word = (struct sf_word){ word.text + 1, word.length - 1 };
-    while (word.length && sf_is_blank((uint8_t)word.text[word.length - 1]))
-        word.length--;
-    return word;
-}
-
 static void add_line(struct sf_graph_sample *sample, struct sf_sample_line line,
                      enum sf_comments comments)
 {
     static const char banner[] = "%%MatrixMarket";
-    const uint8_t *text = (const uint8_t *)line.whole.text;
-    if (trimmed(line.whole).length == 0)
+    const uint8_t *text = (const uint8_t *)line.whole.at;
+    if (sf_text_trimmed(line.whole).length == 0)
         return;
-    if (line.number == 1 && strncasecmp(line.whole.text, banner, sizeof banner - 1) == 0)
+    if (line.number == 1 && strncasecmp(line.whole.at, banner, sizeof banner - 1) == 0)
         sample->banner = line.whole;
     if (sf_find_comment(text, line.whole.length, comments) > 0) {
         sample->lines[sample->count++] = line;
@@ -84,44 +75,39 @@ int sf_graph_sample_read(const struct sf_file *file, enum sf_header_choice comme
     return rc;
 }
 
-static bool parts_cells(char byte, uint8_t separator)
+struct sf_cells sf_cut_line(struct sf_text line, uint8_t separator)
 {
-    return separator == SF_BLANK_RUNS ? sf_is_blank((uint8_t)byte) : (uint8_t)byte == separator;
-}
-
-struct sf_cells sf_cut_line(struct sf_word line, uint8_t separator)
-{
+    const struct sf_dialect dialect = { .separator = separator, .has_quotes = true };
     struct sf_cells cells = { .count = 0 };
-    if (line.length && isdigit((unsigned char)*trimmed(line).text))
-        line.length = sf_find_comment((const uint8_t *)line.text, line.length, SF_COMMENTS_ALL);
-    line = separator == SF_BLANK_RUNS ? trimmed(line) : line;
-    for (const char *at = line.text, *end = at + line.length; at <= end; at++, cells.count++) {
-        while (at < end && sf_is_blank((uint8_t)*at) && (uint8_t)*at != separator)
-            at++;
-        const char *begin = at;
-        for (bool is_quoted = false; at < end && (is_quoted || !parts_cells(*at, separator)); at++)
-            is_quoted ^= *begin == '"' && *at == '"';
-        struct sf_word cell = trimmed((struct sf_word){ begin, (size_t)(at - begin) });
-        if (cell.length >= 2 && *cell.text == '"' && cell.text[cell.length - 1] == '"')
-            cell = trimmed((struct sf_word){ cell.text + 1, cell.length - 2 });
+    if (line.length && isdigit((unsigned char)*sf_text_trimmed(line).at))
+        line.length =
+            (uint32_t)sf_find_comment((const uint8_t *)line.at, line.length, SF_COMMENTS_ALL);
+    for (line = separator == SF_BLANK_RUNS ? sf_text_trimmed(line) : line; line.at; cells.count++) {
+        struct sf_text cell = sf_cell_cut(&line, dialect).text;
         if (cells.count < SF_MAX_EDGE_COLUMNS)
-            cells.at[cells.count] = cell;
+            cells.each[cells.count] = cell;
     }
     return cells;
+}
+
+/* These are enough to outvote a bad line, and keep thousands of parts quick. */
+static size_t voters(const struct sf_graph_sample *sample)
+{
+    return sf_min(sample->count, 64);
 }
 
 /* Whether most lines open with two numbers between blanks; with `wholly`, hold nothing else. */
 static bool has_spaced_numbers(const struct sf_graph_sample *sample, bool wholly)
 {
     size_t votes = 0;
-    for (size_t i = 0; i < sample->count; i++) {
+    for (size_t i = 0; i < voters(sample); i++) {
         struct sf_cells cells = sf_cut_line(sample->lines[i].whole, SF_BLANK_RUNS);
         uint32_t numbers = 0;
-        while (numbers < SF_MAX_EDGE_COLUMNS && sf_word_is_number(cells.at[numbers]))
+        while (numbers < SF_MAX_EDGE_COLUMNS && sf_word_is_number(cells.each[numbers]))
             numbers++;
         votes += numbers >= 2 && (!wholly || numbers == cells.count);
     }
-    return 2 * votes > sample->count;
+    return 2 * votes > voters(sample);
 }
 
 uint8_t sf_choose_separator(const struct sf_graph_sample *sample, char configured)
@@ -130,9 +116,9 @@ uint8_t sf_choose_separator(const struct sf_graph_sample *sample, char configure
         return configured == ' ' ? SF_BLANK_RUNS : (uint8_t)configured;
     for (const char *separator = "\t,;|"; *separator; separator++) {
         size_t votes = 0;
-        for (size_t i = 0; i < sample->count; i++)
+        for (size_t i = 0; i < voters(sample); i++)
             votes += sf_cut_line(sample->lines[i].whole, (uint8_t)*separator).count > 1;
-        if (2 * votes > sample->count)
+        if (2 * votes > voters(sample))
             return has_spaced_numbers(sample, *separator == '\t') ? SF_BLANK_RUNS
                                                                   : (uint8_t)*separator;
     }
@@ -143,7 +129,7 @@ uint32_t sf_usual_columns(const struct sf_graph_sample *sample, uint8_t separato
 {
     size_t votes[SF_MAX_EDGE_COLUMNS + 2] = { 0 };
     uint32_t best = 0;
-    for (size_t i = 0; i < sample->count; i++) {
+    for (size_t i = 0; i < voters(sample); i++) {
         uint32_t count = (uint32_t)sf_min(sf_cut_line(sample->lines[i].whole, separator).count,
                                           SF_MAX_EDGE_COLUMNS + 1);
         best = ++votes[count] > votes[best] ? count : best;
@@ -155,12 +141,40 @@ bool sf_column_is_text(const struct sf_graph_sample *sample, uint8_t separator, 
 {
     size_t words = 0;
     size_t numbers = 0;
-    for (size_t i = 0; i < sample->count; i++) {
-        struct sf_word cell = sf_cut_line(sample->lines[i].whole, separator).at[column];
+    for (size_t i = 0; i < voters(sample); i++) {
+        struct sf_text cell = sf_cut_line(sample->lines[i].whole, separator).each[column];
         numbers += sf_word_is_number(cell);
-        words += cell.length && !sf_word_is_number(cell) && (i > 0 || sample->count == 1);
+        words += cell.length && !sf_word_is_number(cell) && (i > 0 || voters(sample) == 1);
     }
     return words > numbers;
+}
+
+bool sf_column_has_floats(const struct sf_graph_sample *sample, uint8_t separator, uint32_t column)
+{
+    for (size_t i = voters(sample) > 1; i < voters(sample); i++) {
+        struct sf_text cell = sf_cut_line(sample->lines[i].whole, separator).each[column];
+        if (sf_word_is_number(cell) && !memchr(cell.at, '.', cell.length))
+            return false;
+    }
+    return true;
+}
+
+void sf_drop_titles(struct sf_graph_sample *sample, uint8_t separator,
+                    bool (*is_header)(const struct sf_cells *cells))
+{
+    for (size_t i = 0; i < sample->count; i++) {
+        struct sf_cells cells = sf_cut_line(sample->lines[i].whole, separator);
+        if (is_header(&cells)) {
+            sample->count -= i;
+            memmove(sample->lines, sample->lines + i, sample->count * sizeof *sample->lines);
+            return;
+        }
+        uint32_t filled = 0;
+        for (uint32_t k = 0; k < sf_min(cells.count, SF_MAX_EDGE_COLUMNS); k++)
+            filled += cells.each[k].length > 0;
+        if (filled > 1)
+            return;
+    }
 }
 
 static const char *after_digits(const char *at, const char *end)
@@ -170,12 +184,12 @@ static const char *after_digits(const char *at, const char *end)
     return at;
 }
 
-bool sf_word_is_number(struct sf_word word)
+bool sf_word_is_number(struct sf_text word)
 {
     if (word.length == 0)
         return false;
-    const char *end = word.text + word.length;
-    const char *first = word.text + (*word.text == '-' || *word.text == '+');
+    const char *end = word.at + word.length;
+    const char *first = word.at + (*word.at == '-' || *word.at == '+');
     const char *at = after_digits(first, end);
     bool has_point = at < end && *at == '.';
     at = after_digits(at + has_point, end);
@@ -186,19 +200,19 @@ bool sf_word_is_number(struct sf_word word)
     return at == end;
 }
 
-bool sf_words_are_equal(struct sf_word a, struct sf_word b)
+bool sf_words_are_equal(struct sf_text a, struct sf_text b)
 {
-    return a.length == b.length && (!a.length || memcmp(a.text, b.text, a.length) == 0);
+    return a.length == b.length && (!a.length || memcmp(a.at, b.at, a.length) == 0);
 }
 
-bool sf_word_is_named(struct sf_word word, const char *names)
+bool sf_word_is_named(struct sf_text word, const char *names)
 {
     static const char *const endings[] = { "", "id", "node", "nodeid", "name", "idx", "index" };
     char plain[32];
     size_t length = 0;
     for (size_t i = 0; i < word.length && length + 1 < sizeof plain; i++)
-        if (!strchr("#%_- .:", word.text[i]))
-            plain[length++] = (char)tolower((unsigned char)word.text[i]);
+        if (!strchr("#%_- .:", word.at[i]))
+            plain[length++] = (char)tolower((unsigned char)word.at[i]);
     plain[length] = '\0';
     for (size_t own; *names; names += own + (names[own] == ' ')) {
         own = strcspn(names, " ");

@@ -4,14 +4,10 @@
 
 #include "producer/config/graph_config.h"
 #include "producer/io/file.h"
-
-struct sf_word {
-    const char *text;
-    size_t length;
-};
+#include "producer/slots/cells.h"
 
 struct sf_sample_line {
-    struct sf_word whole;
+    struct sf_text whole;
     uint64_t offset;
     uint64_t next;
     uint64_t number;
@@ -27,7 +23,7 @@ struct sf_graph_sample {
     size_t count;
     struct sf_sample_line comments[SF_SAMPLE_COMMENTS]; /* the last ones above those */
     size_t comment_count;
-    struct sf_word banner; /* a Matrix Market file's first line */
+    struct sf_text banner; /* a Matrix Market file's first line */
 };
 
 /* The caller frees out->text whatever the outcome. */
@@ -36,11 +32,11 @@ int sf_graph_sample_read(const struct sf_file *file, enum sf_header_choice comme
 
 /* Only the first SF_MAX_EDGE_COLUMNS are kept, without blanks or quotes. The rest are empty. */
 struct sf_cells {
-    struct sf_word at[SF_MAX_EDGE_COLUMNS];
+    struct sf_text each[SF_MAX_EDGE_COLUMNS];
     uint32_t count;
 };
 
-struct sf_cells sf_cut_line(struct sf_word line, uint8_t separator);
+struct sf_cells sf_cut_line(struct sf_text line, uint8_t separator);
 /* What parts the lines' cells: a tab, comma, semicolon or bar, or else SF_BLANK_RUNS. */
 uint8_t sf_choose_separator(const struct sf_graph_sample *sample, char configured);
 /* The count of cells that most lines have. */
@@ -48,16 +44,22 @@ uint32_t sf_usual_columns(const struct sf_graph_sample *sample, uint8_t separato
 /* Whether most lines have a word in that column. A first line with one is not counted. */
 bool sf_column_is_text(const struct sf_graph_sample *sample, uint8_t separator, uint32_t column);
 
+/* Whether every number in that column is written as a float, as NumPy and pandas may write ids. */
+bool sf_column_has_floats(const struct sf_graph_sample *sample, uint8_t separator, uint32_t column);
+/* Drops the lines of one cell that stand above a header, if `is_header` finds one there. */
+void sf_drop_titles(struct sf_graph_sample *sample, uint8_t separator,
+                    bool (*is_header)(const struct sf_cells *cells));
+
 /* By its looks, so that 1.5 or a number too large is a bad number rather than a word. */
-bool sf_word_is_number(struct sf_word word);
-bool sf_words_are_equal(struct sf_word a, struct sf_word b);
+bool sf_word_is_number(struct sf_text word);
+bool sf_words_are_equal(struct sf_text a, struct sf_text b);
 /* Whether it is among `names`, which blanks part, whatever its case and joints, and with or without
  * "node" or "id" after it. */
-bool sf_word_is_named(struct sf_word word, const char *names);
+bool sf_word_is_named(struct sf_text word, const char *names);
 
 #define sf_fail_at_line(err, sample, line, format, ...)                                            \
     sf_fail(err, -EBADMSG, "%s:%llu: found \"%s\"" format, (sample)->path,                         \
             (unsigned long long)(line)->number,                                                    \
-            sf_excerpt((line)->whole.text, (line)->whole.length).text, ##__VA_ARGS__)
+            sf_excerpt((line)->whole.at, (line)->whole.length).text, ##__VA_ARGS__)
 
 #endif

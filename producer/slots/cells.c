@@ -30,20 +30,29 @@ static bool is_escape_at(struct sf_text text, uint32_t at, struct sf_dialect dia
            sf_is_escape((const uint8_t *)text.at + at, sf_escapes_of(dialect));
 }
 
-struct sf_cut_cell sf_cell_cut(struct sf_text *rest, struct sf_dialect dialect)
+static struct sf_text cut_at_separator(struct sf_text *rest, struct sf_dialect dialect)
 {
     char separator = (char)dialect.separator;
+    for (uint32_t i = 0; separator == SF_BLANK_RUNS && i < rest->length; i++)
+        if (sf_is_blank((uint8_t)rest->at[i]))
+            separator = rest->at[i];
+    return sf_text_cut(rest, separator);
+}
+
+struct sf_cut_cell sf_cell_cut(struct sf_text *rest, struct sf_dialect dialect)
+{
     while (rest->length && sf_is_padding((uint8_t)*rest->at, dialect))
         *rest = after(*rest, 1);
     if (!dialect.has_quotes || !rest->length || *rest->at != '"')
-        return (struct sf_cut_cell){ sf_text_trimmed(sf_text_cut(rest, separator)), false, true };
+        return (struct sf_cut_cell){ sf_text_trimmed(cut_at_separator(rest, dialect)), false,
+                                     true };
 
     const struct sf_text whole = *rest;
     uint32_t close = 1;
     while (close < whole.length && (whole.at[close] != '"' || is_escape_at(whole, close, dialect)))
         close += 1 + is_escape_at(whole, close, dialect);
     *rest = after(whole, (uint32_t)sf_min(close + 1, whole.length));
-    struct sf_text tail = sf_text_cut(rest, separator);
+    struct sf_text tail = cut_at_separator(rest, dialect);
     if (close < whole.length && !sf_text_trimmed(tail).length)
         return (struct sf_cut_cell){ sf_text_trimmed((struct sf_text){ whole.at + 1, close - 1 }),
                                      true, true };

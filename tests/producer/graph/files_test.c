@@ -55,6 +55,7 @@ static void edge_lists_read_alike(void **state)
         { "\"Target\",\"Source\"\n\"10\",\"0\"\n\"0\",\"7\"\n\"7\",\"0\"\n", PLAIN, NULL },
         { ",0,1\n0,0,10\n1,7,0\n#2,5,6\n2,0,7\n", PLAIN, NULL },
         { "\"from\" \"to\"\n\"1\" 0 10\n\"2\" 7 0\n\"3\" 0 7\n", PLAIN, NULL },
+        { "sep=,\nLinks in May,,\n,,\nfrom,to,state\n0,10,ok\n7,0,ok\n0,7,old\n", PLAIN, NULL },
         { "0 10 {}\n7 0 {}\n0 7 {}\n", PLAIN, NULL },
         { "0.000000000000000000e+00 1.000000000000000000e+01\n7.0 0.0\n0.0 7.0\n", PLAIN, NULL },
         { "# src dst time\n0 10 5\n7 0 6\n0 7 7\n", PLAIN, NULL },
@@ -102,6 +103,9 @@ static void doubts_and_faults_are_named(void **state)
         { "1,2\n3,\n4,5\n", "e:2:", NULL },
         { "1 18446744073709551616\n", "e:1:", NULL },
         { "1 2.5\n", "e:1:", NULL },
+        { "1 2\n2 3.000\n3 4\n", "e:2:", NULL },
+        { "#N/A 2\n2 3\n3 4\n", "e:1: found \"#N/A\"", NULL },
+        { "PAR1\x15\n", "is a Parquet file; save a graph as text", NULL },
         { "1 2 1\n# c\n2 3 -1\n3 4 x\n", "e:3: found \"2 3 -1\", expected a weight", NULL },
         { "1 2 1\n2 3 nan\n", "e:2:", NULL },
         { "1 2 1\n2 3 1e39\n", "e:2:", NULL },
@@ -211,6 +215,8 @@ static void nodes_must_be_known_and_clear(void **state)
     check_contains(graph_refusal("edges = e\nnodes = n\nnode_slots = 7"), "n:2: found \"x\"");
     scratch_write("n", "1 7:1\n2 7;1\n");
     check_contains(graph_refusal("edges = e\nnodes = n\nnode_slots = 7"), "n:2: found \"7;1\"");
+    scratch_write("n", "1,7:1\n2,\"7:1,2\"\n");
+    check_contains(graph_refusal("edges = e\nnodes = n\nnode_slots = 7"), "without quotes");
     scratch_write("n", "1 7:1\n9\n2\n9 7:2\n");
     check_contains(graph_refusal("edges = e\nnodes = n\nnode_slots = 7"), "node 9 has two lines");
     scratch_write("e", "a b\nb stranger\n");
