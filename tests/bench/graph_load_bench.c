@@ -1,13 +1,13 @@
 /*
  * graph_load_bench INI cpu|cuda: the time from the files, or from the cache, to a graph that
- * kernels can walk. As in a service, the GPU is open already.
+ * kernels can walk, with its links. As in a service, the GPU is open already.
  */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/clock.h"
-#include "producer/graph/graph.h"
+#include "producer/walks/walker.h"
 
 static int measure(const char *path, bool uses_gpu, struct sf_error *err)
 {
@@ -15,7 +15,7 @@ static int measure(const char *path, bool uses_gpu, struct sf_error *err)
     struct sf_config config;
     struct sf_device_id id = { 0 };
     struct sf_device device;
-    struct sf_graph *graph = NULL;
+    struct sf_walker *walker = NULL;
     int rc = sf_config_load(path, &config, err);
     if (rc < 0)
         return rc;
@@ -28,12 +28,12 @@ static int measure(const char *path, bool uses_gpu, struct sf_error *err)
                                           .may_take_long = true };
     double start = sf_now();
     if (rc == 0)
-        rc = sf_graph_open(config.graphs, &id, &means, &graph, err);
+        rc = sf_walker_open(config.pipelines, &id, &means, &walker, err);
     if (rc == 0)
         printf("{\"seconds\":%.6f,\"nodes\":%" PRIu32 ",\"edges\":%" PRIu64 ",\"cached\":%d}\n",
-               sf_now() - start, graph->topology.node_count, graph->topology.edge_count,
-               graph->is_from_cache);
-    sf_graph_release(graph);
+               sf_now() - start, walker->rules.graph.node_count, walker->rules.graph.edge_count,
+               walker->graph->is_from_cache);
+    sf_walker_close(walker);
     sf_graph_close_unused();
     sf_config_free(&config);
     return rc;

@@ -10,17 +10,20 @@ from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
+import archive_cases
 import cases
 import graph_cases
 import parquet_case
 import trainer_cases
+import walk_cases
 from gpu_memory import GpuMemory
 from harness import Answer, Bench, FailedError, NotRunError, ask
 from report import HEADING
 
 CASES = {
     case.__name__.replace("_", "-"): case
-    for case in cases.CASES + parquet_case.CASES + trainer_cases.CASES + graph_cases.CASES
+    for module in [cases, archive_cases, parquet_case, trainer_cases, graph_cases, walk_cases]
+    for case in module.CASES
 }
 DEFAULT_MEGABYTES = {"cuda": 8000, "cpu": 500}
 

@@ -1,0 +1,103 @@
+"""The benchmarks of walks and pairs."""
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+
+from graph_cases import graph_dataset, graph_files, write_graph_settings
+from harness import Answer, Bench, Dataset, NotRunError, ask, middle, serving
+from report import Peer, Row
+
+WALK_LEN = 80
+WALKS_PER_JOB = {"cuda": 4_000_000, "cpu": 200_000}
+PEERS = {"cuda": ["torch_cluster"], "cpu": ["torch_cluster", "dgl"]}
+GPU_GOAL = 26
+CPU_GOAL_OVER_PEER = 2
+
+
+def rate_row(bench: Bench, name: str, per_second: float, what: str = "steps") -> Row:
+    scale, prefix = (1e9, "G") if bench.device == "cuda" else (1e6, "M")
+    return Row(name, per_second / scale, f"{prefix} {what}/s")
+
+
+def fastest_peer(bench: Bench, data: Dataset) -> Peer:
+    arguments = [bench.device, bench.threads, WALKS_PER_JOB[bench.device], WALK_LEN]
+    rates, absent = {}, []
+    for library in PEERS[bench.device]:
+        try:
+            answer = bench.ask_python("walk_peers", library, *arguments, *graph_files(data))
+            rates[library] = rate_row(bench, library, answer["steps_per_second"]).value
+        except NotRunError as error:
+            absent.append(f"{library} not run: {error}")
+    name = ", ".join([*(f"{library}: {rate:.3g}" for library, rate in rates.items()), *absent])
+    return Peer(name, max(rates.values(), default=None))
+
+
+def one_job(bench: Bench, data: Dataset, variants: dict[str, str], **keys: object) -> Answer:
+    """Steps a second, by pipeline: the data's own, and variants of that."""
+    settings = write_graph_settings(bench, data, output="walks", walk_len=WALK_LEN, **keys)
+    with settings.open("a") as file:
+        for name, lines in variants.items():
+            file.write(f"[pipeline.{name}]\nextends = {data.shape}\n{lines}\n")
+    program = bench.build / "bench/walk_bench"
+    return ask(program, settings, bench.device, WALKS_PER_JOB[bench.device])
+
+
+def delivered(bench: Bench, data: Dataset, rounds: int) -> Iterator[Row]:
+    """The first epoch loads the graph, and is left out."""
+    keys = {"shuffle": "yes", "batch_size": 4096, "walks_per_node": rounds}
+    settings = write_graph_settings(bench, data, **keys)
+    with settings.open("a") as file:
+        file.write(f"[pipeline.walks]\nextends = {data.shape}\noutput = walks\n")
+        file.write(f"walk_len = {WALK_LEN}\n[pipeline.negatives]\nextends = {data.shape}\n")
+        file.write("negatives = 5\nnegatives_by = degree\nwalks_per_node = 1\n")
+    with serving(bench.slotfeed, settings) as service:
+        runs = {
+            name: [bench.read_epoch(service, name) for _ in range(bench.repeats + 1)][1:]
+            for name in ["walks", data.shape, "negatives"]
+        }
+    rates = {name: middle(own, "items") / middle(own, "seconds") for name, own in runs.items()}
+    yield rate_row(bench, "walks to a trainer", rates["walks"] * (WALK_LEN - 1) / WALK_LEN)
+    row = rate_row(bench, "pairs to a trainer", rates[data.shape], "pairs")
+    yield replace(row, goal=bench.gpu_goal(10), runs=runs[data.shape])
+    yield rate_row(bench, "  with 5 negatives by degree", rates["negatives"], "pairs")
+
+
+def walks_at(bench: Bench, times: int) -> Iterator[Row]:
+    bench = bench.with_service_settings(cache="none")
+
+    def discard(data: Dataset) -> None:
+        if times > 1:
+            shutil.rmtree(data.folder)
+            bench.cached.discard(data)
+
+    data = graph_dataset(bench, times=times, npy=True)
+    peer = fastest_peer(bench, data)
+    rates = one_job(bench, data, {"node2vec": "p = 0.5\nq = 2"})
+    uniform = rate_row(bench, "uniform walks", rates[data.shape])
+    on_cpu = peer.value and CPU_GOAL_OVER_PEER * peer.value
+    yield replace(uniform, goal=bench.gpu_goal(GPU_GOAL) or on_cpu, peer=peer)
+    yield rate_row(bench, "node2vec, p = 0.5, q = 2", rates["node2vec"])
+    yield from delivered(bench, data, rounds=10 // times if bench.device == "cuda" else 1)
+    discard(data)
+
+    for name, shape, keys, share in [
+        ("metapath walks", "graph-typed", {"meta_path": "u2i-i2u i2u-u2i"}, 0.8),
+        ("weighted walks", "graph-weighted", {}, 0.5),
+    ]:
+        data = graph_dataset(bench, shape, times, npy=shape != "graph-weighted")
+        row = rate_row(bench, name, one_job(bench, data, {}, **keys)[shape])
+        goal = bench.gpu_goal(share * max(GPU_GOAL, uniform.value))
+        yield replace(row, goal=goal, peer=Peer("our uniform walks", uniform.value))
+        discard(data)
+
+
+def walks(bench: Bench) -> Iterator[Row]:
+    return walks_at(bench, times=1)
+
+
+def walks_large(bench: Bench) -> Iterator[Row]:
+    return walks_at(bench, times=10)
+
+
+CASES = [walks, walks_large]
