@@ -23,7 +23,7 @@ static int compare_rates(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static double measure(struct kernel_rig *rig, const struct sf_walker *walker, uint32_t walks)
+static double measure(struct parser_rig *rig, const struct sf_walker *walker, uint32_t walks)
 {
     struct tables *tables = NULL;
     void *scratch = NULL;
@@ -62,8 +62,8 @@ static double measure(struct kernel_rig *rig, const struct sf_walker *walker, ui
 
 int main(int argc, char **argv)
 {
-    struct kernel_rig own = { 0 };
-    struct kernel_rig *rig = &own;
+    struct parser_rig own = { 0 };
+    struct parser_rig *rig = &own;
     struct sf_config config;
     struct sf_device_id device = { 0 };
     if (argc != 4)
@@ -85,6 +85,7 @@ int main(int argc, char **argv)
     }
     puts("}");
     sf_graph_close_unused();
+    rig_stop(rig);
     sf_config_free(&config);
     return 0;
 }
