@@ -17,7 +17,8 @@ namespace
 class padded_memory : public arrow::ProxyMemoryPool
 {
   public:
-    padded_memory() : ProxyMemoryPool(arrow::default_memory_pool())
+    /* Arrow's default, mimalloc, keeps hundreds of MiB more when readers move between threads. */
+    padded_memory() : ProxyMemoryPool(arrow::system_memory_pool())
     {
     }
     arrow::Status Allocate(int64_t size, int64_t alignment, uint8_t **out) override

@@ -68,7 +68,7 @@ struct sf_arrow_reader {
     alignas(sf_bytes) uint8_t values[SF_MOST_LEVELS * sizeof(sf_bytes)];
 };
 
-/* Arrow's own, with room after each buffer to read text a word at a time. */
+/* Leaves room after each buffer to read text a word at a time. */
 arrow::MemoryPool *padded_pool();
 
 #endif
