@@ -8,10 +8,12 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/sizes.h"
 #include "shm/message.h"
 
 enum { EXIT_SECONDS = 10, EXIT_POLL_MICROSECONDS = 500 };
@@ -84,12 +86,33 @@ bool sf_try_to_reap_producer(pid_t pid)
     return waitpid(pid, NULL, WNOHANG) != 0;
 }
 
+/* 0 where the kernel does not say. */
+static unsigned long long bytes_written_by(pid_t pid)
+{
+    char text[256] = "";
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/io", (int)pid);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return 0;
+    text[fread(text, 1, sizeof text - 1, file)] = '\0';
+    fclose(file);
+    const char *count = strstr(text, "wchar:");
+    return count ? strtoull(count + strlen("wchar:"), NULL, 10) : 0;
+}
+
 void sf_reap_producer(pid_t pid)
 {
-    double deadline = sf_now() + EXIT_SECONDS;
-    while (!sf_try_to_reap_producer(pid)) {
-        if (sf_now() > deadline)
+    /* Writing a large graph to the cache may take longer, and is no hang. */
+    for (unsigned long long written = bytes_written_by(pid);;) {
+        for (double deadline = sf_now() + EXIT_SECONDS; sf_now() < deadline;) {
+            if (sf_try_to_reap_producer(pid))
+                return;
+            usleep(EXIT_POLL_MICROSECONDS);
+        }
+        unsigned long long before = written;
+        written = bytes_written_by(pid);
+        if (written < before + SF_MIB)
             kill(pid, SIGKILL);
-        usleep(EXIT_POLL_MICROSECONDS);
     }
 }

@@ -113,7 +113,7 @@ static bool names_ends(struct sf_text line, uint8_t separator)
 static bool has_slot_tokens(struct sf_text line)
 {
     struct sf_cells cells = sf_cut_line(line, SF_BLANK_RUNS);
-    return sf_text_has(cells.each[0], ":") || sf_text_has(cells.each[1], ":");
+    return sf_text_has(cells.each[0], ":") || (cells.count > 1 && sf_text_has(cells.each[1], ":"));
 }
 
 static enum sf_graph_role role_by_values(const struct sf_graph_sample *sample, uint8_t separator,

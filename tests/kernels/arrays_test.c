@@ -55,8 +55,8 @@ static void sums_match_a_loop(void **state)
 static void a_sum_passes_2_to_the_32_values(void **state)
 {
     const uint64_t count = (1ULL << 32) + 5;
-    if (!backend_is_cuda() || device.memory_bytes < 16 * count) {
-        print_message("needs a GPU of 64 GiB\n");
+    if (!backend_is_cuda() || !getenv("SLOTFEED_TEST_LARGE")) {
+        print_message("needs SLOTFEED_TEST_LARGE, and 33 GiB on a GPU\n");
         skip();
     }
     size_t scratch_bytes = sf_array_sum_scratch_bytes(&device, count);

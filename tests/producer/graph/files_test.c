@@ -271,8 +271,8 @@ static void edges_may_pass_2_to_the_32(void **state)
     struct sf_device device;
     struct sf_error err;
     assert_int_equal(sf_device_open(&device, backend_device_id(), NULL, &err), 0);
-    if (!backend_is_cuda() || device.memory_bytes < 72 * SF_GIB) {
-        print_message("needs a GPU of 72 GiB\n");
+    if (!backend_is_cuda() || !getenv("SLOTFEED_TEST_LARGE")) {
+        print_message("needs SLOTFEED_TEST_LARGE, and 66 GiB on a GPU\n");
         skip();
     }
     write_array("h.npy", "|u1", "False", scratch_format("(%" PRIu64 ", 2)", half), NULL, 0);
