@@ -20,10 +20,9 @@ static void add_item(struct survey *survey, struct sf_items *items, const char *
                      struct sf_text text)
 {
     char *item = NULL;
-    if (asprintf(&item, "%s%s%.*s", type, *type ? ":" : "", (int)text.length, text.at) < 0 ||
-        !sf_grow(&items->each, &items->capacity, items->count + 1, sizeof item)) {
+    if (!sf_grow(&items->each, &items->capacity, items->count + 1, sizeof item) ||
+        asprintf(&item, "%s%s%.*s", type, *type ? ":" : "", (int)text.length, text.at) < 0) {
         survey->has_failed = true;
-        free(item);
         return;
     }
     bool is_new = items != &survey->out->slots || items->count < SF_MAX_NODE_SLOTS;
@@ -166,8 +165,9 @@ int sf_guess_graph(const struct sf_file_list *files, const struct sf_file_list *
                    bool is_graph, struct sf_graph_guess *out, struct sf_error *err)
 {
     *out = (struct sf_graph_guess){ 0 };
-    struct survey survey = { files, calloc(files->count, sizeof *survey.guesses),
-                             calloc(files->count, sizeof(char *)), .out = out };
+    struct sf_graph_file_guess *guesses = calloc(files->count, sizeof *guesses);
+    char **first_lines = calloc(files->count, sizeof(char *));
+    struct survey survey = { files, guesses, first_lines, .out = out };
     survey.has_failed = !survey.guesses || !survey.first_lines;
     is_graph = !survey.has_failed && judge_files(&survey, is_graph);
     if (is_graph)
@@ -177,10 +177,10 @@ int sf_guess_graph(const struct sf_file_list *files, const struct sf_file_list *
         for (size_t i = 0; i < entries->count; i++)
             add_item(&survey, &out->edges, "", text_of(entries->paths[i]));
     }
-    for (size_t i = 0; survey.first_lines && i < files->count; i++)
-        free(survey.first_lines[i]);
-    free(survey.first_lines);
-    free(survey.guesses);
+    for (size_t i = 0; first_lines && i < files->count; i++)
+        free(first_lines[i]);
+    free(first_lines);
+    free(guesses);
     return survey.has_failed ? sf_fail_memory(err) : is_graph;
 }
 

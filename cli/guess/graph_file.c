@@ -160,15 +160,15 @@ static void judge_text(const char *path, const struct sf_graph_sample *sample,
                   !sf_text_has(last, ":.");
     guess->role = role_by_values(sample, separator, usual, columns);
     bool is_named = (guess->type[0] && !guess->is_typed_by_folder) || name_has(path, edge_names);
+    bool are_extras = name_has(path, (const char *[]){ "label", ".content", NULL });
     if (guess->is_adjacency || names_ends(sample->lines->whole, separator) ||
-        (last_comment.length && names_ends(last_comment, separator)))
+        (last_comment.length && names_ends(last_comment, separator)) ||
+        (is_named && !are_extras && usual >= 2 && usual <= 3 && !has_slot_tokens(last)))
         guess->role = SF_HOLDS_EDGES;
-    else if (name_has(path, (const char *[]){ "label", ".content", NULL }))
+    else if (are_extras)
         guess->role = SF_HOLDS_EXTRAS;
     else if (!is_named && name_has(path, (const char *[]){ "node", "vert", NULL }))
         guess->role = SF_HOLDS_NODES;
-    else if (is_named && usual >= 2 && usual <= 3 && !has_slot_tokens(last))
-        guess->role = SF_HOLDS_EDGES;
     else if (guess->type[0] && guess->role == SF_MAY_HOLD_EDGES)
         guess->role = SF_LOOKS_LIKE_EDGES;
 }

@@ -110,7 +110,7 @@ SF_SHARED void sf_take_integers_at(const struct sf_take_integers *step, uint64_t
     uint64_t value = 0;
     for (uint32_t k = 0; k < step->width; k++)
         value |= (uint64_t)at[step->is_big_endian ? step->width - 1 - k : k] << 8 * k;
-    uint64_t sign = step->is_signed ? 1ULL << (8 * step->width - 1) : 0;
+    uint64_t sign = step->is_signed ? 1ULL << (8 * step->width - 1) % 64 : 0;
     step->piece.keys[i] = (value ^ sign) - sign;
     step->piece.types[i] = (uint8_t)(i % 2 ? step->ends.target : step->ends.source);
 }
