@@ -1,8 +1,10 @@
 """The benchmarks of walks and pairs."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from graph_cases import graph_dataset, graph_files, write_graph_settings
 from harness import Answer, Bench, Dataset, NotRunError, ask, middle, serving
@@ -100,4 +102,13 @@ def walks_large(bench: Bench) -> Iterator[Row]:
     return walks_at(bench, times=10)
 
 
-CASES = [walks, walks_large]
+def deepwalk(bench: Bench) -> Iterator[Row]:
+    folder = Path(os.environ.get("SLOTFEED_TEST_DATA", "."), "wiki")
+    if not folder.is_dir():
+        raise NotRunError("it needs the folder wiki in SLOTFEED_TEST_DATA")
+    score = bench.ask_python("deepwalk_quality", bench.device, folder)["micro_f1"]
+    goal = f"the goal of 0.66 is {'met' if score >= 0.66 else 'MISSED'}"
+    yield Row("DeepWalk's micro-F1 on wiki", score, "", note=goal, decimals=3)
+
+
+CASES = [walks, walks_large, deepwalk]
