@@ -9,6 +9,8 @@
 
 enum {
     PAGE_BYTES = 2 << 20, /* a huge page, which is far cheaper to touch first */
+    /* Pages are cut from these, because mapping memory waits for every page fault under way. */
+    SLAB_BYTES = 256 << 20,
     STEP_BYTES = 256 << 10,
 };
 
@@ -38,6 +40,10 @@ struct sf_backlog_store {
     uint64_t held;
     unsigned writers;
     bool is_interrupted;
+    uint8_t **slabs;
+    size_t slab_count;
+    size_t slab_capacity;
+    size_t slab_left;  /* untouched, at the end of the last */
     void *spare_pages; /* each starts with a pointer to the next */
     size_t front;      /* the first backlog that has not been passed */
     size_t count;
@@ -82,11 +88,29 @@ static void drop_pages(struct sf_backlog *backlog, size_t count)
     }
 }
 
-static uint8_t *take_spare_page(struct sf_backlog_store *store)
+static bool add_slab(struct sf_backlog_store *store)
+{
+    uint8_t *slab =
+        sf_grow(&store->slabs, &store->slab_capacity, store->slab_count + 1, sizeof slab)
+            ? aligned_alloc(PAGE_BYTES, SLAB_BYTES)
+            : NULL;
+    if (!slab)
+        return false;
+    madvise(slab, SLAB_BYTES, MADV_HUGEPAGE);
+    store->slabs[store->slab_count++] = slab;
+    store->slab_left = SLAB_BYTES;
+    return true;
+}
+
+static uint8_t *take_page(struct sf_backlog_store *store)
 {
     uint8_t *page = store->spare_pages;
-    if (page)
+    if (page) {
         memcpy(&store->spare_pages, page, sizeof store->spare_pages);
+    } else if (store->slab_left > 0 || add_slab(store)) {
+        page = store->slabs[store->slab_count - 1] + SLAB_BYTES - store->slab_left;
+        store->slab_left -= PAGE_BYTES;
+    }
     return page;
 }
 
@@ -108,8 +132,9 @@ void sf_backlog_store_destroy(struct sf_backlog_store *store)
     if (!store)
         return;
     sf_backlog_store_empty(store);
-    for (uint8_t *page; (page = take_spare_page(store));)
-        free(page);
+    for (size_t i = 0; i < store->slab_count; i++)
+        free(store->slabs[i]);
+    free(store->slabs);
     free(store);
 }
 
@@ -178,9 +203,7 @@ static int add_page(struct sf_backlog *backlog, struct sf_error *err)
     if (!sf_grow(&backlog->pages, &backlog->page_capacity, backlog->page_count + 1,
                  sizeof *backlog->pages))
         return sf_fail_memory(err);
-    uint8_t *text = take_spare_page(store);
-    if (!text && (text = aligned_alloc(PAGE_BYTES, PAGE_BYTES)))
-        madvise(text, PAGE_BYTES, MADV_HUGEPAGE);
+    uint8_t *text = take_page(store);
     if (!text)
         return sf_fail_memory(err);
     backlog->pages[backlog->page_count++] = (struct page){ .text = text };

@@ -6,13 +6,17 @@
 #include <string.h>
 #include <unistd.h>
 #include <xxhash.h>
+#define ZSTD_STATIC_LINKING_ONLY /* for the coding of literals */
 #include <zstd.h>
 
 #include "base/log.h"
 #include "base/sizes.h"
 
 /* Half a default chunk, so that reading one chunk unpacks little besides. */
-enum { FRAME_BYTES = 32 << 10, PACKED_BYTES = ZSTD_COMPRESSBOUND(FRAME_BYTES), LEVEL = 1 };
+enum { FRAME_BYTES = 32 << 10, PACKED_BYTES = ZSTD_COMPRESSBOUND(FRAME_BYTES) };
+/* With its literals still coded, this is 1.7 times as fast as level 1 on click logs, and 9% larger.
+ */
+enum { LEVEL = -7 };
 
 struct trailer {
     uint64_t size;
@@ -88,6 +92,7 @@ int sf_frames_create(int fd, uint64_t origin, struct sf_frames **out, struct sf_
         return sf_fail_memory(err);
     }
     ZSTD_CCtx_setParameter(frames->packer, ZSTD_c_compressionLevel, LEVEL);
+    ZSTD_CCtx_setParameter(frames->packer, ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
     ZSTD_CCtx_setParameter(frames->packer, ZSTD_c_checksumFlag, 1);
     frames->offsets[0] = 0;
     *out = frames;

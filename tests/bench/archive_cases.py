@@ -4,10 +4,14 @@ import gzip
 import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 from harness import GB, Bench, Dataset, NotRunError, ask, middle, read_through
 from report import Peer, Row
+
+LIBRARIES = {"gzip": "ISA-L", "zstd": "libzstd"}
+LONG_TIMES = 4  # over which first touching the memory for text that is ahead weighs less
 
 
 def pack_gzip(text: bytes) -> bytes:
@@ -22,45 +26,61 @@ def pack_zstd(text: bytes) -> bytes:
     return bytes(pa.Codec("zstd", 3).compress(text, asbytes=True))
 
 
-def packed(bench: Bench, data: Dataset, ending: str, pack: Callable[[bytes], bytes]) -> Dataset:
-    """Packing is slow, so one file a thread is packed, and the rest are links to those."""
-    copy = Dataset(data.shape, data.folder.with_name(f"{data.folder.name}-{ending}"))
-    targets = [copy.folder / path.name for path in data.files]
-    distinct = targets[: bench.threads]
+def packed(
+    bench: Bench, data: Dataset, ending: str, pack: Callable[[bytes], bytes]
+) -> dict[int, Dataset]:
+    """By how many times the data's files each has. One a thread is packed; the rest are links."""
+    copies = {
+        times: Dataset(data.shape, data.folder.with_name(f"{data.folder.name}-{ending}-{times}"))
+        for times in [1, LONG_TIMES]
+    }
+    distinct = [
+        data.folder.with_name(f"{data.folder.name}-{ending}") / path.name
+        for path in data.files[: bench.threads]
+    ]
 
     def write(target: Path) -> None:
         target.write_bytes(pack((data.folder / target.name).read_bytes()))
 
-    if not copy.settings.exists():
-        shutil.rmtree(copy.folder, ignore_errors=True)
-        copy.folder.mkdir()
+    if not copies[LONG_TIMES].settings.exists():
+        distinct[0].parent.mkdir(exist_ok=True)
         with ThreadPoolExecutor(bench.threads) as workers:
             list(workers.map(write, distinct))
-        for number, target in enumerate(targets[len(distinct) :]):
-            target.hardlink_to(distinct[number % len(distinct)])
-        shutil.copy(data.settings, copy.settings)
+        for times, copy in copies.items():
+            shutil.rmtree(copy.folder, ignore_errors=True)
+            copy.folder.mkdir()
+            for number in range(times * len(data.files)):
+                link = copy.folder / f"{data.shape}.{number}.txt"
+                link.hardlink_to(distinct[number % len(distinct)])
+            shutil.copy(data.settings, copy.settings)
     for target in distinct:
         read_through(target)
-    return copy
+    return copies
+
+
+def beside_library(bench: Bench, name: str, data: Dataset, shuffle: bool = False) -> Row:
+    command = [bench.build / "bench/unpack_bench", name, bench.threads, *data.files]
+    alone = [ask(*command) for _ in range(bench.repeats)]
+    gigabytes = middle(alone, "bytes") / GB
+    rate = gigabytes / middle(alone, "seconds")
+    runs = bench.with_fresh_services(data, shuffle, bench.read_epoch)
+    return Row(
+        f"{name}, {gigabytes:.0f} GB, {'stored and shuffled' if shuffle else 'in order'}",
+        gigabytes / middle(runs, "seconds"),
+        "GB/s",
+        None if shuffle else bench.gpu_goal(0.85 * rate),
+        Peer(f"{LIBRARIES[name]} alone, dropping the text", rate),
+        runs=runs,
+    )
 
 
 def archives(bench: Bench) -> Iterator[Row]:
-    for name, library, pack in [("gzip", "ISA-L", pack_gzip), ("zstd", "libzstd", pack_zstd)]:
-        data = packed(bench, bench.dataset("criteo"), name, pack)
-        command = [bench.build / "bench/unpack_bench", name, bench.threads, *data.files]
-        alone = [ask(*command) for _ in range(bench.repeats)]
-        gigabytes = middle(alone, "bytes") / GB
-        rate = gigabytes / middle(alone, "seconds")
-        peer = Peer(f"{library} alone, dropping the text", rate)
-
-        runs = bench.with_fresh_services(data, False, bench.read_epoch)
-        ours = gigabytes / middle(runs, "seconds")
-        yield Row(f"{name}, in order", ours, "GB/s", bench.gpu_goal(0.85 * rate), peer, runs=runs)
-        with bench.service(data, shuffle=True) as service:
-            run = bench.read_epoch(service)
-        note = "with storing it in the cache"
-        ours = gigabytes / run["seconds"]
-        yield Row(f"{name}, shuffled", ours, "GB/s", peer=peer, note=note, runs=[run])
+    once = replace(bench, repeats=1)
+    for name, pack in [("gzip", pack_gzip), ("zstd", pack_zstd)]:
+        copies = packed(bench, bench.dataset("criteo"), name, pack)
+        yield beside_library(bench, name, copies[1])
+        yield beside_library(once, name, copies[LONG_TIMES])
+        yield beside_library(once, name, copies[1], shuffle=True)
 
 
 CASES = [archives]
