@@ -65,7 +65,7 @@ def beside_library(bench: Bench, name: str, data: Dataset, shuffle: bool = False
     rate = gigabytes / middle(alone, "seconds")
     runs = bench.with_fresh_services(data, shuffle, bench.read_epoch)
     return Row(
-        f"{name}, {gigabytes:.0f} GB, {'stored and shuffled' if shuffle else 'in order'}",
+        f"{name}, {gigabytes:.2g} GB, {'stored and shuffled' if shuffle else 'in order'}",
         gigabytes / middle(runs, "seconds"),
         "GB/s",
         None if shuffle else bench.gpu_goal(0.85 * rate),
