@@ -1,0 +1,3 @@
+#include "kernels/rows/gather_step.h"
+
+SF_MOVES_DEFINE(sf_pick_rows)
