@@ -40,8 +40,22 @@ def test_the_loader_maps_nodes_to_ids_and_back(shop, device):
         graph.index_of(1)
     with pytest.raises(KeyError, match="no u 7"):
         graph.index_of(7, "u")
+    for near_miss in 7.5, 2**64 + 7:
+        with pytest.raises(KeyError, match="has no node"):
+            graph.index_of(near_miss)
+    with pytest.raises(KeyError, match="it has u, i"):
+        graph.index_of(7, "item")
     assert loader.cardinalities == {"pairs": 5}
     assert pickle.loads(pickle.dumps(graph)).ids == graph.ids
+
+
+def test_the_loader_follows_a_graph_that_grows(tmp_path, data):
+    (tmp_path / "edges").write_text("1 2\n")
+    loader = slotfeed.Loader(kind="walks", edges=tmp_path / "edges", output="nodes")
+    assert loader.cardinalities == {"nodes": 2}
+    (tmp_path / "edges").write_text("1 2\n2 3\n")
+    assert [batch.rows for batch in loader] == [3]
+    assert (loader.cardinalities, loader.num_nodes) == ({"nodes": 3}, 3)
 
 
 def test_string_ids_come_back_as_they_were_written(tmp_path, data):

@@ -61,6 +61,9 @@ class Graph:
 
     def index_of(self, node_id: int | str, node_type: str | None = None) -> int:
         """The number of the node with this id. The type is needed where several have the id."""
+        if node_type is not None and node_type not in self.node_types:
+            known = ", ".join(self.node_types)
+            raise KeyError(f"the graph has no node type {node_type!r}; it has {known}")
         types = self.node_types if node_type is None else {node_type: self.node_types[node_type]}
         found = {
             name: node
@@ -78,7 +81,10 @@ class Graph:
             text = os.fsencode(str(node_id))
             at = bisect_left(nodes, text, key=self.ids.encoded)
             return nodes[at] if at < len(nodes) and self.ids.encoded(nodes[at]) == text else None
-        number = int(node_id) % 2**64  # as a tensor has it, an id from 2**63 on is negative
+        number = int(node_id)
+        if not -(2**63) <= number < 2**64 or (not isinstance(node_id, str) and number != node_id):
+            return None
+        number %= 2**64  # as a tensor has it, an id from 2**63 on is negative
         at = bisect_left(nodes, number, key=self.ids.__getitem__)
         return nodes[at] if at < len(nodes) and self.ids[nodes[at]] == number else None
 

@@ -279,6 +279,7 @@ class BaseLoader(Generic[B]):
             self._drop_stale_counts()
             self._graph = None
             begun = Pass.open(options)
+            self._layout = begun.layout
         holdings.passes.add(begun)
         return begun
 
