@@ -115,6 +115,24 @@ uint64_t sf_work_read(struct sf_work *work, const uint64_t *at)
     return value;
 }
 
+uint64_t sf_work_find(struct sf_work *work, const uint32_t *values, uint64_t begin, uint64_t end,
+                      uint32_t value)
+{
+    enum { PIECE = 1 << 20 };
+    uint32_t *piece = malloc(PIECE * sizeof *piece);
+    if (!piece)
+        sf_work_fail(work, -ENOMEM, "out of host memory");
+    uint64_t found = end;
+    for (; !work->rc && begin < found; begin += PIECE) {
+        uint64_t count = sf_min(PIECE, end - begin);
+        sf_work_copy(work, piece, values + begin, count * sizeof *piece);
+        for (uint64_t i = 0; !work->rc && found == end && i < count; i++)
+            found = piece[i] == value ? begin + i : end;
+    }
+    free(piece);
+    return found;
+}
+
 uint64_t sf_work_sum(struct sf_work *work, uint64_t *counts, uint64_t count)
 {
     void *scratch = sf_work_alloc(work, sf_array_sum_scratch_bytes(work->device, count + 1));

@@ -52,6 +52,10 @@ void sf_work_fill(struct sf_work *work, void *memory, uint8_t byte, uint64_t byt
 void sf_work_copy(struct sf_work *work, void *to, const void *from, uint64_t bytes);
 uint64_t sf_work_read(struct sf_work *work, const uint64_t *at);
 
+/* The first place from `begin` on that holds `value`, or else `end`. The host does the looking. */
+uint64_t sf_work_find(struct sf_work *work, const uint32_t *values, uint64_t begin, uint64_t end,
+                      uint32_t value);
+
 /* Makes `count` counts into starts, and gives the total, which it also puts after them. */
 uint64_t sf_work_sum(struct sf_work *work, uint64_t *counts, uint64_t count);
 /* Replaces *keys, and *values unless that is NULL, with sorted arrays. */

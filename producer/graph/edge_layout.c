@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "kernels/parse/parse.h"
+#include "producer/graph/first_line.h"
 #include "producer/graph/layout.h"
 
 #define END_NAMES                                                                                  \
@@ -51,6 +52,14 @@ static struct sf_cells cut_comment(const struct sf_sample_line *line, uint8_t se
     return sf_cut_line(rest, separator);
 }
 
+/* NetworkX opens a file with the program's command line, and then the time. */
+static bool is_networkx_preamble(const struct sf_graph_sample *sample, size_t comment)
+{
+    static const char stamp[] = "# GMT ";
+    return comment == 0 && sample->comment_count > 1 &&
+           strncmp(sample->comments[1].whole.at, stamp, sizeof stamp - 1) == 0;
+}
+
 void sf_layout_begin(struct sf_graph_layout *layout, const struct sf_graph_sample *sample,
                      bool has_header)
 {
@@ -64,80 +73,48 @@ void sf_layout_begin(struct sf_graph_layout *layout, const struct sf_graph_sampl
         struct sf_cells cells = sf_cut_line(line, layout->separator);
         if (sf_find_comment((const uint8_t *)line.at, line.length, SF_COMMENTS_PLAIN) > 0 &&
             (cells.count == layout->column_count || layout->is_keyed || !layout->column_count) &&
-            !names_two_ends(&cells))
+            !names_two_ends(&cells) && !is_networkx_preamble(sample, i))
             layout->doubtful_begin = sample->comments[i].offset;
     }
-}
-
-static bool are_alike_but_for_digits(struct sf_text a, struct sf_text b)
-{
-    for (size_t i = 0, k = 0;; i++, k++) {
-        while (i < a.length && isdigit((unsigned char)a.at[i]))
-            i++;
-        while (k < b.length && isdigit((unsigned char)b.at[k]))
-            k++;
-        if (i == a.length || k == b.length || a.at[i] != b.at[k])
-            return i == a.length && k == b.length;
-    }
-}
-
-/* Whether a later line has one of these words, or one that only digits tell from it. */
-static bool recurs(const struct sf_graph_sample *sample, uint8_t separator,
-                   const struct sf_cells *first)
-{
-    for (size_t i = 1; i < sample->count; i++) {
-        struct sf_cells cells = sf_cut_line(sample->lines[i].whole, separator);
-        for (uint32_t a = 0; a < sf_min(first->count, NONE); a++)
-            for (uint32_t b = 0; first->each[a].length && b < sf_min(cells.count, NONE); b++)
-                if (are_alike_but_for_digits(first->each[a], cells.each[b]))
-                    return true;
-    }
-    return false;
-}
-
-static bool could_be_a_name(struct sf_text word)
-{
-    size_t digits = 0;
-    for (size_t i = 0; i < word.length; i++) {
-        digits += isdigit((unsigned char)word.at[i]) != 0;
-        if (strchr("/@", word.at[i]))
-            return false;
-    }
-    return digits < 3 && !sf_word_is_number(word);
 }
 
 static int find_header(const struct sf_graph_config *config, const struct sf_graph_sample *sample,
                        uint8_t separator, bool *has_header, struct sf_error *err)
 {
     const struct sf_cells first = sf_cut_line(sample->lines->whole, separator);
-    bool are_names = true;
+    bool are_names = sf_could_be_names(&first);
     bool heads_numbers = config->id_type == SF_IDS_NUMBER;
-    for (uint32_t i = 0; i < sf_min(first.count, NONE); i++) {
-        are_names &= could_be_a_name(first.each[i]);
+    for (uint32_t i = 0; i < sf_min(first.count, NONE); i++)
         heads_numbers |= first.each[i].length && !sf_column_is_text(sample, separator, i) &&
                          (i >= 2 || config->id_type != SF_IDS_TEXT);
-    }
-    /* pandas writes no name above its index, and numbers for columns that have none. */
-    bool opens_empty = first.count > 2 && !first.each[0].length;
-    *has_header = config->header == SF_HEADER_AUTO ? opens_empty || (are_names && heads_numbers)
-                                                   : config->header == SF_HEADER_YES;
+    *has_header = config->header == SF_HEADER_AUTO
+                      ? sf_has_pandas_header(sample, separator) || (are_names && heads_numbers)
+                      : config->header == SF_HEADER_YES;
     if (*has_header || !are_names || config->header != SF_HEADER_AUTO)
         return 0;
     *has_header = names_two_ends(&first);
-    if (*has_header != recurs(sample, separator, &first))
+    if (*has_header != sf_first_words_recur(sample, separator))
         return 0;
     return sf_fail_at_line(err, sample, sample->lines,
                            ", which could be a header or hold ids; set `header = yes` or `no`");
 }
 
+/* Whether the first column counts the lines, from 0 or 1, once there are `skipped` fewer. */
+static bool counts_rows(const struct sf_graph_sample *sample, uint8_t separator, size_t skipped)
+{
+    size_t from_zero = 0;
+    size_t from_one = 0;
+    for (size_t i = skipped; i < sample->count; i++) {
+        struct sf_text cell = sf_cut_line(sample->lines[i].whole, separator).each[0];
+        from_zero += sf_word_spells(cell, i - skipped);
+        from_one += sf_word_spells(cell, i - skipped + 1);
+    }
+    return sf_max(from_zero, from_one) == sample->count - skipped;
+}
+
 static void choose_by_name(struct sf_graph_layout *layout, const struct sf_graph_sample *sample,
                            struct sf_cells names)
 {
-    /* R, and pandas where blanks part the cells, leave out the name of the rows' numbers. */
-    if (names.count + 1 == layout->column_count && names.count >= 2) {
-        memmove(names.each + 1, names.each, names.count++ * sizeof *names.each);
-        names.each[0].length = 0;
-    }
     uint32_t first = layout->column_count > 2 &&
                      (!names.each[0].length || sf_word_is_named(names.each[0], INDEX_NAMES));
     uint32_t source = find_name(&names, SF_SOURCE_NAMES);
@@ -161,6 +138,29 @@ static bool is_a_time(struct sf_text word)
            !memchr(word.at, '.', 9) && (word.length > 9 || *word.at >= '8');
 }
 
+/* As pandas writes two columns of ids without a header. */
+static bool could_have_index(const struct sf_graph_sample *sample, uint8_t separator)
+{
+    enum { FEWEST_LINES = 8 };
+    for (size_t i = 0; i < sample->count; i++) {
+        struct sf_text last = sf_cut_line(sample->lines[i].whole, separator).each[2];
+        if (last.length && memchr(last.at, '.', last.length))
+            return false;
+    }
+    return sample->count >= FEWEST_LINES && counts_rows(sample, separator, 0);
+}
+
+/* As NetworkX writes an edge's. */
+static bool has_attributes(struct sf_text line)
+{
+    return memmem(line.at, line.length, "{'", 2);
+}
+
+static bool is_an_arrow(struct sf_text word)
+{
+    return sf_words_are_equal(word, (struct sf_text){ "->", 2 });
+}
+
 static int choose_by_position(struct sf_graph_layout *layout, const struct sf_graph_sample *sample,
                               struct sf_error *err)
 {
@@ -176,7 +176,7 @@ static int choose_by_position(struct sf_graph_layout *layout, const struct sf_gr
         times += is_a_time(cells.each[2]);
         empties += sf_words_are_equal(cells.each[2], (struct sf_text){ "{}", 2 });
     }
-    if (filled > 2 && memmem(line->whole.at, line->whole.length, "{'", 2))
+    if (filled > 2 && has_attributes(line->whole))
         return sf_fail_at_line(err, sample, line,
                                ", expected a plain number as the weight; have NetworkX save it "
                                "with write_weighted_edgelist");
@@ -188,9 +188,35 @@ static int choose_by_position(struct sf_graph_layout *layout, const struct sf_gr
         return sf_fail_at_line(err, sample, line,
                                ", whose third column could be a time; set `columns = source target "
                                "skip`, or `source target weight`");
+    if (filled == 3 && !empties && could_have_index(sample, layout->separator))
+        return sf_fail_at_line(err, sample, line,
+                               ", whose first column could count the rows; set `columns = skip "
+                               "source target`, or `source target weight`");
+    if (filled == 3 && is_an_arrow(sf_cut_line(line->whole, layout->separator).each[1])) {
+        layout->roles[0] = SF_EDGE_SOURCE;
+        layout->roles[2] = SF_EDGE_TARGET;
+        return 0;
+    }
     layout->roles[0] = SF_EDGE_SOURCE;
     layout->roles[1] = SF_EDGE_TARGET;
     layout->roles[2] = filled == 3 && !empties ? SF_EDGE_WEIGHT : SF_EDGE_SKIP;
+    return 0;
+}
+
+/* R, and pandas where blanks part the cells, leave out the name of the rows' numbers. */
+static int complete_names(const struct sf_graph_sample *sample,
+                          const struct sf_graph_layout *layout, struct sf_cells *names,
+                          struct sf_error *err)
+{
+    if (names->count >= layout->column_count)
+        return 0;
+    if (names->count + 1 < layout->column_count || names->count < 2 ||
+        !counts_rows(sample, layout->separator, 1))
+        return sf_fail_at_line(err, sample, sample->lines,
+                               ", expected a name for each of %u columns; " COLUMNS_HINT,
+                               layout->column_count);
+    memmove(names->each + 1, names->each, names->count++ * sizeof *names->each);
+    names->each[0].length = 0;
     return 0;
 }
 
@@ -218,8 +244,10 @@ static int choose_columns(const struct sf_graph_config *config,
     }
     if (!names.count)
         return choose_by_position(layout, sample, err);
-    choose_by_name(layout, sample, names);
-    return 0;
+    int rc = layout->column_count > 2 ? complete_names(sample, layout, &names, err) : 0;
+    if (rc == 0)
+        choose_by_name(layout, sample, names);
+    return rc;
 }
 
 /* Its first line gives the matrix's size, and is no edge. */
@@ -293,6 +321,12 @@ int sf_adjacency_layout(const struct sf_graph_config *config, struct sf_graph_sa
     size_t worded = 0;
     for (size_t i = sample->count > 1; i < sample->count; i++)
         worded += count_words(sample->lines[i].whole, out->separator) > 0;
+    for (const struct sf_sample_line *line = sample->lines; line < sample->lines + sample->count;
+         line++)
+        if (has_attributes(line->whole) || memmem(line->whole.at, line->whole.length, " {}", 3))
+            return sf_fail_at_line(
+                err, sample, line,
+                ", expected a node and its neighbours; have NetworkX save it with write_adjlist");
     bool is_text = 2 * worded > sample->count - (sample->count > 1);
     bool has_header = config->header == SF_HEADER_YES;
     if (config->header == SF_HEADER_AUTO && sample->count) {

@@ -18,6 +18,7 @@ struct sf_graph_layout {
     uint8_t roles[SF_MAX_EDGE_COLUMNS];
     bool has_float_ids[2]; /* as its source, and as its target */
     bool is_keyed;         /* a node file whose lines go on with slots, or with anything */
+    bool may_have_header;  /* a node file whose first id could be a column's name */
     enum sf_id_type ids;   /* SF_IDS_AUTO where it has none */
 };
 

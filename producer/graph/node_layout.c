@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "kernels/parse/parse.h"
+#include "producer/graph/first_line.h"
 #include "producer/graph/layout.h"
 
 #define TYPE_NAMES "type nodetype ntype kind"
@@ -90,6 +91,16 @@ static bool is_header(const struct sf_graph_config *config, const struct sf_cell
            sf_word_is_named(id, ID_NAMES " " TYPE_NAMES " user item");
 }
 
+static bool could_be_header(const struct sf_graph_config *config,
+                            const struct sf_graph_sample *sample, uint8_t separator,
+                            uint32_t id_column)
+{
+    const struct sf_cells first = sf_cut_line(sample->lines->whole, separator);
+    return sf_could_be_names(&first) && !has_slot(sample->lines->whole) &&
+           !(id_column > 0 && is_node_type(config, first.each[0])) &&
+           !sf_first_words_recur(sample, separator);
+}
+
 int sf_node_layout(const struct sf_graph_config *config, struct sf_graph_sample *sample,
                    uint32_t type, enum sf_id_type ids, struct sf_graph_layout *out,
                    struct sf_error *err)
@@ -121,7 +132,9 @@ int sf_node_layout(const struct sf_graph_config *config, struct sf_graph_sample 
     uint32_t type_column = 0;
     uint32_t id_column = has_types;
     const struct sf_cells first = sf_cut_line(sample->lines->whole, out->separator);
-    bool has_header = is_header(config, &first, id_column, ids);
+    bool has_header =
+        is_header(config, &first, id_column, ids) ||
+        (config->header == SF_HEADER_AUTO && sf_has_pandas_header(sample, out->separator));
     if (has_header && !out->is_keyed) {
         id_column += !first.each[0].length && first.count > 1;
         find_named(&first, ID_NAMES, &id_column);
@@ -129,6 +142,8 @@ int sf_node_layout(const struct sf_graph_config *config, struct sf_graph_sample 
                     (has_types && id_column > 0);
     }
     sf_layout_begin(out, sample, has_header);
+    out->may_have_header = !has_header && config->header == SF_HEADER_AUTO && ids == SF_IDS_TEXT &&
+                           could_be_header(config, sample, out->separator, id_column);
     if (has_types)
         out->roles[type_column] = TYPE_ROLE;
     out->roles[id_column] = ID_ROLE;

@@ -30,6 +30,13 @@ struct reading {
     uint64_t line_count;
     uint64_t block_bytes;
 
+    /* The first lines of node files that could be headers, until an edge is found to have them. */
+    struct doubt {
+        const struct sf_graph_file *file;
+        uint32_t number;
+    } doubts[SF_MAX_NODE_TYPES];
+    size_t doubt_count;
+
     /* Device memory that is used again. */
     void *table;
     uint64_t *starts;
@@ -242,6 +249,35 @@ static void keep_slots(struct reading *reading)
                 draft->slot_values + first);
 }
 
+/* Parts have the same header, so the first of those that are alike stands for all. */
+static void note_doubt(struct reading *reading)
+{
+    size_t count = reading->doubt_count;
+    if (!reading->file->layout.may_have_header || count == SF_COUNT_OF(reading->doubts) ||
+        (count && reading->doubts[count - 1].file == reading->file))
+        return;
+    struct doubt *doubt = &reading->doubts[reading->doubt_count++];
+    doubt->file = reading->file;
+    sf_work_copy(reading->work, &doubt->number, reading->numbers, sizeof doubt->number);
+}
+
+static void settle_doubt(struct reading *reading, const struct doubt *doubt)
+{
+    struct sf_work *work = reading->work;
+    const struct sf_graph_files_open *nodes = &reading->inputs->nodes;
+    uint64_t ends = 2 * reading->draft->edge_count;
+    if (sf_work_find(work, (const uint32_t *)reading->draft->pairs, 0, ends, doubt->number) <
+            ends ||
+        work->rc)
+        return;
+    const struct sf_graph_line line = { .file = &nodes->source->files[doubt->file - nodes->files],
+                                        .offset = doubt->file->layout.data_begin };
+    sf_error_set(work->err, -EBADMSG,
+                 "this could be a header or a node without edges; put `id` above the ids as their "
+                 "header, or set `header = yes` or `no`");
+    work->rc = sf_graph_blame(&line, reading->cancelled, work->err);
+}
+
 static void read_node_lines(struct reading *reading)
 {
     struct sf_draft *draft = reading->draft;
@@ -252,6 +288,7 @@ static void read_node_lines(struct reading *reading)
     reading->numbers = sf_work_reserve(reading->work, reading->numbers, 0, 4 * count);
     if (!sf_draft_find_ids(draft, count, reading->numbers))
         blame_row(reading, fault_index(draft));
+    note_doubt(reading);
     if (draft->slot_count)
         keep_slots(reading);
 }
@@ -386,6 +423,8 @@ void sf_graph_read(const struct sf_graph_inputs *inputs, const struct sf_index_m
     draft->expected_edges = inputs->expected_edges;
     read_files(&reading, &inputs->nodes);
     read_files(&reading, &inputs->edges);
+    for (size_t i = 0; i < reading.doubt_count; i++)
+        settle_doubt(&reading, &reading.doubts[i]);
     sf_block_reader_close(&reading.reader);
     sf_transfer_close(&reading.transfer);
     const void *spent[] = { reading.table, reading.starts, reading.numbers, reading.bytes };

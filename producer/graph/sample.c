@@ -1,6 +1,7 @@
 #include "producer/graph/sample.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -114,15 +115,17 @@ uint8_t sf_choose_separator(const struct sf_graph_sample *sample, char configure
 {
     if (configured)
         return configured == ' ' ? SF_BLANK_RUNS : (uint8_t)configured;
-    for (const char *separator = "\t,;|"; *separator; separator++) {
+    /* Names may hold commas where semicolons part them, but a header seldom does. */
+    uint8_t best = 0;
+    size_t most_votes = voters(sample) / 2;
+    for (const char *separator = "\t,;|"; *separator && best != '\t'; separator++) {
         size_t votes = 0;
         for (size_t i = 0; i < voters(sample); i++)
             votes += sf_cut_line(sample->lines[i].whole, (uint8_t)*separator).count > 1;
-        if (2 * votes > voters(sample))
-            return has_spaced_numbers(sample, *separator == '\t') ? SF_BLANK_RUNS
-                                                                  : (uint8_t)*separator;
+        best = votes > most_votes ? (uint8_t)*separator : best;
+        most_votes = sf_max(most_votes, votes);
     }
-    return SF_BLANK_RUNS;
+    return !best || has_spaced_numbers(sample, best == '\t') ? SF_BLANK_RUNS : best;
 }
 
 uint32_t sf_usual_columns(const struct sf_graph_sample *sample, uint8_t separator)
@@ -198,6 +201,13 @@ bool sf_word_is_number(struct sf_text word)
     if (end - at >= 2 && tolower((unsigned char)*at) == 'e')
         at = after_digits(at + 1 + (at[1] == '-' || at[1] == '+'), end);
     return at == end;
+}
+
+bool sf_word_spells(struct sf_text word, size_t number)
+{
+    char digits[24];
+    int length = snprintf(digits, sizeof digits, "%zu", number);
+    return sf_words_are_equal(word, (struct sf_text){ digits, (size_t)length });
 }
 
 bool sf_words_are_equal(struct sf_text a, struct sf_text b)

@@ -52,6 +52,7 @@ void sf_drop_titles(struct sf_graph_sample *sample, uint8_t separator,
 
 /* By its looks, so that 1.5 or a number too large is a bad number rather than a word. */
 bool sf_word_is_number(struct sf_text word);
+bool sf_word_spells(struct sf_text word, size_t number);
 bool sf_words_are_equal(struct sf_text a, struct sf_text b);
 /* Whether it is among `names`, which blanks part, whatever its case and joints, and with or without
  * "node" or "id" after it. */

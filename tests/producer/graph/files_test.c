@@ -57,6 +57,7 @@ static void edge_lists_read_alike(void **state)
         { "\"from\" \"to\"\n\"1\" 0 10\n\"2\" 7 0\n\"3\" 0 7\n", PLAIN, NULL },
         { "sep=,\nLinks in May,,\n,,\nfrom,to,state\n0,10,ok\n7,0,ok\n0,7,old\n", PLAIN, NULL },
         { "0 10 {}\n7 0 {}\n0 7 {}\n", PLAIN, NULL },
+        { "0 -> 10\n7 -> 0\n0 -> 7\n", PLAIN, NULL },
         { "0.000000000000000000e+00 1.000000000000000000e+01\n7.0 0.0\n0.0 7.0\n", PLAIN, NULL },
         { "# src dst time\n0 10 5\n7 0 6\n0 7 7\n", PLAIN, NULL },
         { "%%MatrixMarket matrix coordinate pattern general\n10 10 3\n0 10\n7 0\n0 7\n", PLAIN,
@@ -83,6 +84,10 @@ static void strings_are_kept(void **state)
         { "#source\ttarget\nNew York\tParis\nParis\tRome\n", "New York>Paris Paris>Rome Rome> ",
           NULL },
         { "who what\nann 1\nbob 01\n", "01> 1> ann>1 bob>01 ", NULL },
+        { "0,1\nb,a\na,c\nc,a\n", "a>c b>a c>a ", NULL },
+        { "from;to\nb, jr;a\nb, jr;c\n", "a> b, jr>a,c c> ", NULL },
+        { "#make.py\n# GMT Sat Jan  2 13:00:00 2027\n# \na b\nb\n", "a>b b> ",
+          "format = adjacency" },
         { "u1 i1\nu2 i2\n", "i1> i2> u1>i1 u2>i2 ", NULL },
         { "ann bob\ncy di\n", "ann>bob bob> cy>di di> ", "header = no" },
         { "#a #b\n#b %c\n", "#a>#b #b>%c %c> ", "comments = no" },
@@ -110,11 +115,16 @@ static void doubts_and_faults_are_named(void **state)
         { "1 2 1\n2 3 nan\n", "e:2:", NULL },
         { "1 2 1\n2 3 1e39\n", "e:2:", NULL },
         { "1 2 3 4\n2 1 3 4\n", "format = adjacency", NULL },
+        { "0,5,6\n1,5,7\n2,6,5\n3,6,8\n4,7,5\n5,8,6\n6,8,9\n7,9,8\n", "could count the rows",
+          NULL },
+        { "source target\n1 2 5\n1 3 4\n",
+          "e:1: found \"source target\", expected a name for each of 3", NULL },
         { "1 2 1217567877\n", "could be a time", NULL },
         { "1 2 {'weight': 4}\n", "write_weighted_edgelist", NULL },
         { "%%MatrixMarket matrix coordinate real symmetric\n2 2 1\n2 1 1\n", "symmetric = yes",
           NULL },
         { "1 2\n3 4\n\n5 6 x7\n", "e:4: found \"5 6 x7\"", "format = adjacency" },
+        { "1 1\n2 {}\n2 0\n", "e:2: found \"2 {}\", expected a node and", "format = adjacency" },
         { "who whom\nann bob\n", "e:1: found \"who whom\", which could be a header", NULL },
         { "#a #b\n#b #c\n", "e:1: found \"#a #b\", which could be a comment", NULL },
         { "#a b\nb c\nc b\n", "e:1: found \"#a b\", which could be a comment", NULL },
@@ -222,6 +232,23 @@ static void nodes_must_be_known_and_clear(void **state)
     scratch_write("e", "a b\nb stranger\n");
     scratch_write("n", "a\nb\n");
     check_contains(graph_refusal("edges = e\nnodes = n"), "e:2: the node stranger is in no");
+}
+
+static void a_header_never_becomes_a_node(void **state)
+{
+    static const char *const clear[] = { "ann\nbob\ncy\n", "id\ncy\nann\nbob\n",
+                                         "0\ncy\nann\nbob\n" };
+    scratch_write("e", "ann bob\nbob ann\n");
+    for (size_t i = 0; i < COUNT_OF(clear); i++) {
+        scratch_write("n", "%s", clear[i]);
+        assert_string_equal(graph_text(graph_open("edges = e\nnodes = n")), "ann>bob bob>ann cy> ");
+    }
+    scratch_write("n", "# c\nperson,age\nann,3\nbob,4\n");
+    check_contains(graph_refusal("edges = e\nnodes = n"), "n:2: this could be a header");
+    scratch_write("first", "ann\nbob\n");
+    check_contains(graph_refusal("edges = u2i:e\nnodes = u:first i:n"),
+                   "n:2: this could be a header");
+    assert_int_equal(graph_open("edges = e\nnodes = n\nheader = no").topology.node_count, 3);
 }
 
 static void write_array(const char *name, const char *type, const char *order, const char *shape,
@@ -333,6 +360,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(types_may_share_ids),
         cmocka_unit_test(node_files_give_types_and_slots),
         cmocka_unit_test(nodes_must_be_known_and_clear),
+        cmocka_unit_test(a_header_never_becomes_a_node),
         cmocka_unit_test(arrays_of_any_integers_are_read),
         cmocka_unit_test(edges_may_pass_2_to_the_32),
         cmocka_unit_test(archives_are_unpacked),
