@@ -2,7 +2,7 @@
  * Which walks an epoch has, and where each step finds its edges.
  *
  * A step costs one random read if each edge also says where its target's edges lie. That is its
- * link. Links change no walk, so they are left out where memory or their 64 bits are too short.
+ * link. Links change no walk, so they are left out where memory is short.
  */
 #ifndef SF_KERNELS_WALK_RULES_H
 #define SF_KERNELS_WALK_RULES_H
@@ -10,6 +10,18 @@
 #include "kernels/graph/topology.h"
 
 #define SF_NO_EDGE UINT32_MAX
+
+/*
+ * From its low end, a link is the target, its degree, and how far its edges lie past those of the
+ * first row of its block. Blocks are few enough for their starts to stay in a cache. If either
+ * number does not fit, the degree is all ones and both are looked up.
+ */
+enum {
+    SF_LINK_DEGREE_AT = 32,
+    SF_LINK_DISTANCE_AT = 44,
+    SF_LINK_DISTANCE_BITS = 64 - SF_LINK_DISTANCE_AT,
+    SF_UNKNOWN_DEGREE = (1 << (SF_LINK_DISTANCE_AT - SF_LINK_DEGREE_AT)) - 1,
+};
 
 /* One edge type of a path, or any edge at all. */
 struct sf_hop {
@@ -45,8 +57,8 @@ struct sf_walk_rules {
     /* NULL unless first hops are distinct: how many walks come before each start's. */
     const uint64_t *walks_before;
     struct sf_walk_bias bias;
-    uint8_t node_bits;   /* of a link, from its low end; then come the degree and the first edge */
-    uint8_t degree_bits; /* 0: there are no links. A degree of all ones must be looked up. */
+    uint32_t block_mask; /* gives the first row of a row's block */
+    bool has_links;
     bool is_weighted;
     bool is_biased;
     bool may_end_early;
@@ -65,18 +77,38 @@ SF_SHARED struct sf_edge_run sf_edges_of_rows(const struct sf_topology *graph, u
     return run;
 }
 
+struct sf_row_run {
+    uint32_t first;
+    uint32_t count;
+};
+
+SF_SHARED struct sf_row_run sf_rows_for_hop(const struct sf_topology *graph,
+                                            const struct sf_hop *hop, uint32_t node)
+{
+    struct sf_row_run rows = { node * hop->rows_per_node + hop->row_offset, 1 };
+    if (hop->rows_per_node)
+        return rows;
+    struct sf_node_type type = graph->node_types[sf_type_of_node(graph, node)];
+    rows.first = sf_first_row_of(type, node);
+    rows.count = type.rows_per_node;
+    return rows;
+}
+
 SF_SHARED struct sf_edge_run sf_edges_for_hop(const struct sf_topology *graph,
                                               const struct sf_hop *hop, uint32_t node)
 {
-    if (hop->rows_per_node)
-        return sf_edges_of_rows(graph, node * hop->rows_per_node + hop->row_offset, 1);
-    struct sf_node_type type = graph->node_types[sf_type_of_node(graph, node)];
-    return sf_edges_of_rows(graph, sf_first_row_of(type, node), type.rows_per_node);
+    struct sf_row_run rows = sf_rows_for_hop(graph, hop, node);
+    return sf_edges_of_rows(graph, rows.first, rows.count);
+}
+
+SF_SHARED uint64_t sf_link_base(const struct sf_walk_rules *rules, struct sf_row_run rows)
+{
+    return rules->graph.row_starts[rows.first & rules->block_mask];
 }
 
 SF_SHARED uint32_t sf_table_words(const struct sf_walk_rules *rules)
 {
-    return (rules->degree_bits > 0) + rules->is_weighted;
+    return rules->has_links + rules->is_weighted;
 }
 
 struct sf_start {

@@ -20,7 +20,7 @@ struct sf_walk {
  */
 SF_SHARED bool sf_rules_are_simple(const struct sf_walk_rules *rules)
 {
-    return rules->degree_bits && !rules->is_weighted && !rules->is_biased && !rules->walks_before;
+    return rules->has_links && !rules->is_weighted && !rules->is_biased && !rules->walks_before;
 }
 
 SF_SHARED void sf_walk_begin(const struct sf_walk_rules *rules, bool is_simple, uint64_t key,
@@ -71,14 +71,9 @@ SF_SHARED const void *sf_walk_next_read(const struct sf_walk_rules *rules, bool 
 SF_SHARED uint64_t sf_aimed_link(const struct sf_walk_rules *rules, bool is_simple,
                                  const struct sf_walk *walk)
 {
-    return is_simple || rules->degree_bits
+    return is_simple || rules->has_links
                ? *(const uint64_t *)sf_walk_next_read(rules, is_simple, walk)
                : rules->graph.targets[walk->edges.first + walk->aim];
-}
-
-SF_SHARED uint32_t sf_link_target(const struct sf_walk_rules *rules, uint64_t link)
-{
-    return (uint32_t)(link & (((uint64_t)1 << rules->node_bits) - 1));
 }
 
 /* Walker's alias method: the edge keeps the aim with some chance, or else passes it to another. */
@@ -109,8 +104,7 @@ SF_SHARED bool sf_walk_correct_aim(const struct sf_walk_rules *rules, uint64_t k
         if (walk->aim == SF_NO_EDGE || !rules->is_biased || walk->length == 1)
             return walk->aim != SF_NO_EDGE;
         uint32_t word = sf_next_word(&walk->draws, key);
-        if (sf_bias_accepts(rules, word, walk->before,
-                            sf_link_target(rules, sf_aimed_link(rules, false, walk))))
+        if (sf_bias_accepts(rules, word, walk->before, (uint32_t)sf_aimed_link(rules, false, walk)))
             return true;
         /* By now the tries have cost as much as weighing every edge does. */
         if (tries >= FEWEST_TRIES && tries >= walk->edges.count) {
@@ -132,16 +126,17 @@ SF_SHARED void sf_walk_step(const struct sf_walk_rules *rules, bool is_simple, u
     uint64_t link = sf_aimed_link(rules, is_simple, walk);
     walk->has_fixed_aim = false;
     walk->before = walk->node;
-    walk->node = sf_link_target(rules, link);
+    walk->node = (uint32_t)link;
     walk->length++;
     walk->hop = rules->hops[walk->hop].next;
     walk->table = rules->hops[walk->hop].table;
 
-    uint32_t unknown = (uint32_t)(((uint64_t)1 << rules->degree_bits) - 1);
-    walk->edges.count = (uint32_t)(link >> rules->node_bits) & unknown;
-    walk->edges.first = link >> rules->node_bits >> rules->degree_bits;
-    if (walk->edges.count == unknown)
-        walk->edges = sf_edges_for_hop(&rules->graph, &rules->hops[walk->hop], walk->node);
+    struct sf_row_run rows = sf_rows_for_hop(&rules->graph, &rules->hops[walk->hop], walk->node);
+    walk->edges.count = (uint32_t)(link >> SF_LINK_DEGREE_AT) & SF_UNKNOWN_DEGREE;
+    if ((is_simple || rules->has_links) && walk->edges.count != SF_UNKNOWN_DEGREE)
+        walk->edges.first = sf_link_base(rules, rows) + (link >> SF_LINK_DISTANCE_AT);
+    else
+        walk->edges = sf_edges_of_rows(&rules->graph, rows.first, rows.count);
 }
 
 #endif

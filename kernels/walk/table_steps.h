@@ -42,10 +42,14 @@ SF_SHARED void sf_link_edges_at(const struct sf_link_edges *step, uint64_t i)
                         rows)
         return;
     uint32_t target = rules->graph.targets[edge];
-    struct sf_edge_run onward = sf_edges_for_hop(&rules->graph, &of->next, target);
-    uint64_t degree = sf_min(onward.count, ((uint64_t)1 << rules->degree_bits) - 1);
+    struct sf_row_run onward_rows = sf_rows_for_hop(&rules->graph, &of->next, target);
+    struct sf_edge_run onward =
+        sf_edges_of_rows(&rules->graph, onward_rows.first, onward_rows.count);
+    uint64_t distance = onward.first - sf_link_base(rules, onward_rows);
+    uint64_t degree = distance >> SF_LINK_DISTANCE_BITS ? (uint64_t)SF_UNKNOWN_DEGREE
+                                                        : sf_min(onward.count, SF_UNKNOWN_DEGREE);
     of->table[edge * sf_table_words(rules)] =
-        (onward.first << rules->degree_bits | degree) << rules->node_bits | target;
+        (distance << SF_LINK_DISTANCE_AT) + (degree << SF_LINK_DEGREE_AT) + target;
     if (onward.count == 0)
         sf_raise_flag(of->has_dead_end);
 }

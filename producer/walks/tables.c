@@ -9,8 +9,6 @@
 #include "producer/slots/fingerprint.h"
 
 enum table_kind { EDGE_TABLES, STARTS, LOTTERY };
-/* With fewer, most degrees would be looked up anyway. Larger ones are few, and stay in a cache. */
-enum { FEWEST_DEGREE_BITS = 4, MOST_DEGREE_BITS = 16 };
 
 struct making {
     struct sf_walker *walker;
@@ -79,7 +77,7 @@ static int fill_layer(struct making *making, const struct sf_derived *tables,
             rc =
                 read_word(making, starts + (size_t)type.node_count * type.rows_per_node, &end, err);
     }
-    if (rc == 0 && rules->degree_bits)
+    if (rc == 0 && rules->has_links)
         rc = sf_link_edges(&making->device, making->stream, &(struct sf_link_edges){ of },
                            end - of.first_edge, err);
     if (rc == 0 && rules->is_weighted)
@@ -104,12 +102,12 @@ static int obtain_edge_tables(struct making *making, struct sf_error *err)
     struct sf_walker *walker = making->walker;
     const struct sf_walk_rules *rules = &walker->rules;
     const struct sf_derivation derivation = {
-        .key = sf_fingerprint_number(making->route->hop_hash,
-                                     (rules->degree_bits * 2U + rules->is_weighted) << 8 |
-                                         EDGE_TABLES),
+        .key =
+            sf_fingerprint_number(making->route->hop_hash,
+                                  (rules->has_links * 2U + rules->is_weighted) << 8 | EDGE_TABLES),
         .bytes =
             8 * (making->route->layer_count * rules->graph.edge_count * sf_table_words(rules) + 1),
-        .is_essential = !rules->degree_bits,
+        .is_essential = !rules->has_links,
         .make = make_edge_tables,
         .context = making,
     };
@@ -118,26 +116,28 @@ static int obtain_edge_tables(struct making *making, struct sf_error *err)
                : 0;
 }
 
-static uint32_t bits_for(uint64_t value)
+/* Blocks as large as can be, if one with four times the usual edges is still to fit a link. */
+static uint32_t block_mask_for(const struct sf_topology *graph)
 {
-    return 64 - (uint32_t)__builtin_clzll(value | 1);
+    uint64_t usual_degree = graph->edge_count / sf_max(graph->row_count, 1) + 1;
+    uint32_t mask = UINT32_MAX;
+    while (8 * usual_degree * (~mask + 1ULL) <= 1 << SF_LINK_DISTANCE_BITS)
+        mask <<= 1;
+    return mask;
 }
 
 static int add_edge_tables(struct making *making, struct sf_error *err)
 {
     struct sf_walk_rules *rules = &making->walker->rules;
-    uint32_t node_bits = bits_for(rules->graph.node_count);
-    uint64_t spare_bits = sf_excess(64, node_bits + bits_for(rules->graph.edge_count));
-    if (rules->walk_len > 1 && spare_bits >= FEWEST_DEGREE_BITS) {
-        rules->node_bits = (uint8_t)node_bits;
-        rules->degree_bits = (uint8_t)sf_min(spare_bits, MOST_DEGREE_BITS);
+    if (rules->walk_len > 1) {
+        rules->has_links = true;
+        rules->block_mask = block_mask_for(&rules->graph);
         int rc = obtain_edge_tables(making, err);
         if (rc != -ENOMEM)
             return rc;
         sf_log(SF_LOG_INFO, "the graph's device memory has no room for links, so walks are slower");
     }
-    rules->node_bits = 32;
-    rules->degree_bits = 0;
+    rules->has_links = false;
     return obtain_edge_tables(making, err);
 }
 
@@ -224,7 +224,7 @@ static int add_starts(struct making *making, bool are_distinct, struct sf_error 
     rules->walks_before = are_distinct ? walker->starts->table.memory : NULL;
     rules->may_end_early =
         rules->walk_len > 1 &&
-        (!rules->degree_bits || walker->edge_tables->finding || (!are_distinct && finding));
+        (!rules->has_links || walker->edge_tables->finding || (!are_distinct && finding));
     return 0;
 }
 

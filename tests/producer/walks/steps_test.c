@@ -223,10 +223,13 @@ static void two_distinct_first_hops_are_a_sample_without_replacement(void **stat
     service_stop(service);
 }
 
-/* Its degree is too large for a link. With no dead end, walks also go straight to their batches. */
+/*
+ * Neither its degree fits a link, nor the distance to the edges of the nodes just after it. With no
+ * dead end, walks also go straight to their batches.
+ */
 static void a_hub_gives_all_its_edges_the_same_chance(void **state)
 {
-    enum { LEAVES = 70000, GROUPS = 700, LENGTH = 37 };
+    enum { LEAVES = 1050000, GROUPS = 700, LENGTH = 37, BATCHES = 200 };
     struct buffer text = { 0 };
     for (int leaf = 1; leaf <= LEAVES; leaf++)
         buffer_printf(&text, "0 %d\n", leaf);
@@ -236,7 +239,7 @@ static void a_hub_gives_all_its_edges_the_same_chance(void **state)
                 "[graph.star]\nedges = %s\nsymmetric = yes\n",
                 LENGTH, scratch_write_bytes("star", text.bytes, text.size));
     service_start(service);
-    struct walk_epoch epoch = walks_read(trainer_options(service, "star"), ALL_STEPS);
+    struct walk_epoch epoch = walks_read(trainer_options(service, "star"), BATCHES);
     double counts[GROUPS] = { 0 }, chances[GROUPS];
     for (size_t batch = 0; batch < epoch.count; batch++) {
         struct column walks = walks_column(&epoch.batches[batch], "walks");
