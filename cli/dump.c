@@ -22,7 +22,7 @@ struct dump {
     char *copy; /* of all the device memory that the batch's slots span */
     size_t copy_capacity;
     char *copied_from;
-    bool is_at_nodes; /* the slot being printed has them */
+    bool is_at_ids; /* the slot being printed has them */
 };
 
 static int fail_as(const struct slotfeed_error *failure, struct sf_error *err)
@@ -82,36 +82,33 @@ static int download(struct dump *dump, const struct slotfeed_batch *batch, struc
     if (!sf_grow((void *)&dump->copy, &dump->copy_capacity, bytes, 1))
         return sf_fail_memory(err);
     dump->copied_from = span.start;
-    struct slotfeed_tensor words = { .data = span.start,
-                                     .dtype = SLOTFEED_INT32,
-                                     .ndim = 1,
-                                     .shape = { (int64_t)(bytes / sizeof(int32_t)) },
-                                     .strides = { 1 } };
+    struct slotfeed_tensor all = { .data = span.start,
+                                   .dtype = SLOTFEED_UINT8,
+                                   .ndim = 1,
+                                   .shape = { (int64_t)bytes },
+                                   .strides = { 1 } };
     struct slotfeed_error failure;
-    int rc = slotfeed_batch_download(batch, &words, dump->copy, &failure);
+    int rc = slotfeed_batch_download(batch, &all, dump->copy, &failure);
     return rc < 0 ? fail_as(&failure, err) : 0;
 }
 
 static void print_element(const struct dump *dump, const struct slotfeed_tensor *tensor,
                           int64_t index)
 {
-    union {
-        float real;
-        int32_t narrow;
-        int64_t wide;
-    } element;
-    size_t bytes = sf_element_bytes(tensor->dtype);
-    size_t start = (size_t)((char *)tensor->data - dump->copied_from);
-    memcpy(&element, dump->copy + start + (size_t)index * bytes, bytes);
-    bool holds_ids = tensor->ndim == 1 || dump->is_at_nodes;
-    if (tensor->dtype == SLOTFEED_FLOAT32)
-        sf_print_float(stdout, element.real);
-    else if (tensor->dtype == SLOTFEED_INT32)
-        sf_print_signed(stdout, element.narrow);
-    else if (holds_ids)
-        sf_print_unsigned(stdout, (uint64_t)element.wide);
+    const struct sf_dtype_info *type = sf_dtype_info(tensor->dtype);
+    const char *element =
+        dump->copy + ((char *)tensor->data - dump->copied_from) + index * type->bytes;
+    uint64_t integer = sf_element_as_integer(element, tensor->dtype);
+    if (tensor->dtype == SLOTFEED_FLOAT64)
+        sf_print_double(stdout, sf_element_as_real(element, tensor->dtype));
+    else if (type->kind == SF_KIND_FLOAT || type->kind == SF_KIND_BFLOAT)
+        sf_print_float(stdout, (float)sf_element_as_real(element, tensor->dtype));
+    else if (type->kind == SF_KIND_BOOL)
+        fputs_unlocked(integer ? "true" : "false", stdout);
+    else if (type->kind == SF_KIND_UNSIGNED || dump->is_at_ids)
+        sf_print_unsigned(stdout, integer);
     else
-        sf_print_signed(stdout, element.wide);
+        sf_print_signed(stdout, (int64_t)integer);
 }
 
 static void print_list(const struct dump *dump, const struct slotfeed_tensor *tensor, int64_t first,
@@ -198,11 +195,14 @@ static int print_batch(struct dump *dump, const struct slotfeed_batch *batch, st
     for (size_t i = 0; rc == 0 && i < dump->slot_count; i++) {
         const struct slot *slot = &dump->slots[i];
         printf("%s%s:", i > 0 ? "," : "", slot->quoted_name);
-        dump->is_at_nodes = slotfeed_reader_info(dump->reader)->slots[i].has_nodes;
-        if (slotfeed_reader_info(dump->reader)->slots[i].is_string)
+        const struct slotfeed_slot_info *declared = &slotfeed_reader_info(dump->reader)->slots[i];
+        dump->is_at_ids = declared->has_nodes || declared->is_ragged;
+        if (declared->is_string)
             rc = print_strings(batch, i, err);
         else if (slot->offsets.data)
             print_ragged(dump, slot);
+        else if (slot->values.ndim == 1)
+            print_list(dump, &slot->values, 0, slot->values.shape[0]);
         else
             print_dense(dump, &slot->values);
     }

@@ -48,3 +48,18 @@ void sf_print_float(FILE *out, float value)
     else
         print_fewest_digits(out, value);
 }
+
+void sf_print_double(FILE *out, double value)
+{
+    if (!isfinite(value) || value == 0) {
+        sf_print_float(out, (float)value);
+        return;
+    }
+    char text[32];
+    for (int digits = DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, value);
+        if (strtod(text, NULL) == value)
+            break;
+    }
+    fputs_unlocked(text, out);
+}

@@ -14,5 +14,6 @@ void sf_print_signed(FILE *out, int64_t value);
  * JSON has no NaN or infinities; they are spelt as Python's json module spells them.
  */
 void sf_print_float(FILE *out, float value);
+void sf_print_double(FILE *out, double value);
 
 #endif

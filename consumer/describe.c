@@ -24,7 +24,8 @@ struct slotfeed_slot_info *sf_describe_slots(const struct sf_catalogue *catalogu
                                                 .has_weights = field->flags & SF_FIELD_WEIGHTED,
                                                 .is_string = field->flags & SF_FIELD_STRING,
                                                 .cardinality = field->cardinality,
-                                                .has_nodes = field->flags & SF_FIELD_NODES };
+                                                .has_nodes = field->flags & SF_FIELD_NODES,
+                                                .is_whole = field->flags & SF_FIELD_WHOLE };
     }
     return slots;
 }

@@ -2,11 +2,12 @@
 #ifndef SF_CONSUMER_TENSOR_EXTENT_H
 #define SF_CONSUMER_TENSOR_EXTENT_H
 
+#include "shm/dtypes.h"
 #include "slotfeed.h"
 
 static inline size_t sf_element_bytes(enum slotfeed_dtype dtype)
 {
-    return dtype == SLOTFEED_INT64 ? sizeof(int64_t) : sizeof(int32_t);
+    return sf_dtype_info(dtype)->bytes;
 }
 
 /* A vector counts as rows of one element. */

@@ -5,8 +5,10 @@
 #include "consumer/reader.h"
 #include "consumer/tensor_extent.h"
 
-_Static_assert((int)SF_FLOAT32 == SLOTFEED_FLOAT32 && (int)SF_INT32 == SLOTFEED_INT32 &&
-                   (int)SF_INT64 == SLOTFEED_INT64,
+#define SAME(dtype) ((int)SF_##dtype == SLOTFEED_##dtype)
+_Static_assert(SAME(FLOAT32) && SAME(INT32) && SAME(INT64) && SAME(BOOL) && SAME(INT8) &&
+                   SAME(INT16) && SAME(UINT8) && SAME(UINT16) && SAME(UINT32) && SAME(UINT64) &&
+                   SAME(FLOAT16) && SAME(BFLOAT16) && SAME(FLOAT64),
                "dtypes cross over by a cast");
 
 /* Completes a view of the batch's tensor `index` that starts `first` elements into it. */
@@ -38,6 +40,13 @@ static struct slotfeed_tensor columns_of(const struct slotfeed_batch *batch, uin
     return locate(view, batch, index, first);
 }
 
+static struct slotfeed_tensor all_of(const struct slotfeed_batch *batch, uint32_t index)
+{
+    const struct sf_tensor_entry *tensor = &batch->entry->tensors[index];
+    return tensor->ndim == 2 ? columns_of(batch, index, 0, tensor->shape[1])
+                             : elements_of(batch, index, 0, tensor->shape[0]);
+}
+
 static struct slotfeed_tensor range_of(const struct slotfeed_batch *batch, uint32_t index,
                                        uint32_t number)
 {
@@ -59,7 +68,9 @@ int slotfeed_batch_slot(const struct slotfeed_batch *batch, size_t slot,
         return -ENOENT;
     const struct sf_field *field = &catalogue->fields[slot];
     if (!(field->flags & SF_FIELD_RAGGED)) {
-        *values = columns_of(batch, field->tensor, field->first, field->width);
+        *values = field->flags & SF_FIELD_WHOLE
+                      ? all_of(batch, field->tensor)
+                      : columns_of(batch, field->tensor, field->first, field->width);
         if (offsets)
             *offsets = (struct slotfeed_tensor){ 0 };
         return 0;
@@ -95,9 +106,7 @@ int slotfeed_batch_tensor(const struct slotfeed_batch *batch, const char *name,
     for (uint32_t i = 0; i < catalogue->tensor_count; i++) {
         if (strcmp(catalogue->tensors[i].name, name) != 0)
             continue;
-        const struct sf_tensor_entry *tensor = &batch->entry->tensors[i];
-        *out = tensor->ndim == 2 ? columns_of(batch, i, 0, tensor->shape[1])
-                                 : elements_of(batch, i, 0, tensor->shape[0]);
+        *out = all_of(batch, i);
         return 0;
     }
     return -ENOENT;

@@ -45,13 +45,15 @@ int sf_catalogue_seal(const struct sf_catalogue *catalogue, int *fd, struct sf_e
 
 static bool is_valid_field(const struct sealed_catalogue *sealed, const struct sf_field *field)
 {
-    if (!memchr(field->name, '\0', SF_NAME_BYTES) || field->dtype > SF_INT64 ||
+    if (!memchr(field->name, '\0', SF_NAME_BYTES) || field->dtype >= SF_DTYPES ||
         field->tensor >= sealed->tensor_count)
         return false;
     if ((field->flags & SF_FIELD_WEIGHTED) && (field->weights_tensor >= sealed->tensor_count ||
                                                field->weights_range >= sealed->range_count))
         return false;
     if ((field->flags & SF_FIELD_STRING) && !(field->flags & SF_FIELD_RAGGED))
+        return false;
+    if ((field->flags & SF_FIELD_WHOLE) && (field->flags & SF_FIELD_RAGGED))
         return false;
     return !(field->flags & SF_FIELD_RAGGED) ||
            (field->first < sealed->range_count && field->offsets_tensor < sealed->tensor_count);

@@ -8,9 +8,8 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "shm/dtypes.h"
 #include "shm/limits.h"
-
-enum sf_dtype { SF_FLOAT32, SF_INT32, SF_INT64 };
 
 struct sf_tensor_name {
     char name[SF_NAME_BYTES];
@@ -23,10 +22,13 @@ enum sf_field_flags {
     SF_FIELD_WEIGHTED = 8,
     SF_FIELD_STRING = 16, /* ragged int64 whose bytes are each row's text, padded with NULs */
     SF_FIELD_NODES = 32,  /* nodes of a graph */
+    SF_FIELD_WHOLE = 64,
 };
 
 /*
  * A dense field is columns [first, first + width) of the matrix `tensor`.
+ * A whole field is all of `tensor`, whatever its shape in each batch. Its `width` only tells
+ * trainers how many columns it always has, and is otherwise 0.
  * A ragged field is the batch's range number `first` of the vector `tensor`, cut into rows by row
  * number `first` of the matrix `offsets_tensor`, or by all of that if it is a vector.
  */

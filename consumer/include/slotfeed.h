@@ -96,7 +96,21 @@ struct slotfeed_options {
         .size = sizeof(struct slotfeed_options)                                                    \
     }
 
-enum slotfeed_dtype { SLOTFEED_FLOAT32, SLOTFEED_INT32, SLOTFEED_INT64 };
+enum slotfeed_dtype {
+    SLOTFEED_FLOAT32,
+    SLOTFEED_INT32,
+    SLOTFEED_INT64,
+    SLOTFEED_BOOL,
+    SLOTFEED_INT8,
+    SLOTFEED_INT16,
+    SLOTFEED_UINT8,
+    SLOTFEED_UINT16,
+    SLOTFEED_UINT32,
+    SLOTFEED_UINT64,
+    SLOTFEED_FLOAT16,
+    SLOTFEED_BFLOAT16,
+    SLOTFEED_FLOAT64,
+};
 
 /* A view of memory on the reader's device. Ids are int64 with the bits of their uint64. */
 struct slotfeed_tensor {
@@ -118,6 +132,7 @@ struct slotfeed_slot_info {
     bool is_string;       /* see slotfeed_batch_strings() */
     uint64_t cardinality; /* all its ids are below this; 0: not known */
     bool has_nodes;       /* its values are nodes of the pipeline's graph */
+    bool is_whole;        /* a tensor of its own, whose shape may differ from batch to batch */
 };
 
 /* Lives as long as its reader. */
@@ -253,6 +268,7 @@ slotfeed_batch_info(const struct slotfeed_batch *batch);
  * One slot, by its index in the reader's `slots`; -ENOENT past their end.
  * Dense:  `values` is [rows, width], perhaps strided, and `offsets` is zeroed.
  * Ragged: `values` is [total] and `offsets` is int32 [rows + 1], from 0.
+ * Whole:  `values` is contiguous, with one or two dimensions, and `offsets` is zeroed.
  * `offsets` may be NULL. In a batch of walks, slots have rows of their own: see docs/walks.md.
  */
 SLOTFEED_API int slotfeed_batch_slot(const struct slotfeed_batch *batch, size_t slot,

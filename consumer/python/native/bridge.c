@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "consumer/python/native/gil.h"
+#include "shm/dtypes.h"
 
 /* A message may quote any bytes of a file. */
 static PyObject *decode(const char *text)
@@ -104,7 +105,7 @@ int sf_options_from_python(PyObject *fields, struct slotfeed_options *options)
 
 const char *sf_dtype_name(enum slotfeed_dtype dtype)
 {
-    return dtype == SLOTFEED_FLOAT32 ? "float32" : dtype == SLOTFEED_INT32 ? "int32" : "int64";
+    return sf_dtype_info(dtype)->name;
 }
 
 PyObject *sf_slots_to_python(const struct slotfeed_slot_info *slots, size_t count)
@@ -112,11 +113,12 @@ PyObject *sf_slots_to_python(const struct slotfeed_slot_info *slots, size_t coun
     PyObject *list = PyList_New((Py_ssize_t)count);
     for (size_t i = 0; list && i < count; i++) {
         const struct slotfeed_slot_info *slot = &slots[i];
-        PyObject *fields = Py_BuildValue(
-            "NsNNNINNK", decode(slot->name), sf_dtype_name(slot->dtype),
-            PyBool_FromLong(slot->is_ragged), PyBool_FromLong(slot->is_label),
-            PyBool_FromLong(slot->is_extra), slot->width, PyBool_FromLong(slot->has_weights),
-            PyBool_FromLong(slot->is_string), (unsigned long long)slot->cardinality);
+        PyObject *fields =
+            Py_BuildValue("NsNNNINNKN", decode(slot->name), sf_dtype_name(slot->dtype),
+                          PyBool_FromLong(slot->is_ragged), PyBool_FromLong(slot->is_label),
+                          PyBool_FromLong(slot->is_extra), slot->width,
+                          PyBool_FromLong(slot->has_weights), PyBool_FromLong(slot->is_string),
+                          (unsigned long long)slot->cardinality, PyBool_FromLong(slot->is_whole));
         if (!fields || PyList_SetItem(list, (Py_ssize_t)i, fields) < 0)
             Py_CLEAR(list);
     }

@@ -7,7 +7,7 @@
 
 /* The layouts and numbers of DLPack 1.0. */
 enum { DL_CPU = 1, DL_CUDA = 2 };
-enum { DL_INT = 0, DL_FLOAT = 2 };
+enum { DL_INT = 0, DL_UINT = 1, DL_FLOAT = 2, DL_BFLOAT = 4, DL_BOOL = 6 };
 enum { DL_IS_COPIED = 1 << 1 };
 
 struct dl_tensor {
@@ -77,12 +77,17 @@ static void destroy_capsule(PyObject *capsule)
 
 static struct dl_tensor describe(struct slotfeed_tensor *tensor, int gpu)
 {
+    static const uint8_t codes[] = { [SF_KIND_SIGNED] = DL_INT,
+                                     [SF_KIND_UNSIGNED] = DL_UINT,
+                                     [SF_KIND_FLOAT] = DL_FLOAT,
+                                     [SF_KIND_BFLOAT] = DL_BFLOAT,
+                                     [SF_KIND_BOOL] = DL_BOOL };
     return (struct dl_tensor){
         .data = tensor->data,
         .device_type = gpu == SF_NO_GPU ? DL_CPU : DL_CUDA,
         .device_id = gpu == SF_NO_GPU ? 0 : gpu,
         .ndim = tensor->ndim,
-        .type_code = tensor->dtype == SLOTFEED_FLOAT32 ? DL_FLOAT : DL_INT,
+        .type_code = codes[sf_dtype_info(tensor->dtype)->kind],
         .type_bits = (uint8_t)(8 * sf_element_bytes(tensor->dtype)),
         .type_lanes = 1,
         .shape = tensor->shape,

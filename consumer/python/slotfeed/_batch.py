@@ -75,7 +75,7 @@ def _count_per_key(loan: _native.Batch, layout: Layout) -> list[int]:
 
 
 class Batch(Mapping[str, Any], Generic[T]):
-    """Maps each slot's name to a [rows, width] tensor, a Ragged, or a list of strings."""
+    """Maps each slot's name to a tensor, a Ragged, or a list of strings."""
 
     _tensor: Callable[[_native.View], T]
     _ragged: type[Ragged[T]] = Ragged

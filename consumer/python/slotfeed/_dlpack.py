@@ -97,7 +97,7 @@ class Tensor:
         return sys.modules["jax"].numpy.from_dlpack(self)
 
     def _refuse_narrowing(self) -> None:
-        if self.dtype == "int64" and not sys.modules["jax"].config.jax_enable_x64:
+        if self.dtype.endswith("int64") and not sys.modules["jax"].config.jax_enable_x64:
             raise BufferError(
                 "JAX would cut these 64-bit integers to 32 bits; first call "
                 'jax.config.update("jax_enable_x64", True), or set JAX_ENABLE_X64=1'

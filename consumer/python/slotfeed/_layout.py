@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 _NAMES_SHOWN = 40
 
-SlotFields: TypeAlias = tuple[str, str, bool, bool, bool, int, bool, bool, int]
+SlotFields: TypeAlias = tuple[str, str, bool, bool, bool, int, bool, bool, int, bool]
 
 
 class SlotInfo(NamedTuple):
@@ -15,15 +15,16 @@ class SlotInfo(NamedTuple):
     is_ragged: bool
     is_label: bool
     is_extra: bool
-    width: int  # 0 if ragged
+    width: int  # 0 if ragged, or whole with no fixed number of columns
     has_weights: bool = False
     is_string: bool = False
     cardinality: int = 0  # all its ids are below this; 0 if not known
+    is_whole: bool = False  # a tensor of its own, whose shape may differ from batch to batch
 
     @property
     def part_of(self) -> str | None:
         """The tensor of many slots that holds this one: "dense", "ints", "sparse" or none."""
-        if self.is_label or self.is_extra or self.is_string:
+        if self.is_label or self.is_extra or self.is_string or self.is_whole:
             return None
         if self.dtype == "int64":
             return "sparse" if self.is_ragged else "ints"
@@ -34,6 +35,8 @@ class Layout:
     def __init__(self, slots: Iterable[SlotFields]) -> None:
         self.slots = [SlotInfo(*fields) for fields in slots]
         self.numbers = {slot.name: number for number, slot in enumerate(self.slots)}
+        # Such batches need not have the tensors of many slots.
+        self.is_all_whole = bool(self.slots) and all(slot.is_whole for slot in self.slots)
         self.sparse_keys = [slot.name for slot in self.slots if slot.part_of == "sparse"]
         weighted = [slot.has_weights for slot in self.slots if slot.part_of == "sparse"]
         self.sparse_has_weights = bool(weighted) and all(weighted)

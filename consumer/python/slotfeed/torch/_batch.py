@@ -85,6 +85,9 @@ class Batch(_batch.Batch[torch.Tensor]):
 
     @property
     def device(self) -> torch.device:
+        if self._layout.is_all_whole:
+            first: torch.Tensor = next(iter(self.values()))
+            return first.device
         return self.dense.device
 
     def to(self, device: Device, non_blocking: bool = False) -> "Batch":
@@ -114,12 +117,13 @@ class Batch(_batch.Batch[torch.Tensor]):
             for slot in layout.slots
             if not slot.part_of or (slot.has_weights and not layout.sparse_has_weights)
         ]
+        shared = () if layout.is_all_whole else ("dense", "ints", "sparse")
         return {
             **{
                 name: getattr(self, name)
                 for name in ("rows", "epoch", "index", "skipped", "_position")
             },
-            **{name: move(getattr(self, name)) for name in ("dense", "ints", "sparse")},
+            **{name: move(getattr(self, name)) for name in shared},
             "_slots": {name: move(self[name]) for name in apart},
         }
 
