@@ -67,6 +67,7 @@ struct sf_graph_plan {
     const uint32_t *reverse_types;   /* NULL unless it is to be symmetric */
     enum sf_merging merging;
     uint64_t *edge_counts;
+    bool is_incoming; /* rows are to hold in-edges, with their ids */
 };
 
 /* Its arrays are the work's. */

@@ -13,6 +13,7 @@ struct sf_edge_keys {
     float *weights; /* may be NULL */
     uint64_t count;
     uint32_t target_bits;
+    uint32_t *ids; /* may be NULL */
 };
 
 SF_SHARED uint32_t sf_target_of_key(uint64_t key, uint32_t target_bits)
@@ -38,14 +39,20 @@ SF_SHARED uint64_t sf_first_at_least(const uint64_t *keys, uint64_t low, uint64_
 struct sf_make_keys {
     uint64_t *keys;
     uint32_t target_bits;
-    struct sf_node_type source_type;
+    struct sf_node_type row_type;
     uint32_t rank;
+    uint32_t *ids; /* NULL for out-edges */
+    uint32_t first_id;
 };
 
 SF_SHARED void sf_make_keys_at(const struct sf_make_keys *step, uint64_t i)
 {
-    uint64_t row = sf_first_row_of(step->source_type, (uint32_t)step->keys[i]) + step->rank;
-    step->keys[i] = row << step->target_bits | step->keys[i] >> 32;
+    uint32_t source = (uint32_t)step->keys[i];
+    uint32_t target = (uint32_t)(step->keys[i] >> 32);
+    uint64_t row = sf_first_row_of(step->row_type, step->ids ? target : source) + step->rank;
+    step->keys[i] = row << step->target_bits | (step->ids ? source : target);
+    if (step->ids)
+        step->ids[i] = step->first_id + (uint32_t)i;
 }
 
 /* For each row, and one more. */
@@ -84,6 +91,8 @@ SF_SHARED void sf_merge_repeats_at(const struct sf_merge_repeats *step, uint64_t
     if (place == step->starts[i + 1])
         return;
     step->to.keys[place] = from->keys[i];
+    if (from->ids)
+        step->to.ids[place] = from->ids[i];
     if (!from->weights)
         return;
     double sum = from->weights[i];
@@ -153,6 +162,10 @@ SF_SHARED void sf_add_reverses_at(const struct sf_add_reverses *step, uint64_t i
         step->to.weights[i] = from->weights[i];
     if (from->weights && is_added)
         step->to.weights[place] = from->weights[i];
+    if (from->ids)
+        step->to.ids[i] = from->ids[i];
+    if (from->ids && is_added)
+        step->to.ids[place] = from->ids[i];
 }
 
 /* `weights` is NULL if the edges have none. */

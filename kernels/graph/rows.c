@@ -19,8 +19,8 @@ static void lay_out_rows(struct sf_work *work, const struct sf_graph_plan *plan,
     }
     if (rows > SF_MAX_NODES)
         sf_work_fail(work, -EFBIG,
-                     "its nodes times the edge types that start at them pass %u, the limit",
-                     SF_MAX_NODES);
+                     "its nodes times the edge types that %s at them pass %u, the limit",
+                     plan->is_incoming ? "end" : "start", SF_MAX_NODES);
     topology->row_count = (uint32_t)rows;
     topology->node_types =
         sf_work_upload(work, plan->node_types, plan->node_type_count * sizeof *plan->node_types);
@@ -28,9 +28,15 @@ static void lay_out_rows(struct sf_work *work, const struct sf_graph_plan *plan,
 
 static void sort_edges(struct sf_work *work, struct sf_edge_keys *edges, uint32_t row_count)
 {
+    uint32_t key_bits = edges->target_bits + bits_for(row_count);
     uint32_t *weights = (uint32_t *)edges->weights;
-    sf_work_sort(work, &edges->keys, &weights, edges->count,
-                 edges->target_bits + bits_for(row_count));
+    /* A sort carries one array along, and puts equal keys in the same order every time. */
+    if (weights && edges->ids) {
+        uint64_t *keys = sf_work_upload(work, edges->keys, 8 * edges->count);
+        sf_work_sort(work, &keys, &weights, edges->count, key_bits);
+        sf_work_free(work, keys);
+    }
+    sf_work_sort(work, &edges->keys, edges->ids ? &edges->ids : &weights, edges->count, key_bits);
     edges->weights = (float *)weights;
 }
 
@@ -39,13 +45,15 @@ static struct sf_edge_keys allocate_like(struct sf_work *work, struct sf_edge_ke
 {
     return (struct sf_edge_keys){ sf_work_alloc(work, 8 * count),
                                   model.weights ? sf_work_alloc(work, 4 * count) : NULL, count,
-                                  model.target_bits };
+                                  model.target_bits,
+                                  model.ids ? sf_work_alloc(work, 4 * count) : NULL };
 }
 
 static void replace(struct sf_work *work, struct sf_edge_keys *edges, struct sf_edge_keys with)
 {
     sf_work_free(work, edges->keys);
     sf_work_free(work, edges->weights);
+    sf_work_free(work, edges->ids);
     *edges = with;
 }
 
@@ -119,20 +127,36 @@ static void check_degrees(struct sf_work *work, const struct sf_graph_plan *plan
         sf_work_fail(work, -EFBIG, "a node has more than %u edges, the limit", SF_MAX_NODES);
 }
 
-void sf_draft_finish_edges(struct sf_draft *draft, const struct sf_graph_plan *plan,
-                           struct sf_finished_graph *out)
+static struct sf_edge_keys make_keys(struct sf_draft *draft, const struct sf_graph_plan *plan,
+                                     uint32_t node_count)
 {
     struct sf_work *work = draft->work;
-    struct sf_topology *topology = &out->topology;
     struct sf_edge_keys edges = { draft->pairs, draft->weights, draft->edge_count,
-                                  bits_for(topology->node_count) };
-    lay_out_rows(work, plan, topology);
-    for (size_t i = 0; i < draft->run_count; i++) {
+                                  bits_for(node_count),
+                                  plan->is_incoming ? sf_work_alloc(work, 4 * draft->edge_count)
+                                                    : NULL };
+    uint64_t counts[SF_MAX_EDGE_TYPES] = { 0 };
+    for (size_t i = 0; !work->rc && i < draft->run_count; i++) {
         struct sf_edge_run run = draft->runs[i];
         struct sf_edge_type type = plan->edge_types[run.type];
+        if (edges.ids && counts[run.type] + run.count > UINT32_MAX)
+            sf_work_fail(work, -EFBIG,
+                         "it has more than %u edges of one type, the limit for sampling neighbours",
+                         UINT32_MAX);
         SF_WORK_RUN(work, sf_make_keys, run.count, edges.keys + run.first, edges.target_bits,
-                    plan->node_types[type.source], type.rank);
+                    plan->node_types[type.source], type.rank,
+                    edges.ids ? edges.ids + run.first : NULL, (uint32_t)counts[run.type]);
+        counts[run.type] += run.count;
     }
+    return edges;
+}
+
+static void make_rows(struct sf_draft *draft, const struct sf_graph_plan *plan,
+                      struct sf_topology *topology)
+{
+    struct sf_work *work = draft->work;
+    lay_out_rows(work, plan, topology);
+    struct sf_edge_keys edges = make_keys(draft, plan, topology->node_count);
     sort_edges(work, &edges, topology->row_count);
     if (plan->merging != SF_MERGE_NOTHING)
         merge_repeats(work, &edges, plan->merging == SF_MERGE_ADDING);
@@ -153,8 +177,29 @@ void sf_draft_finish_edges(struct sf_draft *draft, const struct sf_graph_plan *p
     topology->row_starts = row_starts;
     topology->targets = targets;
     topology->weights = weights;
+    topology->edge_ids = edges.ids;
+    edges.ids = NULL;
     replace(work, &edges, (struct sf_edge_keys){ 0 });
     count_edges(work, plan, topology);
     if (topology->edge_count > SF_MAX_NODES)
         check_degrees(work, plan, row_starts);
+}
+
+static void swap_ends(const struct sf_graph_plan *plan)
+{
+    for (uint32_t i = 0; i < plan->edge_type_count; i++) {
+        struct sf_edge_type type = plan->edge_types[i];
+        plan->edge_types[i] = (struct sf_edge_type){ type.target, type.source, type.rank };
+    }
+}
+
+void sf_draft_finish_edges(struct sf_draft *draft, const struct sf_graph_plan *plan,
+                           struct sf_finished_graph *out)
+{
+    /* In-edges are the out-edges of the graph turned round. */
+    if (plan->is_incoming)
+        swap_ends(plan);
+    make_rows(draft, plan, &out->topology);
+    if (plan->is_incoming)
+        swap_ends(plan);
 }

@@ -4,6 +4,9 @@
  * A node has one row of edges for each edge type that starts at its type, and its rows are
  * neighbours, so all of its edges are one run too. A row is sorted by target; repeats keep the
  * files' order.
+ *
+ * In a graph of in-edges, a node's rows are for the edge types that end at its type, and `targets`
+ * holds the edges' sources.
  */
 #ifndef SF_KERNELS_GRAPH_TOPOLOGY_H
 #define SF_KERNELS_GRAPH_TOPOLOGY_H
@@ -25,7 +28,7 @@ struct sf_node_type {
 struct sf_edge_type {
     uint32_t source; /* a node type, as is the next */
     uint32_t target;
-    uint32_t rank; /* which of a source node's rows it is */
+    uint32_t rank; /* which of a node's rows it is */
 };
 
 /* Its pointers are memory that the device's kernels can read. */
@@ -39,7 +42,10 @@ struct sf_topology {
     const uint64_t *row_starts; /* [row_count + 1] */
     const uint32_t *targets;
     const float *weights; /* finite and not negative; NULL when no file has any */
-    const uint64_t *ids;  /* each node's in the files; NULL when they are strings */
+    /* With in-edges only: each edge's place among those in its type's files. An added reverse has
+     * its original's, and a merged edge the first's. */
+    const uint32_t *edge_ids;
+    const uint64_t *ids; /* each node's in the files; NULL when they are strings */
     /* [node_count * feature_slot_count + 1], node after node. Both are NULL without slots. */
     const uint64_t *feature_starts;
     const uint64_t *feature_values;

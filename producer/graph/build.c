@@ -34,7 +34,8 @@ static struct sf_graph_plan make_plan(struct build *build)
                                    facts->edge_types,
                                    config->is_symmetric ? build->reverse_types : NULL,
                                    mergings[config->repeats],
-                                   facts->edge_counts };
+                                   facts->edge_counts,
+                                   build->stored->graph.is_incoming };
 }
 
 static void refuse_repeated_node(struct sf_work *work, const struct build *build,
@@ -65,6 +66,7 @@ static void note_facts(struct build *build, const struct sf_finished_graph *fini
         [SF_GRAPH_ROW_STARTS] = 8 * ((uint64_t)topology->row_count + 1),
         [SF_GRAPH_TARGETS] = sf_max(4 * topology->edge_count, 1),
         [SF_GRAPH_WEIGHTS] = topology->weights ? sf_max(4 * topology->edge_count, 1) : 0,
+        [SF_GRAPH_EDGE_IDS] = topology->edge_ids ? sf_max(4 * topology->edge_count, 1) : 0,
         [SF_GRAPH_IDS] = topology->ids ? 8 * (uint64_t)topology->node_count : 0,
         [SF_GRAPH_FEATURE_STARTS] = cells ? 8 * (cells + 1) : 0,
         [SF_GRAPH_FEATURE_VALUES] = cells ? sf_max(8 * finished->feature_value_count, 1) : 0,
@@ -85,10 +87,10 @@ static void note_facts(struct build *build, const struct sf_finished_graph *fini
 static int take_arrays(struct sf_stored_graph *stored, struct sf_work *work,
                        const struct sf_topology *topology, struct sf_error *err)
 {
-    const void *arrays[SF_GRAPH_ARRAYS] = { topology->node_types,    topology->row_starts,
-                                            topology->targets,       topology->weights,
-                                            topology->ids,           topology->feature_starts,
-                                            topology->feature_values };
+    const void *arrays[SF_GRAPH_ARRAYS] = { topology->node_types,     topology->row_starts,
+                                            topology->targets,        topology->weights,
+                                            topology->edge_ids,       topology->ids,
+                                            topology->feature_starts, topology->feature_values };
     struct sf_device *device = &stored->graph.device;
     if (device->id.kind == work->device->id.kind &&
         (device->id.kind == SF_DEVICE_CPU || sf_stored_bytes(stored) <= stored->budget)) {

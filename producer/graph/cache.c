@@ -21,7 +21,7 @@ struct header {
     uint64_t checksum; /* of the above */
 };
 
-static const char magic[16] = "slotfeed gph 1\n";
+static const char magic[16] = "slotfeed gph 2\n";
 
 static uint64_t checksum_of(const struct header *header)
 {

@@ -14,7 +14,8 @@ struct shelf {
     uint64_t name;
     uint64_t device_memory;
     struct sf_device_id device;
-    bool is_busy; /* one thread is opening it */
+    bool is_incoming; /* which its name tells too */
+    bool is_busy;     /* one thread is opening it */
     struct sf_stored_graph *stored;
     struct shelf *next;
 };
@@ -93,6 +94,8 @@ static int refill(struct shelf *shelf, const struct sf_graph_config *config,
     pthread_mutex_unlock(&lock);
     sf_graph_release(stored ? &stored->graph : NULL);
     int rc = sf_stored_create(config, &shelf->device, &stored, err);
+    if (rc == 0)
+        stored->graph.is_incoming = shelf->is_incoming;
     if (rc == 0 && (rc = load(config, listing, means, stored, err)) < 0)
         sf_graph_release(&stored->graph);
     pthread_mutex_lock(&lock);
@@ -115,13 +118,17 @@ static int check_node_ids(const struct sf_graph_config *config, const struct sf_
                                          : "nodes of different types have the same id");
 }
 
-int sf_graph_open(const struct sf_graph_config *config, const struct sf_device_id *device,
-                  const struct sf_index_means *means, struct sf_graph **out, struct sf_error *err)
+static int open_graph(const struct sf_graph_config *config, bool is_incoming,
+                      const struct sf_device_id *device, const struct sf_index_means *means,
+                      struct sf_graph **out, struct sf_error *err)
 {
     struct sf_graph_listing listing;
     struct shelf *shelf = NULL;
     int rc = sf_graph_list(config, &listing, err);
-    const struct shelf wanted = { listing.name, config->device_memory, .device = *device };
+    listing.name += is_incoming;
+    listing.state += is_incoming;
+    const struct shelf wanted = { listing.name, config->device_memory, *device,
+                                  .is_incoming = is_incoming };
     pthread_mutex_lock(&lock);
     if (rc == 0)
         rc = enter_shelf(&wanted, means, &shelf, err);
@@ -132,6 +139,19 @@ int sf_graph_open(const struct sf_graph_config *config, const struct sf_device_i
     pthread_mutex_unlock(&lock);
     sf_graph_listing_free(&listing);
     return rc;
+}
+
+int sf_graph_open(const struct sf_graph_config *config, const struct sf_device_id *device,
+                  const struct sf_index_means *means, struct sf_graph **out, struct sf_error *err)
+{
+    return open_graph(config, false, device, means, out, err);
+}
+
+int sf_graph_open_incoming(const struct sf_graph_config *config, const struct sf_device_id *device,
+                           const struct sf_index_means *means, struct sf_graph **out,
+                           struct sf_error *err)
+{
+    return open_graph(config, true, device, means, out, err);
 }
 
 void sf_graph_close_unused(void)

@@ -10,6 +10,7 @@
 struct sf_graph {
     struct sf_device device; /* with no threads */
     struct sf_topology topology;
+    bool is_incoming;       /* its rows hold in-edges */
     bool is_in_host_memory; /* though the device is a GPU */
     struct sf_derived *derived;
     pthread_mutex_t derived_lock; /* held while one is made, so that ranks make it once */
@@ -35,6 +36,10 @@ struct sf_graph {
  */
 int sf_graph_open(const struct sf_graph_config *config, const struct sf_device_id *device,
                   const struct sf_index_means *means, struct sf_graph **out, struct sf_error *err);
+/* The same nodes with their in-edges, as a graph of its own. */
+int sf_graph_open_incoming(const struct sf_graph_config *config, const struct sf_device_id *device,
+                           const struct sf_index_means *means, struct sf_graph **out,
+                           struct sf_error *err);
 struct sf_graph *sf_graph_retain(struct sf_graph *graph);
 void sf_graph_release(struct sf_graph *graph);
 /* A graph stays open between its users until this, which waits for caches being written. */

@@ -167,6 +167,7 @@ void sf_stored_finish(struct sf_stored_graph *stored)
         .row_starts = arrays[SF_GRAPH_ROW_STARTS].memory,
         .targets = arrays[SF_GRAPH_TARGETS].memory,
         .weights = arrays[SF_GRAPH_WEIGHTS].memory,
+        .edge_ids = arrays[SF_GRAPH_EDGE_IDS].memory,
         .ids = arrays[SF_GRAPH_IDS].memory,
         .feature_starts = arrays[SF_GRAPH_FEATURE_STARTS].memory,
         .feature_values = arrays[SF_GRAPH_FEATURE_VALUES].memory,

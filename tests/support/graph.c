@@ -10,6 +10,7 @@
 #include "tests/support/backend.h"
 
 const char *graph_cache;
+bool graph_is_incoming;
 static struct sf_graph *open_graph;
 
 void graph_close(void)
@@ -29,7 +30,8 @@ static int try_open(const char *keys, struct sf_error *err)
     const char *path =
         scratch_write("graph.ini", "[pipeline.p]\nkind = walks\n[graph.g]\n%s\n", keys);
     check(sf_config_load(path, &config, err) == 0, "%s", err->message);
-    int rc = sf_graph_open(config.graphs, backend_device_id(), &means, &open_graph, err);
+    int rc = (graph_is_incoming ? sf_graph_open_incoming : sf_graph_open)(
+        config.graphs, backend_device_id(), &means, &open_graph, err);
     sf_config_free(&config);
     return rc;
 }
@@ -82,6 +84,7 @@ struct graph_copy graph_open(const char *keys, ...)
     own.row_starts = fetch(own.row_starts, 8 * ((size_t)own.row_count + 1));
     own.targets = fetch(own.targets, 4 * own.edge_count);
     own.weights = fetch(own.weights, 4 * own.edge_count);
+    own.edge_ids = fetch(own.edge_ids, 4 * own.edge_count);
     own.ids = fetch(own.ids, 8 * (size_t)own.node_count);
     own.feature_starts = fetch(own.feature_starts, 8 * (cells + 1));
     own.feature_values = fetch(own.feature_values, cells ? 8 * own.feature_starts[cells] : 0);

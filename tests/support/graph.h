@@ -14,6 +14,7 @@ struct graph_copy {
 
 /* The arguments make the keys of a [graph.NAME] section. Its cache is `graph_cache`, if set. */
 extern const char *graph_cache;
+extern bool graph_is_incoming;
 PRINTF_LIKE(1) struct graph_copy graph_open(const char *keys, ...);
 struct sf_graph *graph_open_uncopied(const char *keys);
 /* The message with which it is refused. */

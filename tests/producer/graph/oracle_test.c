@@ -24,6 +24,7 @@ struct edge {
     const char *ends[2];
     float weight;
     size_t order;
+    uint32_t id;
 };
 
 struct plan {
@@ -35,6 +36,7 @@ struct plan {
     bool merges;
     struct edge *edges;
     size_t count;
+    uint32_t written[WRITTEN_TYPES];
 };
 
 static bool compares_as_text;
@@ -45,14 +47,25 @@ static int compare_ids(const char *a, const char *b)
                                                        : strcmp(a, b);
 }
 
+/* The end whose row holds an edge, or the other. */
+static const char *end_of(const struct edge *edge, bool is_other)
+{
+    return edge->ends[is_other != graph_is_incoming];
+}
+
+static int type_at(const struct edge *edge, bool is_other)
+{
+    return is_other != graph_is_incoming ? types[edge->type].target : types[edge->type].source;
+}
+
 static int compare_ends(const void *one, const void *other)
 {
     const struct edge *a = one;
     const struct edge *b = other;
-    int order = types[a->type].source - types[b->type].source;
-    order = order ? order : compare_ids(a->ends[0], b->ends[0]);
+    int order = type_at(a, false) - type_at(b, false);
+    order = order ? order : compare_ids(end_of(a, false), end_of(b, false));
     order = order ? order : a->type - b->type;
-    return order ? order : compare_ids(a->ends[1], b->ends[1]);
+    return order ? order : compare_ids(end_of(a, true), end_of(b, true));
 }
 
 static int compare_edges(const void *a, const void *b)
@@ -92,7 +105,8 @@ static void write_file(struct plan *plan, const char *name, int type, size_t cou
                            { continues ? edge[-1].ends[0] : ids[random_size(random, id_count) - 1],
                              ids[random_size(random, id_count) - 1] },
                            has_weights ? (float)random_below(random, 1000) / 7 : 1,
-                           plan->count++ };
+                           plan->count++,
+                           plan->written[type]++ };
         if (!continues)
             buffer_printf(&text, "%s%s%s", line_end, random_one_in(random, 5000) ? "% a b\n" : "",
                           edge->ends[0]);
@@ -121,7 +135,7 @@ static void add_reverses(struct plan *plan)
     for (size_t i = 0, count = plan->count; i < count; i++) {
         struct edge own = plan->edges[i];
         struct edge reverse = {
-            types[own.type].reverse, { own.ends[1], own.ends[0] }, own.weight, own.order
+            types[own.type].reverse, { own.ends[1], own.ends[0] }, own.weight, own.order, own.id
         };
         if (!bsearch(&reverse, plan->edges, count, sizeof own, compare_ends))
             plan->edges[plan->count++] = reverse;
@@ -140,14 +154,16 @@ static void compare(const struct plan *plan, struct graph_copy copy)
     uint32_t node = 0;
     for (size_t i = 0; i < plan->count; i++) {
         const struct edge *edge = &plan->edges[i];
-        while (sf_type_of_node(own, node) != (uint32_t)types[edge->type].source ||
-               strcmp(copy.ids[node], edge->ends[0]) != 0)
+        while (sf_type_of_node(own, node) != (uint32_t)type_at(edge, false) ||
+               strcmp(copy.ids[node], end_of(edge, false)) != 0)
             assert_true(++node < own->node_count);
-        uint32_t row = sf_first_row_of(own->node_types[types[edge->type].source], node) +
+        uint32_t row = sf_first_row_of(own->node_types[type_at(edge, false)], node) +
                        copy.graph->edge_types[edge->type].rank;
         assert_in_range(i + 1, own->row_starts[row] + 1, own->row_starts[row + 1]);
-        assert_string_equal(copy.ids[own->targets[i]], edge->ends[1]);
-        assert_int_equal(sf_type_of_node(own, own->targets[i]), types[edge->type].target);
+        assert_string_equal(copy.ids[own->targets[i]], end_of(edge, true));
+        assert_int_equal(sf_type_of_node(own, own->targets[i]), type_at(edge, true));
+        assert_int_equal(copy.graph->edge_types[edge->type].source, types[edge->type].source);
+        assert_true(!graph_is_incoming || own->edge_ids[i] == edge->id);
         assert_true(!own->weights || own->weights[i] == edge->weight);
         is_used[node] = is_used[own->targets[i]] = true;
         counts[edge->type]++;
@@ -165,6 +181,7 @@ static void check_graph(unsigned number, size_t most_edges, const char *more_key
     struct random *random = &plan.random;
     describe_case("graph %u", number);
     compares_as_text = plan.has_strings = number % 3 == 2;
+    graph_is_incoming = number % 2;
     plan.is_adjacency = number % 5 == 4;
     plan.has_weights = !plan.is_adjacency && random_one_in(random, 2);
     plan.is_symmetric = random_one_in(random, 2);
