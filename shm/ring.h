@@ -82,6 +82,8 @@ void sf_ring_destroy(struct sf_ring_writer *ring);
 
 /* How many more entries can be appended now. */
 uint32_t sf_ring_room(const struct sf_ring_writer *ring);
+/* How many of the last batches appended the trainer has yet to take. */
+uint32_t sf_ring_untaken_batches(const struct sf_ring_writer *ring);
 /* The next entry, for the caller to fill. Needs room. */
 struct sf_entry *sf_ring_append(struct sf_ring_writer *ring);
 /* Shows the trainer what was appended, waking it if it sleeps. */

@@ -67,6 +67,15 @@ uint32_t sf_ring_room(const struct sf_ring_writer *ring)
     return (uint32_t)sf_excess(ring->view.capacity, ring->appended - taken);
 }
 
+uint32_t sf_ring_untaken_batches(const struct sf_ring_writer *ring)
+{
+    uint64_t entries = sf_min(ring->view.capacity - sf_ring_room(ring), ring->appended);
+    uint32_t batches = 0;
+    for (uint64_t i = ring->appended - entries; i < ring->appended; i++)
+        batches += sf_ring_entry(&ring->view, i)->kind == SF_ENTRY_BATCH;
+    return batches;
+}
+
 struct sf_entry *sf_ring_append(struct sf_ring_writer *ring)
 {
     return sf_ring_entry(&ring->view, ring->appended++);

@@ -231,6 +231,11 @@ uint32_t sf_outlet_demand(struct sf_outlet *outlet)
     return outlet->refilling ? (uint32_t)sf_min(outlet->free_count, room) : 0;
 }
 
+uint32_t sf_outlet_untaken_batches(const struct sf_outlet *outlet)
+{
+    return sf_ring_untaken_batches(outlet->ring);
+}
+
 bool sf_outlet_can_mark(const struct sf_outlet *outlet)
 {
     return sf_ring_room(outlet->ring) >= SPARE_ENTRIES;

@@ -45,6 +45,7 @@ int sf_outlet_collect(struct sf_outlet *outlet, struct sf_error *err);
  * then stays above 0 until one burst has used every free place.
  */
 uint32_t sf_outlet_demand(struct sf_outlet *outlet);
+uint32_t sf_outlet_untaken_batches(const struct sf_outlet *outlet);
 /* Whether the ring has room for an epoch's end. */
 bool sf_outlet_can_mark(const struct sf_outlet *outlet);
 /* Before sleeping with no demand: asks for a doorbell. False if there is demand after all. */

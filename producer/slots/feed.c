@@ -17,6 +17,7 @@ struct slot_feed {
     struct sf_live_reading reading;
     struct sf_line_finder *line_finder;
     uint64_t batches_to_skip;
+    bool has_ended_all;
     bool is_behind; /* the last burst was smaller than its trainer had room for */
 
     struct sf_gather_job job; /* in the current turn, if it has rows */
@@ -64,6 +65,7 @@ static uint64_t guess_place_bytes(const struct slot_feed *feed)
 static void destroy(struct sf_feed *base, bool has_failed)
 {
     struct slot_feed *feed = own_part(base);
+    sf_live_reading_settle(&feed->reading, base->outlet);
     if (feed->reading.live)
         sf_live_detach(feed->reading.live, has_failed || feed->line_finder);
     sf_line_finder_destroy(feed->line_finder);
@@ -98,15 +100,13 @@ static int stop_at_fault(struct slot_feed *feed, const struct sf_block *block,
     return rc < 0 ? rc : SF_FEED_WAITS;
 }
 
-/* False when that was the last. */
-static bool end_epoch(struct slot_feed *feed)
+static void end_epoch(struct slot_feed *feed)
 {
     uint64_t epoch = feed->cursor.epoch;
     uint64_t skipped = sf_cursor_end_epoch(&feed->cursor, &feed->survey);
     feed->batches_to_skip = 0;
-    if (feed->reading.live)
-        sf_live_end_epoch(feed->reading.live);
-    return sf_feed_end_epoch(&feed->base, epoch, skipped);
+    feed->reading.is_ending = feed->reading.live;
+    feed->has_ended_all = !sf_feed_end_epoch(&feed->base, epoch, skipped);
 }
 
 static int find_state(struct slot_feed *feed, struct sf_error *err)
@@ -116,6 +116,10 @@ static int find_state(struct slot_feed *feed, struct sf_error *err)
         return result ? sf_fail(err, result->code, "%s", result->message) : SF_FEED_WAITS;
     }
     for (;;) {
+        if (!sf_live_reading_settle(&feed->reading, feed->base.outlet))
+            return SF_FEED_WAITS;
+        if (feed->has_ended_all)
+            return SF_FEED_FINISHED;
         int rc = sf_live_reading_look_ahead(&feed->reading, &feed->cursor, err);
         if (rc < 0)
             return rc;
@@ -127,6 +131,10 @@ static int find_state(struct slot_feed *feed, struct sf_error *err)
             sf_cursor_take(&feed->cursor, &feed->survey, rows);
             continue;
         }
+        /* A trainer that left before it met the error would take the stream's text with it. */
+        if (rows == 0 && feed->reading.taken < feed->reading.lent &&
+            (feed->survey.faulty || feed->survey.too_many_skipped || feed->reading.failure))
+            return SF_FEED_WAITS;
         if (rows == 0 && feed->survey.faulty)
             return stop_at_fault(feed, feed->survey.faulty, feed->survey.faulty->fault, err);
         if (rows == 0 && feed->survey.too_many_skipped)
@@ -146,9 +154,7 @@ static int find_state(struct slot_feed *feed, struct sf_error *err)
         }
         if (!sf_outlet_can_mark(feed->base.outlet))
             return SF_FEED_WAITS;
-
-        if (!end_epoch(feed))
-            return SF_FEED_FINISHED;
+        end_epoch(feed);
     }
 }
 
@@ -333,6 +339,8 @@ static int finish(struct sf_feed *base, struct sf_error *err)
         sf_schema_describe_batch(&feed->source->schema, job, batch, place_at, entry);
         rows += sf_batch_rows(job, batch);
         note_position(feed->base.plan, &walk, rows, entry);
+        if (base->plan->is_stream)
+            sf_live_reading_lend(&feed->reading, entry);
     }
     sf_feed_publish(base);
     if (is_faulty) {
@@ -363,7 +371,7 @@ int sf_slot_feed_create(struct sf_feed common, struct sf_source *source, int doo
     double epoch_batches = (double)source->data_bytes * source->estimate.rows_per_byte /
                            batch_size / plan->start.world;
     common.ops = &ops;
-    /* What a stream's trainer has yet to take grows stale, and is lost if it leaves. */
+    /* What a stream's trainer has yet to take grows stale. */
     common.useful_places = plan->is_stream ? 0 : 2 * (uint64_t)ceil(epoch_batches);
     *feed = (struct slot_feed){
         .base = common,

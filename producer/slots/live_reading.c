@@ -7,12 +7,43 @@
 /* Each flush costs a busy trainer two turns of the device. */
 #define FLUSH_SECONDS 0.01
 
+static void keep_last(struct sf_live_reading *reading, uint64_t batches)
+{
+    if (reading->lent - reading->taken <= batches)
+        return;
+    reading->taken = reading->lent - batches;
+    reading->place = reading->ends[(reading->taken - 1) % SF_MOST_UNTAKEN];
+}
+
+void sf_live_reading_lend(struct sf_live_reading *reading, const struct sf_entry *entry)
+{
+    keep_last(reading, SF_MOST_UNTAKEN - 1); /* there are more only if the trainer lies */
+    reading->ends[reading->lent++ % SF_MOST_UNTAKEN] =
+        (struct sf_bookmark){ entry->batch.window, entry->batch.row };
+}
+
+bool sf_live_reading_settle(struct sf_live_reading *reading, const struct sf_outlet *outlet)
+{
+    if (reading->taken < reading->lent) {
+        keep_last(reading, sf_outlet_untaken_batches(outlet));
+        sf_live_advance(reading->live, reading->place);
+    }
+    if (reading->is_ending && reading->taken == reading->lent) {
+        sf_live_end_epoch(reading->live);
+        reading->is_ending = false;
+    }
+    reading->alarm = 0;
+    return !reading->is_ending;
+}
+
 static void follow(struct sf_live_reading *reading, const struct sf_cursor *cursor)
 {
     struct sf_bookmark place = { cursor->queue_end.window, cursor->queue_end.taken };
     if (cursor->leg_count > 0)
         place = (struct sf_bookmark){ cursor->legs->leg.window, cursor->legs->leg.first };
-    struct sf_horizon horizon = sf_live_advance(reading->live, place);
+    if (reading->taken == reading->lent)
+        reading->place = place;
+    struct sf_horizon horizon = sf_live_advance(reading->live, reading->place);
     cursor->plan->order.windows = horizon.chunks;
     cursor->plan->has_end = horizon.is_end;
     reading->failure = horizon.failure;
@@ -26,7 +57,6 @@ static bool has_queued_all(const struct sf_cursor *cursor)
 int sf_live_reading_look_ahead(struct sf_live_reading *reading, struct sf_cursor *cursor,
                                struct sf_error *err)
 {
-    reading->alarm = 0;
     if (reading->live)
         follow(reading, cursor);
     int rc = sf_cursor_look_ahead(cursor, err);

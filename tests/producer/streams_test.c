@@ -28,7 +28,9 @@ static int start_service(void **state)
     add_stream(service, "patient", "max_wait_ms = 3600000\n");
     add_stream(service, "hasty", "max_wait_ms = 20\n");
     add_stream(service, "handed-on", "max_wait_ms = 3600000\n");
+    add_stream(service, "abandoned", "max_wait_ms = 3600000\nchunk_size = 40\n");
     add_stream(service, "faulty", "max_wait_ms = 0\n");
+    add_stream(service, "faulty-later", "");
     add_stream(service, "piped", "pipe_command = \"tr x 7\"\n");
     add_stream(service, "refusing", "");
     service_add(service, "twin", "extends = refusing\nslots = label:float user:hex\n");
@@ -118,6 +120,33 @@ static void the_next_trainer_goes_on_where_the_last_stopped(void **state)
     slotfeed_reader_close(reader);
 }
 
+/* The first writer has left by then, and the second stays. */
+static void batches_that_a_trainer_leaves_go_to_the_next(void **state)
+{
+    struct slotfeed_options options = trainer_options(*state, "abandoned");
+    for (int stays = 0; stays < 2; stays++) {
+        struct slotfeed_reader *reader = trainer_open(options);
+        int writer = start_writing("abandoned", "");
+        for (int user = 0; user < 60; user++)
+            dprintf(writer, "1,%d\n", user);
+        if (!stays)
+            close(writer);
+        for (int user = 0; user < 60; user += 3) {
+            char rows[64];
+            snprintf(rows, sizeof rows, "[1] [%d]; [1] [%d]; [1] [%d]", user, user + 1, user + 2);
+            check_next(reader, rows);
+            if (user % 2)
+                continue;
+            slotfeed_reader_close(reader);
+            reader = trainer_open(options);
+        }
+        if (stays)
+            close(writer);
+        check_no_batch(reader, -ENODATA);
+        slotfeed_reader_close(reader);
+    }
+}
+
 static void a_bad_record_closes_the_stream_and_a_new_writer_starts_afresh(void **state)
 {
     struct slotfeed_options options = trainer_options(*state, "faulty");
@@ -133,6 +162,20 @@ static void a_bad_record_closes_the_stream_and_a_new_writer_starts_afresh(void *
     reader = trainer_open(options);
     close(start_writing("faulty", "0,2\n"));
     check_next(reader, "[0] [2]");
+    slotfeed_reader_close(reader);
+}
+
+static void an_error_that_a_trainer_leaves_goes_to_the_next(void **state)
+{
+    struct slotfeed_options options = trainer_options(*state, "faulty-later");
+    struct slotfeed_reader *reader = trainer_open(options);
+    close(start_writing("faulty-later", "1,1\n1,2\n1,3\n0,4\n0,5\n0,6\n1,x\n"));
+    check_next(reader, "[1] [1]; [1] [2]; [1] [3]");
+    slotfeed_reader_close(reader);
+
+    reader = trainer_open(options);
+    check_next(reader, "[0] [4]; [0] [5]; [0] [6]");
+    check_contains(check_no_batch(reader, -EBADMSG).message, "faulty-later:7");
     slotfeed_reader_close(reader);
 }
 
@@ -210,7 +253,9 @@ int main(int argc, char **argv)
         cmocka_unit_test(each_writer_makes_an_epoch_with_its_own_header),
         cmocka_unit_test(a_short_batch_comes_after_the_wait_but_never_half_a_line),
         cmocka_unit_test(the_next_trainer_goes_on_where_the_last_stopped),
+        cmocka_unit_test(batches_that_a_trainer_leaves_go_to_the_next),
         cmocka_unit_test(a_bad_record_closes_the_stream_and_a_new_writer_starts_afresh),
+        cmocka_unit_test(an_error_that_a_trainer_leaves_goes_to_the_next),
         cmocka_unit_test(a_command_filters_a_stream),
         cmocka_unit_test(a_fast_writer_loses_nothing),
         cmocka_unit_test(what_needs_seeking_is_refused),
