@@ -11,6 +11,7 @@
 #include "cli/trainer.h"
 #include "producer/config/slot_list.h"
 #include "producer/config/stream_path.h"
+#include "producer/config/walks_config.h"
 
 /* One epoch. */
 struct pass {
@@ -184,6 +185,47 @@ static int check_slots(const struct slotfeed_options *options,
     return rc;
 }
 
+/* Its first batch shows what only the graph can: unknown types, missing weights, too little memory.
+ */
+static int check_walks(const struct slotfeed_options *options,
+                       const struct sf_pipeline_config *pipeline, struct sf_error *err)
+{
+    struct slotfeed_reader *reader = NULL;
+    struct slotfeed_batch *batch = NULL;
+    struct slotfeed_description epoch;
+    struct slotfeed_error failure;
+    int rc = slotfeed_reader_open(options, &reader, &failure);
+    if (rc == 0 && (rc = slotfeed_reader_next(reader, -1, &batch, &failure)) == 0)
+        rc = slotfeed_batch_release(batch, NULL, &failure);
+    if (rc == 0 || rc == -ENODATA)
+        rc = slotfeed_describe(options, true, &epoch, &failure);
+    slotfeed_reader_close(reader);
+    if (rc < 0)
+        return sf_fail(err, rc, "pipeline %s: %s", pipeline->name, failure.message);
+    printf("pipeline %s: an epoch has %" PRIu64 " %s in %" PRIu64 " batches\n", pipeline->name,
+           epoch.rows,
+           pipeline->walks && pipeline->walks->output != SF_OUTPUT_NODES ? "walks" : "nodes",
+           epoch.batches);
+    free(epoch.slots);
+    return 0;
+}
+
+static bool check_graph(struct slotfeed_options options, const struct sf_config *config,
+                        const struct sf_graph_config *graph, const struct sf_pipeline_config *only)
+{
+    struct sf_error err;
+    if (sf_finish(sf_graph_survey(config, graph, &options, &err), err.message) != 0)
+        return false;
+    bool all_pass = true;
+    for (size_t i = 0; i < config->pipeline_count; i++) {
+        const struct sf_pipeline_config *pipeline = &config->pipelines[i];
+        options.pipeline = pipeline->name;
+        if (pipeline->graph == graph && (!only || only == pipeline))
+            all_pass &= sf_finish(check_walks(&options, pipeline, &err), err.message) == 0;
+    }
+    return all_pass;
+}
+
 /* One that fails does not keep the others from being checked. With `only` NULL, all are. */
 static bool check_all(struct slotfeed_options options, const struct sf_config *config,
                       const struct sf_pipeline_config *only)
@@ -198,8 +240,7 @@ static bool check_all(struct slotfeed_options options, const struct sf_config *c
     }
     for (size_t i = 0; i < config->graph_count; i++)
         if (!only || only->graph == &config->graphs[i])
-            all_pass &= sf_finish(sf_graph_survey(config, &config->graphs[i], &options, &err),
-                                  err.message) == 0;
+            all_pass &= check_graph(options, config, &config->graphs[i], only);
     return all_pass;
 }
 

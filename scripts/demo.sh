@@ -19,6 +19,17 @@ wait_for_socket() {
     die "the service did not start"
 }
 
+# usage: show_walks INI
+show_walks() {
+    say "slotfeed dump $1 --batch-size 1 --batches 3"
+    "$build/bin/slotfeed" dump "$1" --batch-size 1 --batches 3 | cut -c -200
+
+    say "slotfeed bench $1"
+    "$build/bin/slotfeed" bench "$1"
+
+    say "To learn the nodes' vectors with PyTorch, see consumer/examples/deepwalk.py"
+}
+
 # usage: demo_on_files FILE...
 demo_on_files() {
     local ini=$build/demo/own.ini
@@ -29,7 +40,9 @@ demo_on_files() {
     say "slotfeed check $ini"
     "$build/bin/slotfeed" check "$ini" | tee "$build/demo/own.txt"
 
-    if grep -q ' float, label ' "$build/demo/own.txt"; then
+    if grep -q '^kind = walks$' "$ini"; then
+        show_walks "$ini"
+    elif grep -q ' float, label ' "$build/demo/own.txt"; then
         say "slotfeed-train $ini"
         "$build/bin/slotfeed-train" "$ini"
     else

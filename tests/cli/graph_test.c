@@ -79,7 +79,8 @@ static void folders_give_types_nodes_and_slots(void **state)
                         "    slot 12: 1 values in 1 nodes, at most 1 in one\n"
                         "  node type u: 1 nodes, 0 isolated, ids 1 to 1\n"
                         "    slot 11: 2 values in 1 nodes, at most 2 in one\n"
-                        "    slot 12: 0 values in 0 nodes, at most 0 in one\n");
+                        "    slot 12: 0 values in 0 nodes, at most 0 in one\n"
+                        "pipeline train: an epoch has 4 walks in 1 batches\n");
 }
 
 static void check_names_a_bad_line(void **state)
@@ -88,6 +89,21 @@ static void check_names_a_bad_line(void **state)
     const char *ini =
         scratch_write("bad.ini", "[graph.g]\nedges = bad\n[pipeline.p]\nkind = walks\n");
     check_failure(run_slotfeed("check", ini), "bad:2: found \"x\"");
+}
+
+static void check_opens_each_pipeline(void **state)
+{
+    scratch_write("pair", "1 2\n");
+    const char *ini = scratch_write(
+        "pair.ini", "[graph.g]\nedges = pair\n"
+                    "[pipeline.typo]\nkind = walks\nstart_types = user\n"
+                    "[pipeline.heavy]\nkind = walks\nweighted = yes\n"
+                    "[pipeline.many]\nkind = walks\nwalks_per_node = 5\nbatch_size = 4\n"
+                    "[pipeline.each]\nextends = many\noutput = nodes\n");
+    check_failure(run_slotfeed("check", ini), "has no node type \"user\"");
+    check_failure(run_slotfeed("check", ini, "heavy"), "pair.ini:8: weighted");
+    check_contains(output_of(run_slotfeed("check", ini, "many")), "has 10 walks in 3 batches");
+    check_contains(output_of(run_slotfeed("check", ini, "each")), "has 2 nodes in 1 batches");
 }
 
 static void a_private_producer_leaves_its_cache_whole(void **state)
@@ -138,6 +154,7 @@ int main(void)
         cmocka_unit_test(records_are_not_taken_for_edges),
         cmocka_unit_test(folders_give_types_nodes_and_slots),
         cmocka_unit_test(check_names_a_bad_line),
+        cmocka_unit_test(check_opens_each_pipeline),
         cmocka_unit_test(a_private_producer_leaves_its_cache_whole),
         cmocka_unit_test(public_graphs),
     };
