@@ -44,6 +44,7 @@ int sf_unpacker_create(int fd, const char *path, struct sf_unpacker **out, struc
     unpacker->fd = fd;
     unpacker->path = path;
     unpacker->at_boundary = true;
+    unpacker->gzip.total_out = 0;
     unpacker->in = (ZSTD_inBuffer){ unpacker->packed, 0, 0 };
     if (is_zstd) /* as `zstd --long=31` needs */
         ZSTD_DCtx_setParameter(unpacker->zstd, ZSTD_d_windowLogMax,
@@ -99,6 +100,18 @@ static const char *decode_gzip(struct sf_unpacker *unpacker, ZSTD_outBuffer *out
                                                : "its data is damaged";
 }
 
+/* bgzip writes a member at a time, and an empty one to show that it has finished. */
+static bool is_whole(const struct sf_unpacker *unpacker)
+{
+    enum { BGZIP_EXTRA_AT = 12, BGZIP_EXTRA_BYTES = 6 };
+    char id[2];
+    return unpacker->at_boundary &&
+           (unpacker->zstd || unpacker->gzip.total_out == 0 ||
+            unpacker->gzip_header.extra_len != BGZIP_EXTRA_BYTES ||
+            pread(unpacker->fd, id, sizeof id, BGZIP_EXTRA_AT) != sizeof id ||
+            memcmp(id, "BC", sizeof id) != 0);
+}
+
 int sf_unpacker_read(struct sf_unpacker *unpacker, void *to, size_t room, size_t *got,
                      struct sf_error *err)
 {
@@ -119,7 +132,7 @@ int sf_unpacker_read(struct sf_unpacker *unpacker, void *to, size_t room, size_t
         ssize_t bytes = read(unpacker->fd, unpacker->packed, sizeof unpacker->packed);
         if (bytes < 0)
             return sf_fail_errno(err, "cannot read %s", unpacker->path);
-        if (bytes == 0 && !unpacker->at_boundary)
+        if (bytes == 0 && !is_whole(unpacker))
             return sf_fail(err, -EBADMSG, "%s is cut short: the archive ends before its data does",
                            unpacker->path);
         if (bytes == 0)

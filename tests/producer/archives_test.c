@@ -130,6 +130,29 @@ static void a_truncated_archive_is_an_error(void **state)
     }
 }
 
+static void append_bgzip_block(struct buffer *archive, const char *text, size_t size)
+{
+    enum { PLAIN_HEADER_BYTES = 10 };
+    static const char header[] = "\x1f\x8b\x08\x04\0\0\0\0\0\xff\x06\0BC\x02\0\0\0";
+    struct buffer member = { 0 };
+    append_gzip(&member, text, size);
+    buffer_add(archive, header, sizeof header - 1);
+    buffer_add(archive, member.bytes + PLAIN_HEADER_BYTES, member.size - PLAIN_HEADER_BYTES);
+}
+
+static void append_bgzip(struct buffer *archive, const char *text, size_t size)
+{
+    append_bgzip_block(archive, text, size);
+    append_bgzip_block(archive, "", 0);
+}
+
+static void bgzip_is_whole_only_with_its_last_block(void **state)
+{
+    check_failure(dump_alone(packed_copy(plain, "no-end", append_bgzip_block, 0)), "cut short");
+    assert_string_equal(output_of(dump_alone(packed_copy(plain, "bgzip", append_bgzip, 0))),
+                        output_of(dump_alone(plain)));
+}
+
 static void a_damaged_cache_never_gives_wrong_records(void **state)
 {
     const struct feed *feed = packed_copy(plain, "damaged", append_gzip, 0);
@@ -176,6 +199,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(splits_share_one_run_of_a_command),
         cmocka_unit_test(a_failing_command_is_an_error),
         cmocka_unit_test(a_truncated_archive_is_an_error),
+        cmocka_unit_test(bgzip_is_whole_only_with_its_last_block),
         cmocka_unit_test(a_damaged_cache_never_gives_wrong_records),
         cmocka_unit_test(only_old_copies_leave_the_cache),
         cmocka_unit_test(init_looks_inside_an_archive),
