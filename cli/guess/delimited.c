@@ -225,6 +225,7 @@ static int guess_from_tables(const struct sf_table *tables, size_t count, struct
             (char)tables[i].dialect.separator == guess->separator ? guess->separator : 0;
         guess->ignores_quotes |= !tables[i].dialect.has_quotes;
         guess->has_backslashes |= tables[i].dialect.has_backslashes;
+        guess->unit_rows += tables[i].has_units;
         guess->has_row_names &= tables[i].has_row_names;
         guess->skip_lines = (uint32_t)sf_min(guess->skip_lines, tables[i].title_lines);
     }
@@ -246,6 +247,7 @@ int sf_guess_delimited(const struct sf_sample *sample, struct sf_guess *guess, s
         rc = sf_table_find(&sample->files[i], &tables[i], err);
     if (rc == 0)
         rc = guess_from_tables(tables, sample->file_count, guess, err);
+    guess->unit_rows += guess->unit_rows ? sample->unsampled_files : 0;
     for (size_t i = 0; tables && i < sample->file_count; i++)
         sf_table_free(&tables[i]);
     free(tables);

@@ -42,6 +42,20 @@ static bool has_decimal_comma(struct sf_text text)
            sf_text_converts(whole, SF_SLOT_FLOAT, &word);
 }
 
+static bool is_dressed_number(struct sf_text text)
+{
+    enum { LONGEST = 32 };
+    /* With the bytes of the euro, pound and yen signs, and of a no-break space. */
+    static const char dress[] = "$%, \xe2\x82\xac\xc2\xa3\xa5\xa0";
+    char bare[2 * LONGEST] = { 0 };
+    uint32_t length = 0;
+    for (uint32_t i = 0; text.length <= LONGEST && i < text.length; i++)
+        if (!strchr(dress, text.at[i]))
+            bare[length++] = text.at[i];
+    uint64_t word;
+    return length && sf_text_converts((struct sf_text){ bare, length }, SF_SLOT_FLOAT, &word);
+}
+
 void sf_evidence_add(struct sf_evidence *evidence, struct sf_text value)
 {
     uint64_t id = 0;
@@ -62,6 +76,7 @@ void sf_evidence_add(struct sf_evidence *evidence, struct sf_text value)
     evidence->zero_padded +=
         value.length > 1 && value.at[0] == '0' && isalnum((unsigned char)value.at[1]);
     evidence->with_comma += !is_float && has_decimal_comma(value);
+    evidence->dressed += !is_float && is_dressed_number(value);
     evidence->large += is_id && fabsf(number) >= FLOAT_INTEGERS;
     evidence->narrowest =
         evidence->values ? (uint32_t)sf_min(evidence->narrowest, value.length) : value.length;

@@ -22,6 +22,7 @@ struct sf_evidence {
     uint64_t not_next; /* one above the value before */
     uint64_t zero_padded;
     uint64_t with_comma; /* numbers such as 2,5 and 1.000,5 */
+    uint64_t dressed;    /* numbers such as $5, 5% and 1,000,000 */
     uint64_t large;      /* integers that a float would round */
     uint64_t last;
 };

@@ -31,6 +31,7 @@ struct sf_guess {
     bool ignores_quotes;
     bool has_backslashes;
     uint32_t skip_lines;
+    size_t unit_rows; /* in all the files */
     size_t columns_left_out;
 };
 

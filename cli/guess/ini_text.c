@@ -94,6 +94,26 @@ static void write_dialect(FILE *out, const struct sf_guess *guess)
     if (guess->skip_lines)
         fprintf(out, "; The title at the top of each file.\nskip_lines = %" PRIu32 "\n",
                 guess->skip_lines);
+    if (guess->unit_rows)
+        fprintf(out,
+                "; The line under the header holds units or notes, so it is skipped in each file.\n"
+                "on_bad_record = skip\nmax_bad_records = %zu\n",
+                guess->unit_rows);
+}
+
+/* Says why a slot is text, if it looks meant for numbers. */
+static void explain_text(FILE *out, const struct sf_guessed_slot *slot)
+{
+    const struct sf_evidence *evidence = &slot->evidence;
+    if (2 * evidence->dressed > evidence->not_float)
+        fprintf(out,
+                "; %s is text, because its numbers are written like $5, 5%% or 1,000,000. For\n"
+                ";   quantities, save them bare, or strip them with a pipe_command.\n",
+                slot->name);
+    else if (evidence->not_float && 2 * evidence->not_float < evidence->values)
+        fprintf(out,
+                "; %s is text, because %" PRIu64 " of its %" PRIu64 " values are no numbers.\n",
+                slot->name, evidence->not_float, evidence->values);
 }
 
 static void explain_slots(FILE *out, const struct sf_guess *guess, const struct sf_sample *sample)
@@ -107,11 +127,8 @@ static void explain_slots(FILE *out, const struct sf_guess *guess, const struct 
             out);
     for (const struct sf_guessed_slot *slot = guess->slots; slot < guess->slots + guess->slot_count;
          slot++)
-        if (slot->type == SF_SLOT_TEXT && slot->evidence.not_float &&
-            2 * slot->evidence.not_float < slot->evidence.values)
-            fprintf(out,
-                    "; %s is text, because %" PRIu64 " of its %" PRIu64 " values are no numbers.\n",
-                    slot->name, slot->evidence.not_float, slot->evidence.values);
+        if (slot->type == SF_SLOT_TEXT)
+            explain_text(out, slot);
     if (guess->made_up_names)
         fputs("; The files do not name these slots, so rename them as you like.\n", out);
     if (guess->columns_left_out)

@@ -151,6 +151,7 @@ int sf_sample_take(const struct sf_file_list *files, struct sf_sample *out, stru
 {
     size_t count = sf_min(files->count, MOST_FILES);
     *out = (struct sf_sample){ .files = calloc(count + 1, sizeof *out->files),
+                               .unsampled_files = files->count - count,
                                .is_whole = count == files->count };
     if (!out->files)
         return sf_fail_memory(err);

@@ -23,6 +23,7 @@ struct sf_sample {
     struct sf_text *lines; /* of all files */
     size_t line_count;
     size_t line_capacity;
+    size_t unsampled_files;
     bool is_whole;
 };
 

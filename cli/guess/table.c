@@ -215,31 +215,76 @@ size_t sf_table_find_column(const struct sf_table *table, const char *name)
     return (size_t)(*found - table->names[0]) / SF_NAME_BYTES;
 }
 
-/* Takes the names from `top`, if it is a header to the lines from `below` on. */
-static int try_header(struct sf_table *table, struct sf_text top, const struct sf_text *below,
-                      struct sf_error *err)
+/* Sets the cells of `top`, less the first `missing`, against the lines from `below` on. */
+static struct column *compare_line(const struct sf_table *table, struct sf_text top, size_t missing,
+                                   const struct sf_text *below)
 {
-    if (!top.at || count_columns(table, top) + table->has_row_names != table->columns)
-        return 0;
     struct column *columns = calloc(table->columns + 1, sizeof *columns);
     if (!columns)
-        return sf_fail_memory(err);
+        return NULL;
     columns->first.text = (struct sf_text){ "", 0 };
-    for (struct column *column = columns + table->has_row_names; top.at; column++)
+    for (struct column *column = columns + missing; top.at; column++)
         column->first = sf_cell_cut(&top, table->dialect);
     const struct sf_text *end = below + sf_min((size_t)(table->end - below), LINES_TO_COMPARE);
     for (const struct sf_text *line = below; line < end; line++) {
         struct sf_text rest = sf_table_holds(table, *line) ? *line : (struct sf_text){ 0 };
         for (struct column *column = columns; rest.at; column++) {
             struct sf_text cell = sf_table_cut_cell(table, &rest);
-
             sf_table_add_cell(&column->below, cell, '|');
             column->first_recurs |= cell.length == column->first.text.length &&
                                     memcmp(cell.at, column->first.text.at, cell.length) == 0;
         }
     }
+    return columns;
+}
+
+/* Takes the names from `top`, if it is a header to the lines from `below` on. */
+static int try_header(struct sf_table *table, struct sf_text top, const struct sf_text *below,
+                      struct sf_error *err)
+{
+    if (!top.at || count_columns(table, top) + table->has_row_names != table->columns)
+        return 0;
+    struct column *columns = compare_line(table, top, table->has_row_names, below);
+    if (!columns)
+        return sf_fail_memory(err);
     int rc = are_names(columns, table->columns) ? take_names(table, columns, err) : 0;
     free(columns);
+    return rc;
+}
+
+/* Words above numbers, and no number. One such word among other text may be a record's. */
+static bool are_units(const struct column *columns, size_t count)
+{
+    size_t words = 0;
+    size_t filled = 0;
+    for (const struct column *column = columns; column < columns + count; column++) {
+        if (!column->first.text.length)
+            continue;
+        bool is_word = is_word_above_numbers(column);
+        if (!is_word && sf_evidence_type(&column->below) != SF_SLOT_TEXT)
+            return false;
+        words += is_word;
+        filled++;
+    }
+    return words > 1 || (words == 1 && filled == 1 && count > 1);
+}
+
+/*
+ * Looks for a header on the first line, with units on the second. They come first, because with
+ * them among its values no column would look like numbers.
+ */
+static int try_header_and_units(struct sf_table *table, struct sf_error *err)
+{
+    enum { FEWEST_RECORDS = 3 };
+    const struct sf_text *top = table->records;
+    if (table->end - top < 2 + FEWEST_RECORDS || !sf_table_holds(table, top[1]))
+        return 0;
+    struct column *columns = compare_line(table, top[1], 0, top + 2);
+    if (!columns)
+        return sf_fail_memory(err);
+    int rc = are_units(columns, table->columns) ? try_header(table, *top, top + 2, err) : 0;
+    free(columns);
+    table->has_units = table->names;
     return rc;
 }
 
@@ -299,9 +344,11 @@ int sf_table_find(const struct sf_sampled_file *file, struct sf_table *out, stru
     int rc = titles ? try_row_names(out, err) : 0;
     if (rc < 0 || out->names)
         return rc;
-    rc = try_header(out, *out->records, out->records + 1, err);
+    rc = try_header_and_units(out, err);
+    if (rc == 0 && !out->names)
+        rc = try_header(out, *out->records, out->records + 1, err);
     if (rc < 0 || out->names) {
-        out->records++;
+        out->records += 1 + out->has_units;
         return rc;
     }
     settle_titles(out);

@@ -9,6 +9,7 @@ struct sf_table {
     struct sf_dialect dialect; /* its separator and quotes */
     size_t columns;
     bool has_row_names;           /* in a first column that the header lacks */
+    bool has_units;               /* in a row between the header and the records */
     uint32_t title_lines;         /* above records that have no header */
     char (*names)[SF_NAME_BYTES]; /* NULL without a header; empty where a cell cannot name a slot */
     const char **sorted_names;

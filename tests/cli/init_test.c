@@ -48,6 +48,20 @@ static void tables_without_a_header(void **state)
                "header = no\n; C1 is text, because 1 of its 3 values are no numbers.");
 }
 
+static void units_under_a_header_and_beside_numbers(void **state)
+{
+    const char *path = scratch_write(
+        "units.csv", "label,price,age,city\n,USD,years,\n1,.5,30,Rome\n0,2,41,Oslo\n0,3,7,Rome\n");
+    const char *ini = output_of(run_slotfeed("init", path));
+    check_contains(ini, "\nslots = label:float price:float age:float city:text\n");
+    check_contains(ini, "\nmax_bad_records = 1\n");
+    check_contains(run_slotfeed("check", scratch_write("units.ini", "%s", ini)).out,
+                   ": 3 records, 1 skipped");
+    check_text("city,age\nRome,unknown\nOslo,3\nBern,7\nRome,1\n", 4, "slots = city:text age:text");
+    check_text("label,price\n1,$0.5\n0,-$2\n", 2,
+               "; price is text, because its numbers are written like $5, 5% or 1,000,000. For");
+}
+
 static void tables_with_a_header(void **state)
 {
     check_text(
@@ -202,6 +216,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(tables_without_a_header),
         cmocka_unit_test(tables_with_a_header),
+        cmocka_unit_test(units_under_a_header_and_beside_numbers),
         cmocka_unit_test(files_are_matched_by_their_headers),
         cmocka_unit_test(any_path_is_quoted_and_made_absolute),
         cmocka_unit_test(keyed_formats),
