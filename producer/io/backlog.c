@@ -330,6 +330,14 @@ bool sf_backlog_read(const struct sf_backlog *backlog, void *to, uint64_t bytes,
     return true;
 }
 
+void sf_backlog_fill(struct sf_backlog *backlog, char byte, uint64_t bytes, uint64_t offset)
+{
+    pthread_mutex_lock(&backlog->store->lock);
+    for (uint64_t at = offset; at < offset + bytes; at++)
+        backlog->pages[(at - backlog->start) / PAGE_BYTES].text[at % PAGE_BYTES] = (uint8_t)byte;
+    pthread_mutex_unlock(&backlog->store->lock);
+}
+
 uint64_t sf_backlog_start(const struct sf_backlog *backlog, uint64_t *lines_before)
 {
     pthread_mutex_lock(&backlog->store->lock);

@@ -45,6 +45,9 @@ struct sf_text_extent sf_backlog_extent(const struct sf_backlog *backlog);
 /* False if it starts outside what is held. What is yet to come reads as zeros. */
 bool sf_backlog_read(const struct sf_backlog *backlog, void *to, uint64_t bytes, uint64_t offset);
 
+/* Overwrites text that is held, and has no newline. */
+void sf_backlog_fill(struct sf_backlog *backlog, char byte, uint64_t bytes, uint64_t offset);
+
 /* Where the text that is held starts, and how many newlines came before. */
 uint64_t sf_backlog_start(const struct sf_backlog *backlog, uint64_t *lines_before);
 

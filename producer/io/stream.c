@@ -3,9 +3,11 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "producer/config/stream_path.h"
@@ -76,6 +78,18 @@ static int await_text(int fd, int patience, const atomic_bool *cancelled, struct
     return *cancelled ? sf_fail(err, -ECANCELED, "the producer is stopping") : 0;
 }
 
+/* Else a writer that makes its FIFO anew would be awaited at the old one for ever. */
+static int await_writer(const struct sf_text_stream *stream, int fd, const atomic_bool *cancelled,
+                        struct sf_error *err)
+{
+    struct pollfd watched = { fd, POLLIN, 0 };
+    for (struct stat status; !*cancelled && poll(&watched, 1, POLL_MILLISECONDS) <= 0;)
+        if (stream->anchor >= 0 && fstat(fd, &status) == 0 && status.st_nlink == 0)
+            return sf_fail(err, -ESTALE, "%s has been deleted or replaced; attach again",
+                           stream->path);
+    return await_text(fd, 0, cancelled, err);
+}
+
 static int pass_on(const struct sf_text_stream *stream, int fd, const atomic_bool *cancelled,
                    struct sf_sink sink, struct sf_error *err)
 {
@@ -103,10 +117,12 @@ int sf_text_stream_read(struct sf_text_stream *stream, const struct sf_filter_co
     stream->has_ended = !is_fifo;
     /* Afresh, because a descriptor that has seen its last writer leave reports that for ever. */
     int fd = STDIN_FILENO;
-    int rc = is_fifo ? open_fifo(stream->path, &fd, err) : 0;
+    char same_fifo[32]; /* the path may by now name another, which is not ours */
+    snprintf(same_fifo, sizeof same_fifo, "/proc/self/fd/%d", stream->anchor);
+    int rc = is_fifo ? open_fifo(same_fifo, &fd, err) : 0;
     if (rc < 0)
         return rc;
-    rc = await_text(fd, -1, command->cancelled, err);
+    rc = await_writer(stream, fd, command->cancelled, err);
     if (rc == 0 && is_fifo && command->line)
         fcntl(fd, F_SETFL, 0);
     if (rc == 0)

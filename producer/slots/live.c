@@ -10,6 +10,7 @@
 #include "producer/slots/column_maps.h"
 #include "producer/slots/estimate.h"
 #include "producer/slots/fingerprint.h"
+#include "producer/slots/header_echo.h"
 
 enum { LOAD_BYTES = 4 << 20 }; /* the least that is worth waking for, from an archive */
 
@@ -23,6 +24,7 @@ struct sf_live {
     size_t known_files;     /* all of whose chunks are known */
     struct sf_arrival seen; /* of the next */
     size_t front_file;      /* the trainer's */
+    struct sf_header_echo echo;
     struct sf_error failure;
 
     atomic_bool is_attached;
@@ -88,6 +90,7 @@ void sf_live_destroy(struct sf_live *live)
     if (!live)
         return;
     sf_inflow_destroy(live->inflow);
+    sf_header_echo_forget(&live->echo);
     sf_slot_names_free(&live->names);
     for (uint32_t i = 0; live->pipeline.slots && i < live->pipeline.slot_count; i++)
         free(live->pipeline.slots[i].name);
@@ -115,7 +118,9 @@ static int try_header(struct sf_live *live, struct sf_source_file *own, uint64_t
     if (rc == 0 && (live->seen.is_complete || records >= (is_stream(live) ? 1 : SF_KEY_BYTES)))
         rc = sf_source_adopt_header(live->source, own, -1, &header, err);
     free(header.columns);
-    return rc;
+    if (rc == 0 && is_stream(live) && own->has_dialect && own->has_header && own->file.data_begin)
+        rc = sf_header_echo_learn(&live->echo, &own->file, err);
+    return rc < 0 ? rc : sf_header_echo_erase(&live->echo, &own->file, end, err);
 }
 
 /* Brings a pending file's size up to date. */
@@ -137,7 +142,9 @@ static int follow(struct sf_live *live, struct sf_source_file *own, struct sf_er
     struct sf_file added = own->file;
     added.data_begin = own->file.size;
     added.size = end;
-    int rc = sf_drop_empty_rows(&added, -1, own->dialect,
+    int rc = sf_header_echo_erase(&live->echo, &own->file, end, err);
+    if (rc == 0)
+        rc = sf_drop_empty_rows(&added, -1, own->dialect,
                                 live->source->columns + own->dialect.first_column, err);
     own->file.size = rc == 0 ? added.size : own->file.size;
     return rc;
@@ -329,6 +336,7 @@ void sf_live_end_epoch(struct sf_live *live)
     live->place = (struct sf_bookmark){ is_stream(live) ? source->chunk_count : 0, 0 };
     if (!is_stream(live))
         return;
+    sf_header_echo_forget(&live->echo);
     live->known_files = source->cut_count = 0;
     live->seen = (struct sf_arrival){ 0 };
     source->files->has_dialect = false;

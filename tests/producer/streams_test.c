@@ -31,6 +31,8 @@ static int start_service(void **state)
     add_stream(service, "abandoned", "max_wait_ms = 3600000\nchunk_size = 40\n");
     add_stream(service, "faulty", "max_wait_ms = 0\n");
     add_stream(service, "faulty-later", "");
+    add_stream(service, "joined", "max_wait_ms = 3600000\n");
+    add_stream(service, "replaced", "");
     add_stream(service, "piped", "pipe_command = \"tr x 7\"\n");
     add_stream(service, "refusing", "");
     service_add(service, "twin", "extends = refusing\nslots = label:float user:hex\n");
@@ -179,6 +181,33 @@ static void an_error_that_a_trainer_leaves_goes_to_the_next(void **state)
     slotfeed_reader_close(reader);
 }
 
+static void a_header_that_comes_again_is_no_record(void **state)
+{
+    struct slotfeed_reader *reader = trainer_open(trainer_options(*state, "joined"));
+    int writer = start_writing("joined", "label,user\n1,1\nlabel,user\n0,2\n1,3\nlabel,");
+    check_next(reader, "[1] [1]; [0] [2]; [1] [3]");
+    dprintf(writer, "user\n1,4\n\xef\xbb\xbflabel,user\n1,5\n1,6\n1label,user\n");
+    check_next(reader, "[1] [4]; [1] [5]; [1] [6]");
+    check_contains(check_no_batch(reader, -EBADMSG).message, "joined:11: slot label");
+    close(writer);
+    slotfeed_reader_close(reader);
+}
+
+static void a_replaced_fifo_is_an_error_and_the_next_trainer_reads_it(void **state)
+{
+    struct slotfeed_options options = trainer_options(*state, "replaced");
+    struct slotfeed_reader *reader = trainer_open(options);
+    assert_int_equal(mkfifo(scratch_path("new"), 0600), 0);
+    assert_int_equal(rename(scratch_path("new"), scratch_path("replaced")), 0);
+    check_contains(check_no_batch(reader, -ESTALE).message, "replaced has been deleted or");
+    slotfeed_reader_close(reader);
+
+    reader = trainer_open(options);
+    close(start_writing("replaced", "\x1f\x8b\x08\n"));
+    check_contains(check_no_batch(reader, -EBADMSG).message, "pipe_command = zcat");
+    slotfeed_reader_close(reader);
+}
+
 static void a_command_filters_a_stream(void **state)
 {
     struct slotfeed_reader *reader = trainer_open(trainer_options(*state, "piped"));
@@ -256,6 +285,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(batches_that_a_trainer_leaves_go_to_the_next),
         cmocka_unit_test(a_bad_record_closes_the_stream_and_a_new_writer_starts_afresh),
         cmocka_unit_test(an_error_that_a_trainer_leaves_goes_to_the_next),
+        cmocka_unit_test(a_header_that_comes_again_is_no_record),
+        cmocka_unit_test(a_replaced_fifo_is_an_error_and_the_next_trainer_reads_it),
         cmocka_unit_test(a_command_filters_a_stream),
         cmocka_unit_test(a_fast_writer_loses_nothing),
         cmocka_unit_test(what_needs_seeking_is_refused),
