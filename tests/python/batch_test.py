@@ -48,7 +48,7 @@ def test_a_batch_is_a_mapping(make_loader):
 def test_the_slots_are_known_before_reading(make_loader):
     loader = make_loader()
     assert (loader.sparse_keys, loader.dense_width) == (["a", "b"], 3)
-    assert loader.slots["x"] == ("x", "float32", False, False, False, 2, False, False, 0)
+    assert loader.slots["x"] == ("x", "float32", False, False, False, 2, False, False, 0, False)
     assert loader.slots["label"].is_label
 
 
