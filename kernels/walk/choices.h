@@ -18,14 +18,37 @@ SF_SHARED uint64_t sf_finishing_time(uint64_t key, uint32_t start, uint32_t edge
     return weight > 0 ? bits >> 32 << 32 | edge : UINT64_MAX;
 }
 
-/* Selection with no memory: each pass ranks one edge, and finds a candidate on either side of it.
+enum { SF_FEW_FINISHERS = 32 };
+
+/* In one pass, for a rank below SF_FEW_FINISHERS among the edges that finish from `low` on. */
+SF_SHARED_RARE uint32_t sf_early_finisher(const float *weights, uint32_t count, uint64_t key,
+                                          uint32_t start, uint64_t low, uint32_t rank)
+{
+    uint64_t best[SF_FEW_FINISHERS];
+    for (uint32_t i = 0; i <= rank; i++)
+        best[i] = UINT64_MAX;
+    for (uint32_t edge = 0; edge < count; edge++) {
+        uint64_t time = sf_finishing_time(key, start, edge, weights[edge]);
+        if (time < low || time >= best[rank])
+            continue;
+        uint32_t place = rank;
+        for (; place > 0 && best[place - 1] > time; place--)
+            best[place] = best[place - 1];
+        best[place] = time;
+    }
+    return (uint32_t)best[rank];
+}
+
+/* Until few come before the rank, each pass ranks one edge, and finds a candidate on either side.
  */
 SF_SHARED_RARE uint32_t sf_nth_weighted_edge(const float *weights, uint32_t count, uint64_t key,
                                              uint32_t start, uint32_t rank)
 {
     uint64_t low = 0;
     uint64_t high = UINT64_MAX;
-    for (uint64_t pivot = sf_finishing_time(key, start, 0, weights[0]);;) {
+    uint32_t passed = 0; /* those that finish before `low` */
+    for (uint64_t pivot = sf_finishing_time(key, start, 0, weights[0]);
+         rank - passed >= SF_FEW_FINISHERS;) {
         uint32_t earlier = 0;
         uint64_t below = UINT64_MAX;
         uint64_t above = UINT64_MAX;
@@ -38,9 +61,11 @@ SF_SHARED_RARE uint32_t sf_nth_weighted_edge(const float *weights, uint32_t coun
         if (earlier == rank)
             return (uint32_t)pivot;
         low = earlier < rank ? pivot + 1 : low;
+        passed = earlier < rank ? earlier + 1 : passed;
         high = earlier < rank ? high : pivot;
         pivot = earlier < rank ? above : below;
     }
+    return sf_early_finisher(weights, count, key, start, low, rank - passed);
 }
 
 /*

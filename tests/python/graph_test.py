@@ -99,6 +99,16 @@ def test_walks_resume_in_the_middle_of_a_later_epoch(shop, device):
     assert [batch["walks"].values.tolist() for batch in resumed] == [w for w, _ in second[5:]]
 
 
+def test_distinct_first_hops_take_each_weighted_edge_of_a_hub_once(tmp_path, data, device):
+    (tmp_path / "star").write_text("".join(f"0 {leaf} {leaf % 7}\n" for leaf in range(7, 307)))
+    keys = {"output": "walks", "first_hop": "distinct", "walks_per_node": 999}
+    (batch,) = slotfeed.torch.Loader(
+        kind="walks", edges=tmp_path / "star", node_ids="original", device=device, **keys
+    )
+    leaves = batch["walks"].values[1::2].tolist()
+    assert sorted(leaves) == [leaf for leaf in range(7, 307) if leaf % 7]
+
+
 def test_a_slot_pipeline_has_no_graph(make_loader):
     with pytest.raises(slotfeed.ConfigError, match="has no graph"):
         _ = make_loader().graph
