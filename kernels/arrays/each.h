@@ -66,6 +66,10 @@ void sf_each_run(const struct sf_device *device, uint64_t count,
         for (uint64_t i = begin; i < end; i++)                                                     \
             name##_at(&arguments, i);                                                              \
     }                                                                                              \
+    SF_EACH_DEFINE_WITH_RUN(name)
+
+/* For a step that the host loops over in its own way, as NAME_run. */
+#define SF_EACH_DEFINE_WITH_RUN(name)                                                              \
     SF_EACH_SIGNATURE(name, name)                                                                  \
     {                                                                                              \
         SF_EACH_TRY_GPU(name);                                                                     \

@@ -35,15 +35,20 @@ SF_SHARED uint32_t sf_feistel_round(uint32_t value, uint32_t modulus, uint32_t o
     return value >= modulus ? value - modulus : value;
 }
 
+SF_SHARED void sf_feistel_pass(const struct sf_permutation *permutation, uint32_t *y, uint32_t *x)
+{
+    for (int round = 0; round < SF_PERMUTATION_ROUNDS; round += 2) {
+        *y = sf_feistel_round(*y, permutation->height, *x, permutation->keys[round]);
+        *x = sf_feistel_round(*x, permutation->width, *y, permutation->keys[round + 1]);
+    }
+}
+
 SF_SHARED uint64_t sf_permute_cell(const struct sf_permutation *permutation, uint32_t y, uint32_t x)
 {
     /* A cell beyond the count is passed through again, which keeps the mapping one to one. */
-    do {
-        for (int round = 0; round < SF_PERMUTATION_ROUNDS; round += 2) {
-            y = sf_feistel_round(y, permutation->height, x, permutation->keys[round]);
-            x = sf_feistel_round(x, permutation->width, y, permutation->keys[round + 1]);
-        }
-    } while ((uint64_t)y * permutation->width + x >= permutation->count);
+    do
+        sf_feistel_pass(permutation, &y, &x);
+    while ((uint64_t)y * permutation->width + x >= permutation->count);
     return (uint64_t)y * permutation->width + x;
 }
 

@@ -147,35 +147,85 @@ SF_BATCH_STEP(sf_place_pairs, i)
     }
 }
 
-SF_SHARED uint32_t sf_draw_node(const struct sf_walk_contents *contents, struct sf_node_type type,
-                                uint64_t word)
+/* Draws among the nodes of one type, which has some. */
+struct sf_lottery {
+    struct sf_node_type type;
+    const uint64_t *sums; /* NULL where all are equally likely */
+    const uint32_t *guide;
+    uint64_t tickets;
+    uint64_t share;
+};
+
+SF_SHARED struct sf_lottery sf_lottery_of(const struct sf_walk_job *job, uint32_t type)
 {
-    if (!contents->lottery_sums)
-        return type.first_node + (uint32_t)sf_share_of(word, type.node_count);
-    const uint64_t *sums = contents->lottery_sums + type.first_node;
-    const uint32_t *guide = contents->lottery_guide + type.first_node;
-    uint64_t ticket = sf_share_of(word, sums[type.node_count] - sums[0]);
-    uint32_t share = (uint32_t)(ticket / sf_lottery_share(sums, type.node_count));
-    uint32_t first = guide[share];
-    uint32_t last = share + 1 < type.node_count ? guide[share + 1] : type.node_count - 1;
-    return type.first_node + first +
-           sf_find_wide_run(sums + first, last - first + 1, sums[0] + ticket);
+    struct sf_node_type nodes = job->rules.graph.node_types[type];
+    struct sf_lottery lottery = { nodes, NULL, NULL, nodes.node_count, 1 };
+    if (!job->contents.lottery_sums)
+        return lottery;
+    lottery.sums = job->contents.lottery_sums + nodes.first_node;
+    lottery.guide = job->contents.lottery_guide + nodes.first_node;
+    lottery.tickets = lottery.sums[nodes.node_count] - lottery.sums[0];
+    lottery.share = sf_lottery_share(lottery.sums, nodes.node_count);
+    return lottery;
+}
+
+struct sf_ticket {
+    uint64_t number;
+    uint32_t share; /* its place in the guide */
+};
+
+SF_SHARED struct sf_ticket sf_draw_ticket(const struct sf_lottery *lottery, uint64_t word)
+{
+    struct sf_ticket ticket = { sf_share_of(word, lottery->tickets), 0 };
+    if (lottery->sums)
+        ticket.share = (uint32_t)(ticket.number / lottery->share);
+    return ticket;
+}
+
+SF_SHARED uint32_t sf_holder_of(const struct sf_lottery *lottery, struct sf_ticket ticket)
+{
+    if (!lottery->sums)
+        return lottery->type.first_node + (uint32_t)ticket.number;
+    uint32_t count = lottery->type.node_count;
+    uint32_t first = lottery->guide[ticket.share];
+    uint32_t last = ticket.share + 1 < count ? lottery->guide[ticket.share + 1] : count - 1;
+    return lottery->type.first_node + first +
+           sf_find_wide_run(lottery->sums + first, last - first + 1,
+                            lottery->sums[0] + ticket.number);
+}
+
+SF_SHARED uint32_t sf_type_of_context(const struct sf_walk_job *job,
+                                      const struct sf_walk_batch *batch, uint32_t pair)
+{
+    return sf_type_of_node(&job->rules.graph,
+                           (uint32_t)((const struct sf_pair *)batch->place)[pair].context);
+}
+
+/* One draw serves two neighbouring negatives of a batch. */
+SF_SHARED void sf_draw_couple(uint64_t key, uint64_t batch_position, uint32_t couple,
+                              uint64_t *even, uint64_t *odd)
+{
+    const philox4x32_ctr_t drawn = sf_draw(key, SF_DRAW_NEGATIVE, batch_position, couple);
+    const philox4x32_ctr_t rest = { { drawn.v[2], drawn.v[3] } };
+    *even = sf_wide_word(drawn);
+    *odd = sf_wide_word(rest);
 }
 
 /* For the most negatives that each batch can have. */
 SF_BATCH_STEP(sf_draw_negatives, i)
 {
-    const struct sf_topology *graph = &job->rules.graph;
     uint64_t most = job->place.most_items * job->contents.negatives;
     const struct sf_walk_batch *batch = &work->batches[i / most];
     uint32_t number = (uint32_t)(i % most);
     uint32_t pair = number / job->contents.negatives;
     if (pair >= batch->items)
         return;
-    uint32_t context = (uint32_t)((const struct sf_pair *)batch->place)[pair].context;
+    const struct sf_lottery lottery = sf_lottery_of(job, sf_type_of_context(job, batch, pair));
+    uint64_t even;
+    uint64_t odd;
+    sf_draw_couple(job->key, batch->position, number / 2, &even, &odd);
     ((uint64_t *)(batch->place + job->place.negatives_at))[number] =
-        sf_draw_node(&job->contents, graph->node_types[sf_type_of_node(graph, context)],
-                     sf_wide_word(sf_draw(job->key, SF_DRAW_NEGATIVE, batch->position, number)));
+        sf_holder_of(&lottery, sf_draw_ticket(&lottery, number % 2 ? odd : even));
 }
 
 /* For the most items that each batch can have. */
@@ -275,11 +325,12 @@ SF_BATCH_STEP(sf_restore_ids, i)
     STEP(sf_count_pairs)                                                                           \
     STEP(sf_measure_batches)                                                                       \
     STEP(sf_place_walks)                                                                           \
-    STEP(sf_place_pairs)                                                                           \
-    STEP(sf_draw_negatives)                                                                        \
     STEP(sf_label_items)                                                                           \
     STEP(sf_count_features)                                                                        \
     STEP(sf_place_features)                                                                        \
     STEP(sf_restore_ids)
+
+/* The host loops over these in pairs_cpu.c. */
+#define SF_WALK_PAIR_STEPS(STEP) STEP(sf_place_pairs) STEP(sf_draw_negatives)
 
 #endif
