@@ -77,7 +77,8 @@ struct sf_finished_graph {
     uint64_t *names; /* for strings, malloc'd: node_count + 1 offsets, then the text */
     uint64_t name_bytes;
     bool has_colliding_ids;
-    uint64_t repeated_node; /* one with slots on two lines, or UINT64_MAX */
+    /* UINT64_MAX, or one with slots on two lines. The draft then keeps its `line_nodes`. */
+    uint64_t repeated_node;
 };
 
 /* In this order. The first makes nodes of all the draft's numbers. */

@@ -152,6 +152,8 @@ static void order_slots(struct sf_draft *draft, struct sf_finished_graph *out)
     SF_WORK_RUN(work, sf_find_node_lines, draft->line_count, draft->line_nodes, lines,
                 lines + nodes);
     out->repeated_node = sf_work_read(work, lines + nodes);
+    if (out->repeated_node != UINT64_MAX)
+        return;
     sf_work_sum(work, draft->slot_lengths, draft->line_count * draft->slot_count);
 
     uint64_t *starts = sf_work_alloc(work, 8 * (cells + 1));

@@ -19,7 +19,8 @@ void sf_block_reader_close(struct sf_block_reader *reader);
 
 enum { SF_MOST_VISITED_BLOCKS = 4096 };
 
-/* Only the last of the blocks can have a fault. They are gone once it returns. */
+/* Only the last of the blocks can have a fault. They are gone once it returns.
+ * Any result but 0 ends the visit, and is its result. */
 typedef int sf_block_visitor(void *context, struct sf_block *const *blocks, size_t count,
                              struct sf_error *err);
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "producer/graph/faults.h"
 #include "producer/graph/reading.h"
 #include "producer/graph/stored.h"
 
@@ -38,9 +39,10 @@ static struct sf_graph_plan make_plan(struct build *build)
                                    build->stored->graph.is_incoming };
 }
 
-static void refuse_repeated_node(struct sf_work *work, const struct build *build,
+static void refuse_repeated_node(struct sf_draft *draft, const struct build *build,
                                  const struct sf_finished_graph *finished)
 {
+    struct sf_work *work = draft->work;
     uint64_t node = finished->repeated_node;
     const uint64_t *names = finished->names;
     struct sf_excerpt id;
@@ -50,9 +52,15 @@ static void refuse_repeated_node(struct sf_work *work, const struct build *build
     else
         snprintf(id.text, sizeof id.text, "%" PRIu64,
                  sf_work_read(work, finished->topology.ids + node));
-    sf_work_fail(work, -EBADMSG,
-                 "%s: nodes: the node %s has two lines, so its slots are unclear; keep one",
-                 build->inputs->config->nodes.origin, id.text);
+    uint32_t wanted = (uint32_t)node;
+    uint64_t row = sf_work_find(work, draft->line_nodes, 0, draft->line_count, wanted);
+    row = sf_work_find(work, draft->line_nodes, row + 1, draft->line_count, wanted);
+    if (work->rc)
+        return;
+    sf_error_set(work->err, -EBADMSG,
+                 "the node %s has an earlier line too, so its slots are unclear; keep one",
+                 id.text);
+    work->rc = sf_graph_blame_node_row(build->inputs, work->device, build->means, row, work->err);
 }
 
 static void note_facts(struct build *build, const struct sf_finished_graph *finished)
@@ -132,7 +140,7 @@ static int build_with(struct build *build, struct sf_device *device, uint64_t bu
     const struct sf_graph_plan plan = make_plan(build);
     sf_draft_finish_nodes(&draft, &plan, &finished);
     if (!work.rc && finished.repeated_node != UINT64_MAX)
-        refuse_repeated_node(&work, build, &finished);
+        refuse_repeated_node(&draft, build, &finished);
     sf_draft_finish_edges(&draft, &plan, &finished);
     int rc = work.rc;
     if (rc == 0) {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "kernels/parse/scanner.h"
+#include "producer/graph/blocks.h"
 #include "producer/slots/fault.h"
 
 #define NUMBER_EXPECTED                                                                            \
@@ -72,6 +73,42 @@ int sf_graph_blame(const struct sf_graph_line *line, const atomic_bool *cancelle
     return rc < 0 ? rc
                   : sf_fail(err, err->code, "%s:%" PRIu64 ": %s", line->file->file.path, number,
                             err->message);
+}
+
+struct search {
+    const struct sf_source *source;
+    uint64_t row;
+    struct sf_graph_line line;
+};
+
+static int look_for_row(void *context, struct sf_block *const *blocks, size_t count,
+                        struct sf_error *err)
+{
+    struct search *search = context;
+    for (size_t i = 0; i < count; search->row -= blocks[i++]->rows) {
+        if (search->row >= blocks[i]->rows)
+            continue;
+        int rc = sf_graph_find_line(search->source, blocks + i, search->row, &search->line, err);
+        return rc < 0 ? rc : 1;
+    }
+    return 0;
+}
+
+int sf_graph_blame_node_row(const struct sf_graph_inputs *inputs, const struct sf_device *device,
+                            const struct sf_index_means *means, uint64_t row, struct sf_error *err)
+{
+    struct sf_source *source = inputs->nodes.source;
+    struct search search = { .source = source, .row = row };
+    struct sf_block_reader reader;
+    struct sf_error ignored; /* the message must then do without a place */
+    int rc = sf_block_reader_open(device, means, inputs->bytes, &reader, &ignored);
+    if (rc == 0)
+        rc = sf_block_reader_visit(&reader, source, 0, source->chunk_count, look_for_row, &search,
+                                   &ignored);
+    sf_block_reader_close(&reader);
+    rc = rc > 0 ? sf_graph_blame(&search.line, means->cancelled, err) : err->code;
+    free(search.line.text);
+    return rc;
 }
 
 int sf_graph_fail_id(enum sf_id_fault kind, const char *id, const char *type, struct sf_error *err)

@@ -21,6 +21,10 @@ int sf_graph_find_line(const struct sf_source *source, struct sf_block *const *b
 int sf_graph_blame(const struct sf_graph_line *line, const atomic_bool *cancelled,
                    struct sf_error *err);
 
+/* The same for a row of the node files, which are read again to find it. */
+int sf_graph_blame_node_row(const struct sf_graph_inputs *inputs, const struct sf_device *device,
+                            const struct sf_index_means *means, uint64_t row, struct sf_error *err);
+
 /* For a block with a fault. */
 int sf_graph_fail_block(const struct sf_graph_inputs *inputs, const struct sf_source *source,
                         const struct sf_block *block, const atomic_bool *cancelled,

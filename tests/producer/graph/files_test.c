@@ -227,8 +227,10 @@ static void nodes_must_be_known_and_clear(void **state)
     check_contains(graph_refusal("edges = e\nnodes = n\nnode_slots = 7"), "n:2: found \"7;1\"");
     scratch_write("n", "1,7:1\n2,\"7:1,2\"\n");
     check_contains(graph_refusal("edges = e\nnodes = n\nnode_slots = 7"), "without quotes");
-    scratch_write("n", "1 7:1\n9\n2\n9 7:2\n");
-    check_contains(graph_refusal("edges = e\nnodes = n\nnode_slots = 7"), "node 9 has two lines");
+    scratch_write("n", "1 7:1\n9\n2\n");
+    scratch_write("more", "id\n3\n# c\n9 7:2\n9\n");
+    check_contains(graph_refusal("edges = e\nnodes = n more\nnode_slots = 7"),
+                   "more:4: the node 9 has an earlier line");
     scratch_write("e", "a b\nb stranger\n");
     scratch_write("n", "a\nb\n");
     check_contains(graph_refusal("edges = e\nnodes = n"), "e:2: the node stranger is in no");
