@@ -192,7 +192,7 @@ static int check_walks(const struct slotfeed_options *options,
 {
     struct slotfeed_reader *reader = NULL;
     struct slotfeed_batch *batch = NULL;
-    struct slotfeed_description epoch;
+    struct slotfeed_description epoch = { 0 };
     struct slotfeed_error failure;
     int rc = slotfeed_reader_open(options, &reader, &failure);
     if (rc == 0 && (rc = slotfeed_reader_next(reader, -1, &batch, &failure)) == 0)

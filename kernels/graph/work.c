@@ -119,7 +119,7 @@ uint64_t sf_work_find(struct sf_work *work, const uint32_t *values, uint64_t beg
                       uint32_t value)
 {
     enum { PIECE = 1 << 20 };
-    uint32_t *piece = malloc(PIECE * sizeof *piece);
+    uint32_t *piece = calloc(PIECE, sizeof *piece);
     if (!piece)
         sf_work_fail(work, -ENOMEM, "out of host memory");
     uint64_t found = end;

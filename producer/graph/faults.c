@@ -106,7 +106,8 @@ int sf_graph_blame_node_row(const struct sf_graph_inputs *inputs, const struct s
         rc = sf_block_reader_visit(&reader, source, 0, source->chunk_count, look_for_row, &search,
                                    &ignored);
     sf_block_reader_close(&reader);
-    rc = rc > 0 ? sf_graph_blame(&search.line, means->cancelled, err) : err->code;
+    rc = rc > 0 && search.line.file ? sf_graph_blame(&search.line, means->cancelled, err)
+                                    : err->code;
     free(search.line.text);
     return rc;
 }

@@ -81,10 +81,10 @@ class Graph:
             text = os.fsencode(str(node_id))
             at = bisect_left(nodes, text, key=self.ids.encoded)
             return nodes[at] if at < len(nodes) and self.ids.encoded(nodes[at]) == text else None
-        number = int(node_id)
-        if not -(2**63) <= number < 2**64 or (not isinstance(node_id, str) and number != node_id):
+        given = int(node_id)
+        if not -(2**63) <= given < 2**64 or (not isinstance(node_id, str) and given != node_id):
             return None
-        number %= 2**64  # as a tensor has it, an id from 2**63 on is negative
+        number = given % 2**64  # as a tensor has it, an id from 2**63 on is negative
         at = bisect_left(nodes, number, key=self.ids.__getitem__)
         return nodes[at] if at < len(nodes) and self.ids[nodes[at]] == number else None
 
