@@ -70,25 +70,44 @@ static bool find_named(const struct sf_cells *names, const char *list, uint32_t 
     return false;
 }
 
+/* Several words, of which one names the ids. */
+static bool names_id_among_others(const struct sf_cells *cells)
+{
+    uint32_t column;
+    for (uint32_t i = 0; i < sf_min(cells->count, SF_MAX_EDGE_COLUMNS); i++)
+        if (cells->each[i].length && memchr(cells->each[i].at, ':', cells->each[i].length))
+            return false;
+    return cells->count > 1 && sf_could_be_names(cells) && find_named(cells, ID_NAMES, &column);
+}
+
 static bool names_type_and_id(const struct sf_cells *cells)
 {
     uint32_t column;
     return find_named(cells, ID_NAMES, &column) && find_named(cells, TYPE_NAMES, &column);
 }
 
-/* A line of words above numbers; or for strings, one that names the column of ids. */
-static bool is_header(const struct sf_graph_config *config, const struct sf_cells *first,
-                      uint32_t id_column, enum sf_id_type ids)
+static bool is_plainly_header(const struct sf_cells *cells)
 {
-    struct sf_text id = first->each[id_column];
+    return names_type_and_id(cells) || names_id_among_others(cells);
+}
+
+/* A line of words above numbers; or for strings, one that names the column of ids. */
+static bool is_header(const struct sf_graph_config *config, const struct sf_graph_sample *sample,
+                      uint8_t separator, uint32_t id_column, enum sf_id_type ids)
+{
+    const struct sf_cells first = sf_cut_line(sample->lines->whole, separator);
+    struct sf_text id = first.each[id_column];
     if (config->header != SF_HEADER_AUTO)
         return config->header == SF_HEADER_YES;
-    if (is_node_type(config, first->each[0]) && id_column > 0)
+    if (is_node_type(config, first.each[0]) && id_column > 0)
         return false;
+    if (sf_has_pandas_header(sample, separator))
+        return true;
     if (ids != SF_IDS_TEXT)
         return !id.length || !isdigit((unsigned char)id.at[*id.at == '-']);
     return !id.length || is_node_type(config, id) ||
-           sf_word_is_named(id, ID_NAMES " " TYPE_NAMES " user item");
+           sf_word_is_named(id, ID_NAMES " " TYPE_NAMES " user item") ||
+           (names_id_among_others(&first) && !sf_first_words_recur(sample, separator));
 }
 
 static bool could_be_header(const struct sf_graph_config *config,
@@ -107,7 +126,7 @@ int sf_node_layout(const struct sf_graph_config *config, struct sf_graph_sample 
 {
     *out = (struct sf_graph_layout){ .separator = sf_choose_separator(sample, config->separator) };
     if (config->header != SF_HEADER_NO)
-        sf_drop_titles(sample, out->separator, names_type_and_id);
+        sf_drop_titles(sample, out->separator, is_plainly_header);
     out->column_count = (uint32_t)sf_max(sf_usual_columns(sample, out->separator), 1);
     out->is_keyed = is_keyed(config, sample, out);
     if (sample->count == 0) {
@@ -132,9 +151,7 @@ int sf_node_layout(const struct sf_graph_config *config, struct sf_graph_sample 
     uint32_t type_column = 0;
     uint32_t id_column = has_types;
     const struct sf_cells first = sf_cut_line(sample->lines->whole, out->separator);
-    bool has_header =
-        is_header(config, &first, id_column, ids) ||
-        (config->header == SF_HEADER_AUTO && sf_has_pandas_header(sample, out->separator));
+    bool has_header = is_header(config, sample, out->separator, id_column, ids);
     if (has_header && !out->is_keyed) {
         id_column += !first.each[0].length && first.count > 1;
         find_named(&first, ID_NAMES, &id_column);

@@ -85,7 +85,7 @@ class Graph:
         if not -(2**63) <= given < 2**64 or (not isinstance(node_id, str) and given != node_id):
             return None
         number = given % 2**64  # as a tensor has it, an id from 2**63 on is negative
-        at = bisect_left(nodes, number, key=self.ids.__getitem__)
+        at = bisect_left(nodes, number, key=lambda node: int(self.ids[node]))
         return nodes[at] if at < len(nodes) and self.ids[nodes[at]] == number else None
 
     def __repr__(self) -> str:

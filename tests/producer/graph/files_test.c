@@ -239,7 +239,8 @@ static void nodes_must_be_known_and_clear(void **state)
 static void a_header_never_becomes_a_node(void **state)
 {
     static const char *const clear[] = { "ann\nbob\ncy\n", "id\ncy\nann\nbob\n",
-                                         "0\ncy\nann\nbob\n" };
+                                         "0\ncy\nann\nbob\n", "age,name\n3,cy\n4,ann\n5,bob\n",
+                                         "sep=,\nPeople,\nname,age\ncy,3\nann,4\nbob,5\n" };
     scratch_write("e", "ann bob\nbob ann\n");
     for (size_t i = 0; i < COUNT_OF(clear); i++) {
         scratch_write("n", "%s", clear[i]);
