@@ -53,13 +53,19 @@ struct sf_cache_misses {
     uint64_t *keys;
     uint64_t *positions; /* may be NULL */
     bool are_pinned;     /* all three */
+    bool count_is_pinned;
+    struct sf_event
+        *listed; /* if given, is recorded once they are written, before any row is copied */
 };
 
 /* Gives zeros for a key that is not held, and lists every such position, rising. */
 int sf_cache_query(struct sf_cache *cache, const struct sf_cache_call *call,
                    const struct sf_cache_misses *misses, struct sf_error *err);
 
-/* Stores the rows. Of a repeated key the last wins. */
+/*
+ * Stores the rows. Of a repeated key the last wins. Only rows of earlier calls are evicted, so new
+ * keys beyond the capacity are left out.
+ */
 int sf_cache_replace(struct sf_cache *cache, const struct sf_cache_call *call,
                      struct sf_error *err);
 

@@ -1,0 +1,141 @@
+/* Finding keys, listing the misses, and filling in their rows. */
+#ifndef SF_KERNELS_CACHE_LOOKUP_STEPS_H
+#define SF_KERNELS_CACHE_LOOKUP_STEPS_H
+
+#include "kernels/cache/work.h"
+
+/* Lists the keys that are missing, or all if they are to be written. */
+SF_CACHE_STEP(sf_find_keys);
+SF_SHARED void sf_find_keys_at(const struct sf_find_keys *step, uint64_t i)
+{
+    const struct sf_cache_work *work = &step->work;
+    if (i >= sf_count_of(work->keys.count))
+        return;
+    uint64_t key = sf_key_at(&work->keys, i);
+    uint32_t slot = sf_index_find(work->tables.index, key);
+    bool is_missing = slot == SF_NO_SLOT;
+    work->slots[i] = slot;
+    work->ranking.flags[i] = work->is_writing ? SF_LISTED : is_missing * (SF_LISTED | SF_MISSED);
+    if (!work->is_writing)
+        sf_note_use(is_missing ? sf_history_of(&work->tables, key) : work->tables.uses + slot,
+                    work->tables.state);
+}
+
+/* Its own inverse. The lowest place leads: a key's last position when writing, else its first. */
+SF_SHARED uint32_t sf_contest_place(const struct sf_cache_work *work, uint64_t i)
+{
+    return (uint32_t)(work->is_writing ? work->keys.count.most - 1 - i : i);
+}
+
+/* Low places tend to run first, so that most repeats of a hot key only read its cell. */
+SF_CACHE_STEP(sf_enter_contest);
+SF_SHARED void sf_enter_contest_at(const struct sf_enter_contest *step, uint64_t place)
+{
+    const struct sf_cache_work *work = &step->work;
+    uint32_t i = sf_contest_place(work, place);
+    if (!sf_is_listed(&work->ranking, i))
+        return;
+    uint64_t key = sf_key_at(&work->keys, i);
+    uint32_t cell = sf_spread(sf_scramble(key), work->contest_cells);
+    for (;; cell = sf_next_around(cell, work->contest_cells)) {
+        uint32_t other = sf_atomic_load32(&work->contest[cell]);
+        if (other == UINT32_MAX)
+            other = sf_atomic_replace32(&work->contest[cell], UINT32_MAX, (uint32_t)place);
+        if (other == UINT32_MAX)
+            break;
+        if (sf_key_at(&work->keys, sf_contest_place(work, other)) == key) {
+            sf_atomic_lower32(&work->contest[cell], (uint32_t)place);
+            break;
+        }
+    }
+    work->leaders[i] = cell;
+}
+
+/* Only the leaders stay listed. */
+SF_CACHE_STEP(sf_close_contest);
+SF_SHARED void sf_close_contest_at(const struct sf_close_contest *step, uint64_t i)
+{
+    const struct sf_cache_work *work = &step->work;
+    if (!sf_is_listed(&work->ranking, i))
+        return;
+    work->leaders[i] = sf_contest_place(work, work->contest[work->leaders[i]]);
+    if (work->leaders[i] != i)
+        work->ranking.flags[i] &= ~SF_LISTED;
+}
+
+struct sf_list_misses {
+    struct sf_cache_work work;
+    struct sf_cache_misses misses;
+};
+
+SF_SHARED void sf_list_misses_at(const struct sf_list_misses *step, uint64_t i)
+{
+    const struct sf_ranking *ranking = &step->work.ranking;
+    if (i == 0)
+        *step->misses.count = sf_listed_total(ranking);
+    if (!sf_is_listed(ranking, i))
+        return;
+    uint32_t rank = sf_rank_of(ranking, i);
+    step->misses.keys[rank] = sf_key_at(&step->work.keys, i);
+    if (step->misses.positions)
+        step->misses.positions[rank] = i;
+}
+
+SF_CACHE_STEP(sf_age_uses);
+SF_SHARED void sf_age_uses_at(const struct sf_age_uses *step, uint64_t i)
+{
+    const struct sf_cache_tables *tables = &step->work.tables;
+    uint64_t age = tables->state->age;
+    uint64_t end = age + sf_ageing_of(tables, sf_count_of(step->work.keys.count));
+    uint64_t turn = age / tables->lookups_per_word + i;
+    uint64_t *word = (uint64_t *)tables->uses + turn % tables->use_words;
+    if (turn < end / tables->lookups_per_word)
+        *word = sf_halve_uses(*word);
+}
+
+SF_CACHE_STEP(sf_count_lookups);
+SF_SHARED void sf_count_lookups_at(const struct sf_count_lookups *step, uint64_t only)
+{
+    struct sf_cache_state *state = step->work.tables.state;
+    uint64_t lookups = sf_count_of(step->work.keys.count);
+    state->counts.lookups += lookups;
+    state->counts.hits += lookups - sf_missed_total(&step->work.ranking);
+    state->calls += lookups > 0;
+    state->age += sf_ageing_of(&step->work.tables, lookups);
+}
+
+/* Fills in the leaders' rows. Those stay listed that exist, and that no call has stored since. */
+struct sf_fetch_misses {
+    struct sf_cache_work work;
+    struct sf_row_table table;
+    bool is_by_rank; /* the table holds the listed rows only */
+};
+
+SF_SHARED struct sf_move sf_fetch_misses_at(const struct sf_fetch_misses *step, uint64_t i)
+{
+    const struct sf_cache_work *work = &step->work;
+    if (!sf_is_listed(&work->ranking, i))
+        return sf_move_of(NULL, NULL);
+    uint64_t key = sf_key_at(&work->keys, i);
+    const uint8_t *row =
+        sf_row_of(&step->table, step->is_by_rank ? sf_rank_of(&work->ranking, i) : key);
+    if (!row || (step->is_by_rank && sf_index_find(work->tables.index, key) != SF_NO_SLOT))
+        work->ranking.flags[i] &= ~SF_LISTED;
+    return sf_move_of(sf_row_in_call(work, i), row);
+}
+
+SF_CACHE_STEP(sf_follow_leaders);
+SF_SHARED struct sf_move sf_follow_leaders_at(const struct sf_follow_leaders *step, uint64_t i)
+{
+    const struct sf_cache_work *work = &step->work;
+    if (!(work->ranking.flags[i] & SF_MISSED) || work->leaders[i] == i)
+        return sf_move_of(NULL, NULL);
+    return sf_move_of(sf_row_in_call(work, i), sf_row_in_call(work, work->leaders[i]));
+}
+
+#define SF_LOOKUP_STEPS(each, moves)                                                               \
+    each(sf_find_keys) each(sf_enter_contest) each(sf_close_contest) each(sf_list_misses)          \
+        each(sf_age_uses) each(sf_count_lookups) moves(sf_fetch_misses) moves(sf_follow_leaders)
+SF_LOOKUP_STEPS(SF_EACH_DECLARE, SF_MOVES_DECLARE)
+
+#endif
