@@ -15,7 +15,7 @@ SF_SHARED uint64_t sf_atomic_load(const uint64_t *at)
 #endif
 }
 
-/* Gives the value before, as does the next. */
+/* Gives the value before, as do the next two. */
 SF_SHARED uint64_t sf_atomic_add(uint64_t *at, uint64_t amount)
 {
 #ifdef __CUDA_ARCH__
@@ -35,14 +35,15 @@ SF_SHARED uint64_t sf_atomic_replace(uint64_t *at, uint64_t expected, uint64_t v
 #endif
 }
 
-SF_SHARED void sf_atomic_lower(uint64_t *at, uint64_t value)
+SF_SHARED uint64_t sf_atomic_lower(uint64_t *at, uint64_t value)
 {
+    uint64_t seen = sf_atomic_load(at);
 #ifdef __CUDA_ARCH__
-    if (value < sf_atomic_load(at))
-        atomicMin((unsigned long long *)at, value);
+    return value < seen ? atomicMin((unsigned long long *)at, value) : seen;
 #else
-    for (uint64_t seen = sf_atomic_load(at); value < seen; seen = sf_atomic_load(at))
-        sf_atomic_replace(at, seen, value);
+    while (value < seen && sf_atomic_replace(at, seen, value) != seen)
+        seen = sf_atomic_load(at);
+    return seen;
 #endif
 }
 

@@ -15,6 +15,8 @@ enum sf_draw_purpose {
     SF_DRAW_RADIUS,
     SF_DRAW_PAIR_ORDER,
     SF_DRAW_NEGATIVE,
+    SF_DRAW_SPLIT,
+    SF_DRAW_SAMPLE_KEY,
 };
 
 SF_SHARED philox4x32_ctr_t sf_draw(uint64_t key, enum sf_draw_purpose purpose, uint64_t subject,

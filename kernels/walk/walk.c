@@ -1,19 +1,11 @@
 #include "kernels/walk/walk.h"
 
 #include "kernels/arrays/arrays.h"
-#include "kernels/gather/gather.h"
+#include "kernels/arrays/layout.h"
 #include "kernels/walk/batch_steps.h"
 
 SF_WALK_TABLE_STEPS(SF_EACH_DEFINE)
 SF_WALK_BATCH_STEPS(SF_EACH_DEFINE)
-
-/* Gives the offset of the next `bytes`. */
-static uint64_t set_aside(uint64_t *used, uint64_t bytes)
-{
-    uint64_t at = *used;
-    *used += sf_round_up(bytes, SF_TENSOR_ALIGNMENT);
-    return at;
-}
 
 struct sf_walk_place sf_walk_place_for(const struct sf_walk_contents *contents, uint32_t walks,
                                        uint64_t most_items, uint64_t most_values)
@@ -22,16 +14,16 @@ struct sf_walk_place sf_walk_place_for(const struct sf_walk_contents *contents, 
     uint64_t item_bytes = 8 * most_items * sf_nodes_per_item(contents);
     uint64_t listed = sf_listed_nodes(contents, most_items);
     uint64_t *used = &place.bytes;
-    set_aside(used, item_bytes);
+    sf_set_aside(used, item_bytes);
     place.walk_offsets_at =
-        set_aside(used, contents->output == SF_OUTPUT_WALKS ? 4 * ((uint64_t)walks + 1) : 0);
-    place.negatives_at = set_aside(used, 8 * most_items * contents->negatives);
-    place.labels_at = set_aside(used, contents->has_labels ? 8 * most_items : 0);
-    place.shows_at = set_aside(used, contents->has_show_clk ? item_bytes : 0);
-    place.clicks_at = set_aside(used, contents->has_show_clk ? item_bytes : 0);
-    place.offsets_at = set_aside(used, 4 * (contents->feature_slots * listed + 1));
-    place.slot_offsets_at = set_aside(used, 4 * (listed + 1) * contents->feature_slots);
-    place.values_at = set_aside(used, 8 * most_values);
+        sf_set_aside(used, contents->output == SF_OUTPUT_WALKS ? 4 * ((uint64_t)walks + 1) : 0);
+    place.negatives_at = sf_set_aside(used, 8 * most_items * contents->negatives);
+    place.labels_at = sf_set_aside(used, contents->has_labels ? 8 * most_items : 0);
+    place.shows_at = sf_set_aside(used, contents->has_show_clk ? item_bytes : 0);
+    place.clicks_at = sf_set_aside(used, contents->has_show_clk ? item_bytes : 0);
+    place.offsets_at = sf_set_aside(used, 4 * (contents->feature_slots * listed + 1));
+    place.slot_offsets_at = sf_set_aside(used, 4 * (listed + 1) * contents->feature_slots);
+    place.values_at = sf_set_aside(used, 8 * most_values);
     return place;
 }
 
@@ -63,13 +55,6 @@ static struct counts counts_of(const struct sf_walk_job *job)
     return counts;
 }
 
-/* NULL for none. */
-static void *carve(void *memory, uint64_t *used, uint64_t bytes)
-{
-    uint64_t at = set_aside(used, bytes);
-    return memory && bytes ? (uint8_t *)memory + at : NULL;
-}
-
 /* Returns the bytes used. Without `memory`, that is all that it does. */
 static uint64_t lay_out(const struct sf_device *device, struct sf_walk_work *work, void *memory,
                         void **sum_scratch)
@@ -78,17 +63,18 @@ static uint64_t lay_out(const struct sf_device *device, struct sf_walk_work *wor
     struct counts counts = counts_of(job);
     uint64_t kept_walks = counts.items ? job->walks : 0;
     uint64_t used = 0;
-    work->batches = carve(memory, &used, counts.batches * sizeof *work->batches);
-    work->run_starts = carve(memory, &used, job->run_count * sizeof *work->run_starts);
-    work->run_positions = carve(memory, &used, job->run_count * sizeof *work->run_positions);
-    work->nodes = carve(memory, &used, kept_walks * job->rules.walk_len * sizeof *work->nodes);
-    work->lengths = carve(memory, &used, kept_walks * sizeof *work->lengths);
-    work->numbers = carve(memory, &used, kept_walks * sizeof *work->numbers);
-    work->items_before = carve(memory, &used, (counts.items + 1) * sizeof *work->items_before);
-    work->values_before = carve(memory, &used, (counts.features + 1) * sizeof *work->values_before);
+    work->batches = sf_carve(memory, &used, counts.batches * sizeof *work->batches);
+    work->run_starts = sf_carve(memory, &used, job->run_count * sizeof *work->run_starts);
+    work->run_positions = sf_carve(memory, &used, job->run_count * sizeof *work->run_positions);
+    work->nodes = sf_carve(memory, &used, kept_walks * job->rules.walk_len * sizeof *work->nodes);
+    work->lengths = sf_carve(memory, &used, kept_walks * sizeof *work->lengths);
+    work->numbers = sf_carve(memory, &used, kept_walks * sizeof *work->numbers);
+    work->items_before = sf_carve(memory, &used, (counts.items + 1) * sizeof *work->items_before);
+    work->values_before =
+        sf_carve(memory, &used, (counts.features + 1) * sizeof *work->values_before);
     *sum_scratch =
-        carve(memory, &used,
-              sf_array_sum_scratch_bytes(device, sf_max(counts.items, counts.features) + 1));
+        sf_carve(memory, &used,
+                 sf_array_sum_scratch_bytes(device, sf_max(counts.items, counts.features) + 1));
     return used;
 }
 
