@@ -222,7 +222,8 @@ static struct column *compare_line(const struct sf_table *table, struct sf_text 
     struct column *columns = calloc(table->columns + 1, sizeof *columns);
     if (!columns)
         return NULL;
-    columns->first.text = (struct sf_text){ "", 0 };
+    static const char nothing[64]; /* the converters read past a text's end */
+    columns->first.text = (struct sf_text){ nothing, 0 };
     for (struct column *column = columns + missing; top.at; column++)
         column->first = sf_cell_cut(&top, table->dialect);
     const struct sf_text *end = below + sf_min((size_t)(table->end - below), LINES_TO_COMPARE);
@@ -231,7 +232,7 @@ static struct column *compare_line(const struct sf_table *table, struct sf_text 
         for (struct column *column = columns; rest.at; column++) {
             struct sf_text cell = sf_table_cut_cell(table, &rest);
             sf_table_add_cell(&column->below, cell, '|');
-            column->first_recurs |= cell.length == column->first.text.length &&
+            column->first_recurs |= cell.length && cell.length == column->first.text.length &&
                                     memcmp(cell.at, column->first.text.at, cell.length) == 0;
         }
     }
