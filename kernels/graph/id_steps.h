@@ -91,7 +91,7 @@ SF_SHARED uint64_t *sf_find_entry(struct sf_id_table table, uint64_t key, bool *
     }
 }
 
-SF_SHARED uint64_t sf_key_at(struct sf_id_table table, uint64_t at)
+SF_SHARED uint64_t sf_entry_key(struct sf_id_table table, uint64_t at)
 {
     return at == table.size ? UINT64_MAX : *sf_entry_at(table, at);
 }
@@ -166,7 +166,7 @@ SF_SHARED void sf_move_ids_at(const struct sf_move_ids *step, uint64_t i)
     if (old[SF_ENTRY_KEY] == UINT64_MAX)
         return;
     bool is_new;
-    uint64_t *entry = sf_find_entry(step->to, sf_key_at(step->from, i), &is_new);
+    uint64_t *entry = sf_find_entry(step->to, sf_entry_key(step->from, i), &is_new);
     for (uint32_t word = SF_ENTRY_NUMBER; word < SF_ENTRY_TYPES + step->to.type_words; word++)
         entry[word] = old[word];
 }
@@ -193,7 +193,7 @@ SF_SHARED void sf_list_ids_at(const struct sf_list_ids *step, uint64_t i)
     uint32_t number = (uint32_t)entry[SF_ENTRY_NUMBER];
     uint64_t words = step->table.type_words;
     step->list.keys[number] =
-        step->table.text ? entry[SF_ENTRY_NUMBER] >> 32 : sf_key_at(step->table, i);
+        step->table.text ? entry[SF_ENTRY_NUMBER] >> 32 : sf_entry_key(step->table, i);
     step->list.numbers[number] = number;
     for (uint64_t word = 0; word < words; word++)
         step->list.lacking[number * words + word] = entry[SF_ENTRY_TYPES + word];

@@ -64,6 +64,7 @@ struct sf_take_edges {
     struct sf_edge_ends ends;
     float *weights; /* NULL for a file without any */
     uint32_t weight_at;
+    bool are_labels; /* which may be negative */
 };
 
 SF_SHARED void sf_take_edges_at(const struct sf_take_edges *step, uint64_t i)
@@ -75,8 +76,8 @@ SF_SHARED void sf_take_edges_at(const struct sf_take_edges *step, uint64_t i)
     if (!step->weights)
         return;
     float weight = *(const float *)(row + step->weight_at);
-    step->weights[i] = weight > 0 ? weight : 0;
-    if (!(weight >= 0 && weight <= FLT_MAX))
+    step->weights[i] = weight > 0 || step->are_labels ? weight : 0;
+    if (!step->are_labels && !(weight >= 0 && weight <= FLT_MAX))
         sf_report(step->piece.state, 2 * i + 1, SF_ID_BAD_WEIGHT);
 }
 

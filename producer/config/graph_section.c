@@ -185,6 +185,66 @@ static int read_device_memory(void *target, const struct sf_setting *setting, st
     return sf_value_size(setting->text, 1, SF_MIB * SF_GIB, &graph_of(target)->device_memory, err);
 }
 
+static int read_features(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    struct sf_graph_config *graph = target;
+    return *setting->text
+               ? sf_graph_node_files_read(setting, "features", graph, &graph->features, err)
+               : 0;
+}
+
+static int read_labels(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    struct sf_graph_config *graph = target;
+    return *setting->text ? sf_graph_node_files_read(setting, "labels", graph, &graph->labels, err)
+                          : 0;
+}
+
+static int read_row_format(const char *text, bool may_be_names, enum sf_row_format *out,
+                           struct sf_error *err)
+{
+    const struct sf_choice formats[] = { { "auto", SF_ROWS_AUTO, false },
+                                         { "dense", SF_ROWS_DENSE, false },
+                                         { "positions", SF_ROWS_POSITIONS, false },
+                                         { may_be_names ? "names" : NULL, SF_ROWS_NAMES, false },
+                                         { 0 } };
+    int format = 0;
+    int rc = sf_value_choice(text, formats, &format, err);
+    *out = (enum sf_row_format)format;
+    return rc;
+}
+
+static int read_feature_format(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    return read_row_format(setting->text, false, &graph_of(target)->feature_format, err);
+}
+
+static int read_label_format(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    return read_row_format(setting->text, true, &graph_of(target)->label_format, err);
+}
+
+static int read_features_in(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    static const struct sf_choice places[] = { { "auto", SF_PLACE_AUTO, false },
+                                               { "device", SF_PLACE_DEVICE, false },
+                                               { "host", SF_PLACE_HOST, false },
+                                               { "file", SF_PLACE_FILE, false },
+                                               { 0 } };
+    int place = 0;
+    int rc = sf_value_choice(setting->text, places, &place, err);
+    graph_of(target)->feature_placement = (enum sf_placement)place;
+    return rc;
+}
+
+static int read_feature_cache(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    graph_of(target)->feature_cache = SF_AUTO_SIZE;
+    if (strcasecmp(setting->text, "auto") == 0)
+        return 0;
+    return sf_value_size(setting->text, 0, SF_MIB * SF_GIB, &graph_of(target)->feature_cache, err);
+}
+
 static bool lists_edges(const void *target)
 {
     return !((const struct sf_graph_config *)target)->is_adjacency;
@@ -197,6 +257,12 @@ const struct sf_key sf_graph_keys[] = {
     { .name = "symmetric", .read = read_symmetric, .fallback = "no" },
     { .name = "nodes", .read = read_nodes, .may_be_empty = true },
     { .name = "node_slots", .read = read_node_slots, .may_be_empty = true },
+    { .name = "features", .read = read_features, .may_be_empty = true },
+    { .name = "labels", .read = read_labels, .may_be_empty = true },
+    { .name = "feature_format", .read = read_feature_format, .fallback = "auto" },
+    { .name = "label_format", .read = read_label_format, .fallback = "auto" },
+    { .name = "features_in", .read = read_features_in, .fallback = "auto" },
+    { .name = "feature_cache", .read = read_feature_cache, .fallback = "auto" },
     { .name = "node_ids", .read = read_node_ids, .fallback = "index" },
     { .name = "repeated_edges", .read = read_repeats, .fallback = "keep" },
     { .name = "format", .read = read_format, .fallback = "edges" },
@@ -210,13 +276,14 @@ const struct sf_key sf_graph_keys[] = {
     { 0 },
 };
 
-static void free_files(struct sf_graph_files *files)
+void sf_graph_files_free(struct sf_graph_files *files)
 {
     for (size_t i = 0; i < files->count; i++)
         free(files->entries[i].pattern);
     free(files->entries);
     free(files->folder);
     free(files->origin);
+    *files = (struct sf_graph_files){ 0 };
 }
 
 void sf_graph_config_free(struct sf_graph_config *graph)
@@ -230,8 +297,10 @@ void sf_graph_config_free(struct sf_graph_config *graph)
     free(graph->node_type_names);
     free(graph->edge_types);
     free(graph->node_slots);
-    free_files(&graph->edges);
-    free_files(&graph->nodes);
+    sf_graph_files_free(&graph->edges);
+    sf_graph_files_free(&graph->nodes);
+    sf_graph_files_free(&graph->features);
+    sf_graph_files_free(&graph->labels);
     free(graph->pipe_command);
     free(graph->name);
     *graph = (struct sf_graph_config){ 0 };

@@ -11,7 +11,7 @@
 #define PATH_HINT "; put ./ before a file name that has a colon"
 
 struct listing {
-    struct sf_graph_config *graph;
+    struct sf_graph_config *graph; /* changed only by `edges` and `nodes` */
     struct sf_graph_files *files;
     size_t capacity;
     uint32_t type; /* of the item before, which one without a type continues */
@@ -125,9 +125,52 @@ static int add_node_entry(void *context, struct sf_list_item item, struct sf_err
     return rc < 0 ? rc : add_entry(listing, item.text, err);
 }
 
-static int read_files(const struct sf_setting *setting, struct listing listing,
+static const char *type_name(const struct sf_graph_config *graph, bool of_edges, uint32_t type)
+{
+    if (type >= (of_edges ? graph->edge_type_count : graph->node_type_count))
+        return NULL;
+    return of_edges ? graph->edge_types[type].name : graph->node_type_names[type];
+}
+
+static int add_known_entry(struct listing *listing, bool of_edges, char *item, struct sf_error *err)
+{
+    const struct sf_graph_config *graph = listing->graph;
+    const char *type = take_type(&item);
+    const char *name = NULL;
+    for (uint32_t i = 0; type && (name = type_name(graph, of_edges, i)); i++) {
+        listing->type = i;
+        if (strcmp(name, type) == 0)
+            break;
+    }
+    if (type ? name != NULL : listing->type != SF_NO_TYPE)
+        return add_entry(listing, item, err);
+    if (!graph->has_types)
+        return sf_fail(err, -EINVAL, "found the type \"%s\", but `edges` names no types" PATH_HINT,
+                       sf_text_shown(type).text);
+    if (type)
+        sf_error_set(err, -EINVAL, "found the type \"%s\", expected", sf_text_shown(type).text);
+    else
+        sf_error_set(err, -EINVAL, "%s has no type; write TYPE: before it, with",
+                     sf_text_shown(item).text);
+    for (uint32_t i = 0; (name = type_name(graph, of_edges, i)); i++)
+        sf_error_set(err, -EINVAL, "%s%s %s", err->message, i ? "," : " one of:", name);
+    return -EINVAL;
+}
+
+static int add_known_node_entry(void *context, struct sf_list_item item, struct sf_error *err)
+{
+    return add_known_entry(context, false, item.text, err);
+}
+
+static int add_known_edge_entry(void *context, struct sf_list_item item, struct sf_error *err)
+{
+    return add_known_entry(context, true, item.text, err);
+}
+
+static int read_files(const struct sf_setting *setting, const char *key, struct listing listing,
                       sf_list_visitor *add, struct sf_error *err)
 {
+    listing.files->key = key;
     listing.files->origin = sf_text_place(setting->ini->path, setting->line);
     listing.files->folder = strdup(setting->ini->folder);
     if (!listing.files->origin || !listing.files->folder)
@@ -142,15 +185,39 @@ int sf_graph_edges_read(const struct sf_setting *setting, struct sf_graph_config
     graph->edge_types = calloc(SF_MAX_EDGE_TYPES, sizeof *graph->edge_types);
     if (!graph->node_type_names || !graph->edge_types)
         return sf_fail_memory(err);
-    return read_files(setting, (struct listing){ graph, &graph->edges, 0, SF_NO_TYPE },
+    return read_files(setting, "edges", (struct listing){ graph, &graph->edges, 0, SF_NO_TYPE },
                       add_edge_entry, err);
 }
 
 int sf_graph_nodes_read(const struct sf_setting *setting, struct sf_graph_config *graph,
                         struct sf_error *err)
 {
-    return read_files(setting, (struct listing){ graph, &graph->nodes, 0, SF_NO_TYPE },
+    return read_files(setting, "nodes", (struct listing){ graph, &graph->nodes, 0, SF_NO_TYPE },
                       add_node_entry, err);
+}
+
+int sf_graph_node_files_read(const struct sf_setting *setting, const char *key,
+                             const struct sf_graph_config *graph, struct sf_graph_files *out,
+                             struct sf_error *err)
+{
+    uint32_t only = graph->node_type_count == 1 ? 0 : SF_NO_TYPE;
+    *out = (struct sf_graph_files){ 0 };
+    return read_files(setting, key,
+                      (struct listing){ (struct sf_graph_config *)graph, out, 0, only },
+                      add_known_node_entry, err);
+}
+
+int sf_graph_edge_files_read(const struct sf_setting *setting, const char *key,
+                             const struct sf_graph_config *graph, struct sf_graph_files *out,
+                             struct sf_error *err)
+{
+    uint32_t only = 0;
+    for (size_t i = 0; i < graph->edges.count; i++)
+        only = graph->edges.entries[i].type ? SF_NO_TYPE : only;
+    *out = (struct sf_graph_files){ 0 };
+    return read_files(setting, key,
+                      (struct listing){ (struct sf_graph_config *)graph, out, 0, only },
+                      add_known_edge_entry, err);
 }
 
 int sf_graph_add_reverse_types(struct sf_graph_config *graph, struct sf_error *err)

@@ -5,41 +5,58 @@
 
 enum { MOST_UNUSED = 6 };
 
-static void drop_unused(struct sf_graph *graph, unsigned kept)
+static void destroy(struct sf_graph *graph, struct sf_derived *derived)
+{
+    if (derived->destroy && derived->owned)
+        derived->destroy(derived->owned);
+    sf_graph_table_free(graph, &derived->table);
+    free(derived);
+}
+
+static void drop_unused(struct sf_graph *graph, unsigned kept, uint64_t outdated)
 {
     for (struct sf_derived **link = &graph->derived; *link;) {
         struct sf_derived *derived = *link;
-        bool stays = derived->users > 0 || kept > 0;
-        kept -= derived->users == 0 && kept > 0;
-        if (stays) {
+        bool is_used = derived->users > 0;
+        if (is_used || (kept > 0 && (!outdated || derived->lineage != outdated))) {
+            kept -= !is_used;
             link = &derived->older;
             continue;
         }
         *link = derived->older;
-        sf_graph_table_free(graph, &derived->table);
-        free(derived);
+        destroy(graph, derived);
     }
+}
+
+int sf_derived_allocate(struct sf_graph *graph, uint64_t bytes, bool is_essential,
+                        struct sf_graph_table *out, struct sf_error *err)
+{
+    if (sf_graph_table_alloc(graph, bytes, false, out, err) == 0)
+        return 0;
+    drop_unused(graph, 0, 0);
+    return sf_graph_table_alloc(graph, bytes, is_essential, out, err);
 }
 
 static int make(struct sf_graph *graph, const struct sf_derivation *derivation,
                 struct sf_derived **out, struct sf_error *err)
 {
+    if (derivation->must_exist)
+        return sf_fail(err, -EINPROGRESS, "its graph's files have yet to be read");
     struct sf_derived *derived = calloc(1, sizeof *derived);
     if (!derived)
         return sf_fail_memory(err);
-    drop_unused(graph, MOST_UNUSED);
-    int rc = sf_graph_table_alloc(graph, derivation->bytes, false, &derived->table, err);
+    drop_unused(graph, MOST_UNUSED, derivation->lineage);
+    int rc = derivation->allocates_itself
+                 ? 0
+                 : sf_derived_allocate(graph, derivation->bytes, derivation->is_essential,
+                                       &derived->table, err);
+    if (rc == 0)
+        rc = derivation->make(derivation->context, derived, err);
     if (rc < 0) {
-        drop_unused(graph, 0);
-        rc = sf_graph_table_alloc(graph, derivation->bytes, derivation->is_essential,
-                                  &derived->table, err);
-    }
-    if (rc == 0 && (rc = derivation->make(derivation->context, derived, err)) < 0)
-        sf_graph_table_free(graph, &derived->table);
-    if (rc < 0) {
-        free(derived);
+        destroy(graph, derived);
         return rc;
     }
+    derived->lineage = derivation->lineage;
     derived->key = derivation->key;
     derived->older = graph->derived;
     *out = graph->derived = derived;
@@ -49,9 +66,12 @@ static int make(struct sf_graph *graph, const struct sf_derivation *derivation,
 int sf_derived_obtain(struct sf_graph *graph, const struct sf_derivation *derivation,
                       struct sf_derived **out, struct sf_error *err)
 {
-    pthread_mutex_lock(&graph->derived_lock);
+    if (!derivation->must_exist)
+        pthread_mutex_lock(&graph->derived_lock);
+    else if (pthread_mutex_trylock(&graph->derived_lock) != 0)
+        return sf_fail(err, -EINPROGRESS, "its graph is busy");
     struct sf_derived *derived = graph->derived;
-    while (derived && derived->key != derivation->key)
+    while (derived && (derived->key != derivation->key || derived->is_spoilt))
         derived = derived->older;
     int rc = derived ? 0 : make(graph, derivation, &derived, err);
     if (rc == 0) {
@@ -70,5 +90,5 @@ void sf_derived_release(struct sf_derived *derived)
 
 void sf_derived_free_all(struct sf_graph *graph)
 {
-    drop_unused(graph, 0);
+    drop_unused(graph, 0, 0);
 }

@@ -113,7 +113,7 @@ static bool counts_rows(const struct sf_graph_sample *sample, uint8_t separator,
 }
 
 static void choose_by_name(struct sf_graph_layout *layout, const struct sf_graph_sample *sample,
-                           struct sf_cells names)
+                           struct sf_cells names, bool has_labels)
 {
     uint32_t first = layout->column_count > 2 &&
                      (!names.each[0].length || sf_word_is_named(names.each[0], INDEX_NAMES));
@@ -122,7 +122,9 @@ static void choose_by_name(struct sf_graph_layout *layout, const struct sf_graph
     bool has_ends = source < layout->column_count && target < layout->column_count;
     layout->roles[has_ends ? source : first] = SF_EDGE_SOURCE;
     layout->roles[has_ends ? target : first + 1] = SF_EDGE_TARGET;
-    uint32_t weight = find_name(&names, WEIGHT_NAMES);
+    uint32_t weight = has_labels ? find_name(&names, "label edgelabel y") : NONE;
+    if (weight == NONE)
+        weight = find_name(&names, WEIGHT_NAMES);
     if (weight == NONE && layout->column_count == first + 3 && names.each[first + 2].length &&
         !sf_word_is_named(names.each[first + 2], OTHER_NAMES) &&
         !sf_column_is_text(sample, layout->separator, first + 2))
@@ -224,6 +226,16 @@ static int choose_columns(const struct sf_graph_config *config,
                           const struct sf_graph_sample *sample, bool has_header,
                           struct sf_graph_layout *layout, struct sf_error *err)
 {
+    /* A list of edges need not have the graph's other columns, but has the ends in their order. */
+    if (config->has_edge_labels && config->column_count && layout->column_count <= 3 &&
+        layout->column_count != config->column_count) {
+        bool is_reversed = (const uint8_t *)rawmemchr(config->columns, SF_EDGE_TARGET) <
+                           (const uint8_t *)rawmemchr(config->columns, SF_EDGE_SOURCE);
+        layout->roles[is_reversed] = SF_EDGE_SOURCE;
+        layout->roles[!is_reversed] = SF_EDGE_TARGET;
+        layout->roles[2] = layout->column_count == 3 ? SF_EDGE_WEIGHT : SF_EDGE_SKIP;
+        return 0;
+    }
     if (config->column_count) {
         layout->column_count = config->column_count;
         memcpy(layout->roles, config->columns, sizeof layout->roles);
@@ -242,11 +254,15 @@ static int choose_columns(const struct sf_graph_config *config,
         names.count =
             names.count == layout->column_count && names_two_ends(&names) ? names.count : 0;
     }
+    if (!names.count && config->has_edge_labels && choose_by_position(layout, sample, err) < 0)
+        return sf_fail_at_line(err, sample, sample->lines,
+                               ", whose columns are unclear; put a header above them, such as "
+                               "\"source target label\"");
     if (!names.count)
         return choose_by_position(layout, sample, err);
     int rc = layout->column_count > 2 ? complete_names(sample, layout, &names, err) : 0;
     if (rc == 0)
-        choose_by_name(layout, sample, names);
+        choose_by_name(layout, sample, names, config->has_edge_labels);
     return rc;
 }
 

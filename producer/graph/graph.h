@@ -55,7 +55,17 @@ struct sf_graph_table {
 /* Within the graph's budget. Beyond it: pinned host memory if `is_essential`, else -ENOMEM. */
 int sf_graph_table_alloc(struct sf_graph *graph, uint64_t bytes, bool is_essential,
                          struct sf_graph_table *out, struct sf_error *err);
+/* In pinned host memory, whatever the budget. */
+int sf_graph_table_pin(struct sf_graph *graph, uint64_t bytes, struct sf_graph_table *out,
+                       struct sf_error *err);
 void sf_graph_table_free(struct sf_graph *graph, struct sf_graph_table *table);
+/* From host memory. It waits. */
+int sf_graph_table_write(struct sf_graph *graph, struct sf_graph_table *table, uint64_t offset,
+                         const void *from, uint64_t bytes, struct sf_error *err);
+
+/* What is left of the budget, and a change in what other memory counts against it. */
+uint64_t sf_graph_spare_bytes(struct sf_graph *graph);
+void sf_graph_charge(struct sf_graph *graph, int64_t bytes);
 
 /*
  * A sealed memfd, the caller's to close, with each node's id in the files: node_count uint64s, or

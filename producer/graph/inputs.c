@@ -6,11 +6,10 @@
 
 #include "producer/slots/fingerprint.h"
 
-/* This unpacks archives and refuses what is no text, as for any pipeline. */
-static int open_as_lines(const struct sf_graph_config *config,
-                         const struct sf_graph_files *patterns, const struct sf_typed_files *listed,
-                         const struct sf_index_means *means, struct sf_graph_files_open *out,
-                         struct sf_error *err)
+int sf_graph_open_as_lines(const struct sf_graph_config *config,
+                           const struct sf_graph_files *patterns,
+                           const struct sf_typed_files *listed, const struct sf_index_means *means,
+                           struct sf_graph_files_open *out, struct sf_error *err)
 {
     if (listed->paths.count == 0)
         return 0;
@@ -184,9 +183,11 @@ int sf_graph_inputs_open(const struct sf_graph_config *config,
                          struct sf_graph_inputs *out, struct sf_error *err)
 {
     *out = (struct sf_graph_inputs){ .config = config, .fingerprint = listing->settings };
-    int rc = open_as_lines(config, &config->edges, &listing->edges, means, &out->edges, err);
+    int rc =
+        sf_graph_open_as_lines(config, &config->edges, &listing->edges, means, &out->edges, err);
     if (rc == 0)
-        rc = open_as_lines(config, &config->nodes, &listing->nodes, means, &out->nodes, err);
+        rc = sf_graph_open_as_lines(config, &config->nodes, &listing->nodes, means, &out->nodes,
+                                    err);
     if (rc == 0)
         rc = lay_out_files(out, &out->edges, err);
     if (rc == 0)

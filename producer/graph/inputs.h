@@ -32,6 +32,8 @@ struct sf_graph_inputs {
     uint64_t bytes;
     uint64_t expected_edges; /* a guess */
     uint64_t fingerprint;
+    const struct sf_node_finder
+        *finder; /* for a list of a finished graph's edges, read by the host */
 };
 
 /* Reads each file's first lines. The caller closes `out` whatever the outcome. */
@@ -40,6 +42,11 @@ int sf_graph_inputs_open(const struct sf_graph_config *config,
                          struct sf_graph_inputs *out, struct sf_error *err);
 void sf_graph_inputs_close(struct sf_graph_inputs *inputs);
 
+/* This unpacks archives and refuses what is no text, as for any pipeline. */
+int sf_graph_open_as_lines(const struct sf_graph_config *config,
+                           const struct sf_graph_files *patterns,
+                           const struct sf_typed_files *listed, const struct sf_index_means *means,
+                           struct sf_graph_files_open *out, struct sf_error *err);
 /* Gives a source that was opened as plain lines the slots and columns of its files' layouts. */
 int sf_graph_describe(const struct sf_graph_inputs *inputs, struct sf_graph_files_open *files,
                       struct sf_error *err);

@@ -70,17 +70,20 @@ static int list_files(const struct sf_graph_config *config, const struct sf_grap
             rc = add_files(files, &found, entry->type, capacities, err);
         sf_file_list_free(&found);
     }
-    return rc < 0 ? sf_fail(err, rc, "%s: %s: %s", patterns->origin, are_nodes ? "nodes" : "edges",
-                            err->message)
+    return rc < 0 ? sf_fail(err, rc, "%s: %s: %s", patterns->origin, patterns->key, err->message)
                   : 0;
 }
 
-static int hash_state(const struct sf_typed_files *files, uint64_t *hash, struct sf_error *err)
+static int hash_state(struct sf_typed_files *files, uint64_t *hash, struct sf_error *err)
 {
+    files->keys = calloc(files->paths.count + 1, sizeof *files->keys);
+    if (!files->keys)
+        return sf_fail_memory(err);
     for (size_t i = 0; i < files->paths.count; i++) {
         struct stat status;
         if (stat(files->paths.paths[i], &status) < 0)
             return sf_fail_errno(err, "cannot read %s", files->paths.paths[i]);
+        files->keys[i] = sf_fingerprint_number(status.st_dev, status.st_ino);
         const int64_t state[] = { status.st_size,        (int64_t)status.st_ino,
                                   status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
                                   status.st_ctim.tv_sec, status.st_ctim.tv_nsec };
@@ -88,6 +91,37 @@ static int hash_state(const struct sf_typed_files *files, uint64_t *hash, struct
                                      sf_fingerprint_text(*hash, files->paths.paths[i]));
     }
     return 0;
+}
+
+static void free_files(struct sf_typed_files *files)
+{
+    sf_file_list_free(&files->paths);
+    free(files->types);
+    free(files->keys);
+}
+
+/* Features and labels bring nodes, unless there are node files. */
+static int hash_node_data(const struct sf_graph_config *config,
+                          const struct sf_graph_files *patterns, struct sf_graph_listing *listing,
+                          struct sf_error *err)
+{
+    if (config->nodes.count || !patterns->count)
+        return 0;
+    struct sf_typed_files files = { 0 };
+    int rc = list_files(config, patterns, &files, &listing->name, err);
+    listing->state = sf_fingerprint_number(listing->state, listing->name);
+    if (rc == 0)
+        rc = hash_state(&files, &listing->state, err);
+    free_files(&files);
+    return rc;
+}
+
+bool sf_typed_files_have(const struct sf_typed_files *files, uint64_t key)
+{
+    for (size_t i = 0; i < files->paths.count; i++)
+        if (files->keys[i] == key)
+            return true;
+    return false;
 }
 
 int sf_graph_list(const struct sf_graph_config *config, struct sf_graph_listing *out,
@@ -102,13 +136,39 @@ int sf_graph_list(const struct sf_graph_config *config, struct sf_graph_listing 
         out->name, sf_filter_command_stamp(config->pipe_command, config->edges.folder));
     if (rc == 0)
         rc = hash_state(&out->edges, &out->state, err);
-    return rc < 0 ? rc : hash_state(&out->nodes, &out->state, err);
+    if (rc == 0)
+        rc = hash_state(&out->nodes, &out->state, err);
+    if (rc == 0)
+        rc = hash_node_data(config, &config->features, out, err);
+    return rc < 0 ? rc : hash_node_data(config, &config->labels, out, err);
 }
 
 void sf_graph_listing_free(struct sf_graph_listing *listing)
 {
-    sf_file_list_free(&listing->edges.paths);
-    sf_file_list_free(&listing->nodes.paths);
-    free(listing->edges.types);
-    free(listing->nodes.types);
+    free_files(&listing->edges);
+    free_files(&listing->nodes);
+}
+
+int sf_graph_select(const struct sf_graph_config *config, const struct sf_graph_files *files,
+                    uint32_t type, struct sf_graph_selection *out, struct sf_error *err)
+{
+    *out = (struct sf_graph_selection){ .config = *config };
+    struct sf_graph_config *own = &out->config;
+    own->nodes = own->features = own->labels = (struct sf_graph_files){ 0 };
+    own->node_slot_count = 0;
+    own->edges = *files;
+    own->edges.count = 0;
+    own->edges.entries = calloc(files->count + 1, sizeof *files->entries);
+    if (!own->edges.entries)
+        return sf_fail_memory(err);
+    for (size_t i = 0; i < files->count; i++)
+        if (files->entries[i].type == type)
+            own->edges.entries[own->edges.count++] = files->entries[i];
+    return own->edges.count ? sf_graph_list(own, &out->listing, err) : 0;
+}
+
+void sf_graph_selection_free(struct sf_graph_selection *selection)
+{
+    sf_graph_listing_free(&selection->listing);
+    free(selection->config.edges.entries);
 }

@@ -11,6 +11,7 @@
 
 #include "producer/graph/blocks.h"
 #include "producer/graph/faults.h"
+#include "producer/graph/finder.h"
 #include "producer/graph/transfer.h"
 
 struct reading {
@@ -72,6 +73,32 @@ static uint64_t fault_index(const struct sf_draft *draft)
     return draft->state.fault >> SF_ID_FAULT_BITS;
 }
 
+/* The piece must be host memory. */
+static struct sf_node_id id_in(const struct sf_id_piece *piece, uint64_t index)
+{
+    if (!piece->texts)
+        return (struct sf_node_id){ .number = piece->keys[index] };
+    struct sf_id_text text = piece->texts[index];
+    return (struct sf_node_id){ .text = { (const char *)text.bytes, (uint32_t)text.length } };
+}
+
+struct search {
+    const struct sf_node_finder *finder;
+    struct sf_id_piece piece;
+    uint32_t *nodes;
+};
+
+static void find_nodes(const void *context, uint64_t begin, uint64_t end)
+{
+    const struct search *search = context;
+    for (uint64_t i = begin; i < end; i++) {
+        search->nodes[i] =
+            sf_find_node(search->finder, search->piece.types[i], id_in(&search->piece, i));
+        if (search->nodes[i] == SF_NO_NODE)
+            sf_report(search->piece.state, i, SF_ID_UNKNOWN);
+    }
+}
+
 /* For an unknown id, or one whose hash is another's. */
 static int describe_id(struct reading *reading, struct sf_error *err)
 {
@@ -79,6 +106,9 @@ static int describe_id(struct reading *reading, struct sf_error *err)
     uint64_t index = fault_index(draft);
     if (fault_kind(draft) == SF_ID_COLLIDES)
         return sf_fail(err, -EAGAIN, "two ids have the same hash");
+    if (reading->inputs->finder)
+        return sf_fail_outside(reading->inputs->finder, draft->piece.types[index],
+                               id_in(&draft->piece, index), err);
     struct sf_excerpt id;
     uint8_t type = 0;
     sf_work_copy(reading->work, &type, draft->piece.types + index, 1);
@@ -117,6 +147,11 @@ static void blame_row(struct reading *reading, uint64_t row)
 /* With node files, an edge brings no new node. */
 static bool number_ends(struct reading *reading, uint64_t count, uint32_t *numbers)
 {
+    const struct search search = { reading->inputs->finder, reading->draft->piece, numbers };
+    if (search.finder && !reading->work->rc) {
+        sf_each_run(reading->work->device, count, find_nodes, &search);
+        return sf_draft_check(reading->draft);
+    }
     if (reading->inputs->nodes.count == 0)
         sf_draft_add_ids(reading->draft, count, reading->block_bytes);
     return sf_draft_find_ids(reading->draft, count, numbers);
@@ -133,7 +168,8 @@ static void read_edge_lines(struct reading *reading)
         return;
     SF_WORK_RUN(reading->work, sf_take_edges, count, reading->lines, draft->piece, ends_of(reading),
                 has_weights ? draft->weights + first : NULL,
-                reading->source->schema.columns[SF_WEIGHT_SLOT].at);
+                reading->source->schema.columns[SF_WEIGHT_SLOT].at,
+                reading->inputs->config->has_edge_labels);
     if (!number_ends(reading, 2 * count, (uint32_t *)(draft->pairs + first)))
         blame_row(reading, fault_index(draft) / 2);
 }

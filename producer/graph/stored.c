@@ -99,6 +99,38 @@ int sf_graph_table_alloc(struct sf_graph *graph, uint64_t bytes, bool is_essenti
     return rc == -ENOMEM && is_essential ? allocate_on_host(stored_of(graph), bytes, out, err) : rc;
 }
 
+int sf_graph_table_pin(struct sf_graph *graph, uint64_t bytes, struct sf_graph_table *out,
+                       struct sf_error *err)
+{
+    return allocate_on_host(stored_of(graph), bytes, out, err);
+}
+
+int sf_graph_table_write(struct sf_graph *graph, struct sf_graph_table *table, uint64_t offset,
+                         const void *from, uint64_t bytes, struct sf_error *err)
+{
+    if (bytes == 0)
+        return 0;
+    struct sf_stream *stream = NULL;
+    int rc = sf_stream_create(&graph->device, &stream, err);
+    if (rc == 0)
+        rc = sf_stream_copy(&graph->device, stream, (char *)table->memory + offset, from, bytes,
+                            err);
+    if (rc == 0)
+        rc = sf_stream_wait(&graph->device, stream, err);
+    sf_stream_destroy(&graph->device, stream);
+    return rc;
+}
+
+uint64_t sf_graph_spare_bytes(struct sf_graph *graph)
+{
+    return sf_excess(stored_of(graph)->budget, stored_of(graph)->used);
+}
+
+void sf_graph_charge(struct sf_graph *graph, int64_t bytes)
+{
+    stored_of(graph)->used += (uint64_t)bytes;
+}
+
 void sf_graph_table_free(struct sf_graph *graph, struct sf_graph_table *table)
 {
     if (table->is_in_host_memory) {

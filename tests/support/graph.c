@@ -12,31 +12,41 @@
 const char *graph_cache;
 bool graph_is_incoming;
 static struct sf_graph *open_graph;
+static struct sf_config config;
+
+const struct sf_graph_config *graph_config(void)
+{
+    return config.graphs;
+}
+
+struct sf_index_means graph_means(void)
+{
+    static const atomic_bool never;
+    return (struct sf_index_means){ graph_cache, 3, &never, .may_take_long = true };
+}
 
 void graph_close(void)
 {
     sf_graph_release(open_graph);
     open_graph = NULL;
     sf_graph_close_unused();
+    sf_config_free(&config);
+    config = (struct sf_config){ 0 };
 }
 
 static int try_open(const char *keys, struct sf_error *err)
 {
-    static const atomic_bool never;
-    const struct sf_index_means means = { graph_cache, 3, &never, .may_take_long = true };
-    struct sf_config config;
+    const struct sf_index_means means = graph_means();
     graph_close();
     sf_log_set_level(SF_LOG_WARNING);
     const char *path =
         scratch_write("graph.ini", "[pipeline.p]\nkind = walks\n[graph.g]\n%s\n", keys);
     check(sf_config_load(path, &config, err) == 0, "%s", err->message);
-    int rc = (graph_is_incoming ? sf_graph_open_incoming : sf_graph_open)(
+    return (graph_is_incoming ? sf_graph_open_incoming : sf_graph_open)(
         config.graphs, backend_device_id(), &means, &open_graph, err);
-    sf_config_free(&config);
-    return rc;
 }
 
-static const void *fetch(const void *memory, size_t bytes)
+const void *graph_fetch(const void *memory, size_t bytes)
 {
     struct sf_error err;
     void *copy = memory ? scratch_allocate(bytes + 1) : NULL;
@@ -80,14 +90,14 @@ struct graph_copy graph_open(const char *keys, ...)
     va_end(arguments);
     struct sf_topology own = graph_open_uncopied(keys)->topology;
     size_t cells = (size_t)own.node_count * own.feature_slot_count;
-    own.node_types = fetch(own.node_types, own.node_type_count * sizeof *own.node_types);
-    own.row_starts = fetch(own.row_starts, 8 * ((size_t)own.row_count + 1));
-    own.targets = fetch(own.targets, 4 * own.edge_count);
-    own.weights = fetch(own.weights, 4 * own.edge_count);
-    own.edge_ids = fetch(own.edge_ids, 4 * own.edge_count);
-    own.ids = fetch(own.ids, 8 * (size_t)own.node_count);
-    own.feature_starts = fetch(own.feature_starts, 8 * (cells + 1));
-    own.feature_values = fetch(own.feature_values, cells ? 8 * own.feature_starts[cells] : 0);
+    own.node_types = graph_fetch(own.node_types, own.node_type_count * sizeof *own.node_types);
+    own.row_starts = graph_fetch(own.row_starts, 8 * ((size_t)own.row_count + 1));
+    own.targets = graph_fetch(own.targets, 4 * own.edge_count);
+    own.weights = graph_fetch(own.weights, 4 * own.edge_count);
+    own.edge_ids = graph_fetch(own.edge_ids, 4 * own.edge_count);
+    own.ids = graph_fetch(own.ids, 8 * (size_t)own.node_count);
+    own.feature_starts = graph_fetch(own.feature_starts, 8 * (cells + 1));
+    own.feature_values = graph_fetch(own.feature_values, cells ? 8 * own.feature_starts[cells] : 0);
     return (struct graph_copy){ open_graph, own, fetch_ids(own.node_count) };
 }
 

@@ -19,6 +19,11 @@ PRINTF_LIKE(1) struct graph_copy graph_open(const char *keys, ...);
 struct sf_graph *graph_open_uncopied(const char *keys);
 /* The message with which it is refused. */
 PRINTF_LIKE(1) const char *graph_refusal(const char *keys, ...);
+/* What the open graph was opened with. */
+const struct sf_graph_config *graph_config(void);
+struct sf_index_means graph_means(void);
+/* A copy of device memory in scratch memory, or NULL for NULL. */
+const void *graph_fetch(const void *memory, size_t bytes);
 /* Also waits for the cache. */
 void graph_close(void);
 
