@@ -145,8 +145,9 @@ static bool could_have_index(const struct sf_graph_sample *sample, uint8_t separ
 {
     enum { FEWEST_LINES = 8 };
     for (size_t i = 0; i < sample->count; i++) {
-        struct sf_text last = sf_cut_line(sample->lines[i].whole, separator).each[2];
-        if (last.length && memchr(last.at, '.', last.length))
+        const struct sf_cells cells = sf_cut_line(sample->lines[i].whole, separator);
+        struct sf_text last = cells.each[2];
+        if (cells.count != 3 || (last.length && memchr(last.at, '.', last.length)))
             return false;
     }
     return sample->count >= FEWEST_LINES && counts_rows(sample, separator, 0);
