@@ -55,14 +55,13 @@ static void choose_leaders(struct run *run)
 static void reach(struct run *run, uint64_t **pinned)
 {
     if (*pinned)
-        TRY(run, sf_reach_pinned(run->device, *pinned, (void **)pinned, run->err));
+        TRY(run, sf_reach(run->device, *pinned, (void **)pinned, run->err));
 }
 
 static void list_misses(struct run *run, struct sf_cache_misses misses)
 {
-    if (misses.are_pinned || misses.count_is_pinned)
-        reach(run, &misses.count);
     if (misses.are_pinned) {
+        reach(run, &misses.count);
         reach(run, &misses.keys);
         reach(run, &misses.positions);
     }

@@ -53,7 +53,7 @@ struct sf_cache_misses {
     uint64_t *keys;
     uint64_t *positions; /* may be NULL */
     bool are_pinned;     /* all three */
-    bool count_is_pinned;
+
     struct sf_event
         *listed; /* if given, is recorded once they are written, before any row is copied */
 };

@@ -81,6 +81,25 @@ static void gpu_unpin(struct sf_device *device, void *memory)
     cudaHostUnregister(memory);
 }
 
+static int gpu_reach(struct sf_device *device, const void *memory, void **out, struct sf_error *err)
+{
+    SF_CUDA_USE(device);
+    struct cudaPointerAttributes found;
+    int rc = sf_cuda_check(cudaPointerGetAttributes(&found, memory), "look up an address", err);
+    if (rc < 0)
+        return rc;
+    if (found.type == cudaMemoryTypeUnregistered)
+        return sf_fail(err, -EINVAL, "the GPU cannot use host memory that is not pinned");
+    if (found.type == cudaMemoryTypeDevice && found.device != device->ordinal)
+        return sf_fail(err, -EINVAL, "the memory is on GPU %d, not %d", found.device,
+                       device->ordinal);
+
+    if (found.type == cudaMemoryTypeHost)
+        return sf_cuda_check(cudaHostGetDevicePointer(out, (void *)memory, 0), "map pinned memory",
+                             err);
+    return 0;
+}
+
 static int gpu_stream_create(struct sf_device *device, struct sf_stream **out, struct sf_error *err)
 {
     SF_CUDA_USE(device);
@@ -220,11 +239,20 @@ static int gpu_event_wait(struct sf_device *device, struct sf_event *event, stru
     return sf_cuda_check(cudaEventSynchronize((cudaEvent_t)event), "finish GPU work", err);
 }
 
+static int gpu_stream_follow(struct sf_device *device, struct sf_stream *stream,
+                             struct sf_event *event, struct sf_error *err)
+{
+    SF_CUDA_USE(device);
+    return sf_cuda_check(cudaStreamWaitEvent((cudaStream_t)stream, (cudaEvent_t)event, 0),
+                         "order two CUDA streams", err);
+}
+
 static const struct sf_device_ops cuda_ops = {
     .alloc = gpu_alloc,
     .free = gpu_free,
     .pin = gpu_pin,
     .unpin = gpu_unpin,
+    .reach = gpu_reach,
     .stream_create = gpu_stream_create,
     .stream_destroy = gpu_stream_destroy,
     .stream_wait = gpu_stream_wait,
@@ -238,6 +266,7 @@ static const struct sf_device_ops cuda_ops = {
     .event_record_all = gpu_event_record_all,
     .event_done = gpu_event_done,
     .event_wait = gpu_event_wait,
+    .stream_follow = gpu_stream_follow,
 };
 
 static int describe_gpu(int ordinal, struct cudaDeviceProp *properties, struct sf_error *err)

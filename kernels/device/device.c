@@ -93,6 +93,12 @@ void sf_pinned_free(struct sf_device *device, void *memory, size_t bytes)
     munmap(memory, bytes);
 }
 
+int sf_reach(struct sf_device *device, const void *memory, void **out, struct sf_error *err)
+{
+    *out = (void *)memory;
+    return device->gpu ? device->gpu->reach(device, memory, out, err) : 0;
+}
+
 int sf_stream_create(struct sf_device *device, struct sf_stream **out, struct sf_error *err)
 {
     *out = NULL;
@@ -177,4 +183,10 @@ int sf_event_done(struct sf_device *device, struct sf_event *event, struct sf_er
 int sf_event_wait(struct sf_device *device, struct sf_event *event, struct sf_error *err)
 {
     return device->gpu ? device->gpu->event_wait(device, event, err) : 0;
+}
+
+int sf_stream_follow(struct sf_device *device, struct sf_stream *stream, struct sf_event *event,
+                     struct sf_error *err)
+{
+    return device->gpu ? device->gpu->stream_follow(device, stream, event, err) : 0;
 }

@@ -58,6 +58,9 @@ void sf_device_free(struct sf_device *device, void *memory, size_t bytes);
 int sf_pinned_alloc(struct sf_device *device, size_t bytes, void **out, struct sf_error *err);
 void sf_pinned_free(struct sf_device *device, void *memory, size_t bytes);
 
+/* The address that kernels use for device memory or pinned memory; -EINVAL for any other. */
+int sf_reach(struct sf_device *device, const void *memory, void **out, struct sf_error *err);
+
 int sf_stream_create(struct sf_device *device, struct sf_stream **out, struct sf_error *err);
 void sf_stream_destroy(struct sf_device *device, struct sf_stream *stream);
 int sf_stream_wait(struct sf_device *device, struct sf_stream *stream, struct sf_error *err);
@@ -90,6 +93,9 @@ int sf_event_record_all(struct sf_device *device, struct sf_event *event, struct
 int sf_event_done(struct sf_device *device, struct sf_event *event, struct sf_error *err);
 /* Sleeps, rather than spins, until it has. */
 int sf_event_wait(struct sf_device *device, struct sf_event *event, struct sf_error *err);
+/* Makes the stream's later work wait for it. The host does not. */
+int sf_stream_follow(struct sf_device *device, struct sf_stream *stream, struct sf_event *event,
+                     struct sf_error *err);
 
 /* Whether work can still be running after its call returned, so that events are worth making. */
 bool sf_device_is_asynchronous(const struct sf_device *device);

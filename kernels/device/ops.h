@@ -9,6 +9,7 @@ struct sf_device_ops {
     void (*free)(struct sf_device *, void *memory);
     int (*pin)(struct sf_device *, void *memory, size_t bytes, struct sf_error *);
     void (*unpin)(struct sf_device *, void *memory);
+    int (*reach)(struct sf_device *, const void *memory, void **out, struct sf_error *);
     int (*stream_create)(struct sf_device *, struct sf_stream **out, struct sf_error *);
     void (*stream_destroy)(struct sf_device *, struct sf_stream *);
     int (*stream_wait)(struct sf_device *, struct sf_stream *, struct sf_error *);
@@ -26,6 +27,8 @@ struct sf_device_ops {
     int (*event_record_all)(struct sf_device *, struct sf_event *, struct sf_error *);
     int (*event_done)(struct sf_device *, struct sf_event *, struct sf_error *);
     int (*event_wait)(struct sf_device *, struct sf_event *, struct sf_error *);
+    int (*stream_follow)(struct sf_device *, struct sf_stream *, struct sf_event *,
+                         struct sf_error *);
 };
 
 /* Fills in the GPU that device->id names. */

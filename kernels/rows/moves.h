@@ -28,10 +28,7 @@ SF_SHARED struct sf_move sf_move_of(void *to, const void *from)
     return move;
 }
 
-/* Gives the address by which kernels reach pinned memory. */
-SF_C_LINKAGE int sf_reach_pinned(struct sf_device *device, const void *pinned, void **out,
-                                 struct sf_error *err);
-/* The same for a table, if it is pinned. */
+/* Gives a pinned table the address that kernels use. */
 SF_C_LINKAGE int sf_reach_table(struct sf_device *device, struct sf_row_table *table,
                                 struct sf_error *err);
 

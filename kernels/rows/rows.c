@@ -1,6 +1,5 @@
 #include <string.h>
 
-#include "kernels/device/cuda.h"
 #include "kernels/rows/gather_step.h"
 
 SF_MOVES_DEFINE(sf_pick_rows)
@@ -27,24 +26,11 @@ void sf_move_group(const struct sf_move *moves, uint64_t count, uint64_t row_byt
     }
 }
 
-int sf_reach_pinned(struct sf_device *device, const void *pinned, void **out, struct sf_error *err)
-{
-    *out = (void *)pinned;
-#if SF_WITH_CUDA
-    if (device->gpu) {
-        SF_CUDA_USE(device);
-        return sf_cuda_check(cudaHostGetDevicePointer(out, (void *)pinned, 0),
-                             "reach host memory that is not pinned", err);
-    }
-#endif
-    return 0;
-}
-
 int sf_reach_table(struct sf_device *device, struct sf_row_table *table, struct sf_error *err)
 {
     if (!table->is_pinned || !table->count)
         return 0;
-    return sf_reach_pinned(device, table->rows, (void **)&table->rows, err);
+    return sf_reach(device, table->rows, (void **)&table->rows, err);
 }
 
 int sf_gather_rows(struct sf_device *device, struct sf_stream *stream,
