@@ -27,7 +27,7 @@ class Row:
 
     @property
     def higher_is_better(self) -> bool:
-        return self.unit.endswith("/s")
+        return self.unit.endswith(("/s", "hits"))
 
     def quantity(self, value: float) -> str:
         return f"{value:.{0 if value >= 100 else self.decimals}f} {self.unit}".rstrip()

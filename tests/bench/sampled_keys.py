@@ -1,22 +1,21 @@
-"""sampled_keys OUT BATCHES NPY...: writes the distinct nodes of each 15-10-5 sample of a graph.
+"""Writes the distinct nodes of each 15-10-5 sample of a graph: a uint32 count, then the uint32s.
 
-A batch is a uint32 count, then so many uint32 nodes.
+launch.py sampled_keys OUT BATCHES SEEDS FILE.npy...
 """
 
-import json
-import sys
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-SEEDS = 1024
+from harness import Answer
+
 FANOUTS = [15, 10, 5]
 
 Numbers = NDArray[np.int64]
 
 
-def load_graph(paths: list[str]) -> tuple[Numbers, NDArray[np.uint32]]:
+def load_graph(paths: tuple[str, ...]) -> tuple[Numbers, NDArray[np.uint32]]:
     """Each edge is read as one word, its target above its source, so sorting gives in-edges."""
     edges = np.concatenate([np.load(path).view(np.uint64).ravel() for path in paths])
     edges.sort()
@@ -36,14 +35,13 @@ def choose_edges(random: np.random.Generator, offsets: Numbers, nodes: Numbers, 
     return edges
 
 
-def main() -> None:
-    out, batches, *paths = sys.argv[1:]
+def measure(out: str, batches: str, batch_size: str, *paths: str) -> Answer:
     offsets, sources = load_graph(paths)
     random = np.random.default_rng(0)
     order = random.permutation(len(offsets) - 1)
     total = 0
     with Path(out).open("wb") as file:
-        for seeds in np.resize(order, (int(batches), SEEDS)):
+        for seeds in np.resize(order, (int(batches), int(batch_size))):
             seen = np.zeros(len(order), bool)
             seen[seeds] = True
             frontier = seeds
@@ -54,8 +52,4 @@ def main() -> None:
             keys = random.permutation(np.flatnonzero(seen))
             np.insert(keys, 0, len(keys)).astype(np.uint32).tofile(file)
             total += len(keys)
-    print(json.dumps({"nodes": len(order), "keys_per_batch": total / int(batches)}))
-
-
-if __name__ == "__main__":
-    main()
+    return {"nodes": len(order), "keys_per_batch": total / int(batches)}

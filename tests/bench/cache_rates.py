@@ -1,0 +1,61 @@
+"""The keys a second of Cache.query and of torch's index_select, as cache_bench.c measures them.
+
+launch.py cache_rates cpu|cuda THREADS ROWS
+"""
+
+import time
+from collections.abc import Callable
+from statistics import median
+
+import torch
+
+from harness import Answer, FailedError
+from slotfeed.torch import Cache
+
+ROW_FLOATS = 100
+CALLS = 4
+ROUNDS = 7
+ZIPF_POWER = 1.05
+
+
+def keys_per_second(
+    call: Callable[[torch.Tensor], object], draw: Callable[[], torch.Tensor]
+) -> float:
+    rates = []
+    for _ in range(ROUNDS):
+        keys = draw()
+        finish = torch.cuda.synchronize if keys.is_cuda else lambda: None
+        parts = keys.chunk(CALLS)
+        finish()
+        start = time.perf_counter()
+        for part in parts:
+            call(part)
+        finish()
+        rates.append(len(keys) / (time.perf_counter() - start))
+    return median(rates)
+
+
+def measure(device: str, threads: str, rows: str) -> Answer:
+    torch.set_num_threads(int(threads))
+    torch.manual_seed(0)
+    count = int(rows)
+    table = torch.rand(count, ROW_FLOATS, device=device)
+    cache = Cache(count, ROW_FLOATS)
+    cache.replace(torch.arange(count, device=device), table)
+    by_rank = torch.randperm(count, device=device)
+    shares = torch.arange(1, count + 1, device=device).double().pow(-ZIPF_POWER).cumsum(0)
+
+    def uniform() -> torch.Tensor:
+        return torch.randint(count, (count,), device=device)
+
+    def zipf() -> torch.Tensor:
+        return by_rank[torch.searchsorted(shares, torch.rand_like(shares) * shares[-1])]
+
+    answer = {}
+    for suffix, draw in {"": uniform, "_zipf": zipf}.items():
+        keys = draw()[: count // CALLS]
+        if not torch.equal(cache.query(keys)[0], table[keys]):
+            raise FailedError("the cache gave other rows than the table")
+        answer[f"query{suffix}"] = keys_per_second(cache.query, draw)
+        answer[f"index_select{suffix}"] = keys_per_second(lambda k: table.index_select(0, k), draw)
+    return answer
