@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 Setting: TypeAlias = str | int | float | os.PathLike[str] | Iterable[Any] | None
 
 
-_FILE_KEYS = ("files", "edges", "nodes")
+_FILE_KEYS = ("files", "edges", "nodes", "features", "labels", "seeds", "seed_edges", "held_out")
 
 
 def _quoted(name: str) -> str:
@@ -66,6 +66,8 @@ def _list(key: str, items: Iterable[Any]) -> str:
         return ":".join(map(_share, items))
     if key == "transforms":
         return _transforms(items)
+    if key == "fanouts" and isinstance(items, Mapping):
+        return " ".join(f"{name}:{' '.join(map(str, hops))}" for name, hops in items.items())
     if key in ("slots", "pair_labels") and isinstance(items, Mapping):
         return " ".join(f"{_name(name)}:{slot_type}" for name, slot_type in items.items())
     names = " ".join(map(_slot if key == "slots" else _name, items))
