@@ -183,6 +183,14 @@ static int gpu_download(struct sf_device *device, void *to, const void *from, si
     return rc < 0 ? rc : gpu_stream_wait(device, own, err);
 }
 
+static int gpu_call(struct sf_device *device, struct sf_stream *stream, void (*function)(void *),
+                    void *context, struct sf_error *err)
+{
+    SF_CUDA_USE(device);
+    return sf_cuda_check(cudaLaunchHostFunc((cudaStream_t)stream, function, context),
+                         "queue work for the host", err);
+}
+
 static int gpu_event_create(struct sf_device *device, struct sf_event **out, struct sf_error *err)
 {
     SF_CUDA_USE(device);
@@ -259,6 +267,7 @@ static const struct sf_device_ops cuda_ops = {
     .stream_alloc = gpu_stream_alloc,
     .stream_free = gpu_stream_free,
     .copy = gpu_copy,
+    .call = gpu_call,
     .download = gpu_download,
     .event_create = gpu_event_create,
     .event_destroy = gpu_event_destroy,

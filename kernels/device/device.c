@@ -143,6 +143,15 @@ int sf_stream_copy(struct sf_device *device, struct sf_stream *stream, void *to,
     return 0;
 }
 
+int sf_stream_call(struct sf_device *device, struct sf_stream *stream, void (*function)(void *),
+                   void *context, struct sf_error *err)
+{
+    if (device->gpu)
+        return device->gpu->call(device, stream, function, context, err);
+    function(context);
+    return 0;
+}
+
 int sf_device_download(struct sf_device *device, void *to, const void *from, size_t bytes,
                        struct sf_error *err)
 {

@@ -77,6 +77,10 @@ void sf_stream_free(struct sf_device *device, struct sf_stream *stream, void *me
 int sf_stream_copy(struct sf_device *device, struct sf_stream *stream, void *to, const void *from,
                    size_t bytes, struct sf_error *err);
 
+/* Runs a function on the host, in the stream's order. It must not use the device. */
+int sf_stream_call(struct sf_device *device, struct sf_stream *stream, void (*function)(void *),
+                   void *context, struct sf_error *err);
+
 /* Copies device memory to any host memory, and waits. Does not wait for other streams. */
 int sf_device_download(struct sf_device *device, void *to, const void *from, size_t bytes,
                        struct sf_error *err);

@@ -18,6 +18,8 @@ struct sf_device_ops {
     void (*stream_free)(struct sf_device *, struct sf_stream *, void *memory);
     int (*copy)(struct sf_device *, struct sf_stream *, void *to, const void *from, size_t bytes,
                 struct sf_error *);
+    int (*call)(struct sf_device *, struct sf_stream *, void (*function)(void *), void *context,
+                struct sf_error *);
     int (*download)(struct sf_device *, void *to, const void *from, size_t bytes,
                     struct sf_error *);
     int (*event_create)(struct sf_device *, struct sf_event **out, struct sf_error *);

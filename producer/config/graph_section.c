@@ -239,10 +239,11 @@ static int read_features_in(void *target, const struct sf_setting *setting, stru
 
 static int read_feature_cache(void *target, const struct sf_setting *setting, struct sf_error *err)
 {
-    graph_of(target)->feature_cache = SF_AUTO_SIZE;
-    if (strcasecmp(setting->text, "auto") == 0)
+    uint64_t *bytes = &graph_of(target)->feature_cache;
+    *bytes = strcasecmp(setting->text, "auto") == 0 ? SF_AUTO_SIZE : 0;
+    if (*bytes || strcmp(setting->text, "0") == 0)
         return 0;
-    return sf_value_size(setting->text, 0, SF_MIB * SF_GIB, &graph_of(target)->feature_cache, err);
+    return sf_value_size(setting->text, 1, SF_MIB * SF_GIB, bytes, err);
 }
 
 static bool lists_edges(const void *target)

@@ -17,6 +17,8 @@ struct sf_node_rows {
     /* If those have names: each with a NUL, in order. */
     const char *class_names;
     uint64_t class_name_bytes;
+    enum sf_placement place; /* never SF_PLACE_AUTO */
+    uint64_t cache_bytes;
 };
 
 /*
@@ -44,5 +46,8 @@ size_t sf_node_rows_scratch_bytes(const struct sf_node_rows *rows, uint32_t capa
 int sf_node_rows_gather(struct sf_node_rows *rows, struct sf_device *device,
                         struct sf_stream *stream, const struct sf_node_gather *gather,
                         struct sf_error *err);
+/* Once a gather has ended, and before its rows are used: fails if a file could not be read for it.
+ * NULL is fine. */
+int sf_node_rows_check(struct sf_node_rows *rows, struct sf_error *err);
 
 #endif

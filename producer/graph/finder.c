@@ -39,12 +39,16 @@ struct sf_node_id sf_id_of_node(const struct sf_node_finder *finder, uint32_t no
         struct sf_node_id){ .text = { text + ids[node], (uint32_t)(ids[node + 1] - ids[node]) } };
 }
 
+int sf_compare_texts(struct sf_text a, struct sf_text b)
+{
+    int order = memcmp(a.at, b.at, sf_min(a.length, b.length));
+    return order ? order : (a.length > b.length) - (a.length < b.length);
+}
+
 static int compare_ids(struct sf_node_id a, struct sf_node_id b)
 {
-    if (!a.text.at)
-        return (a.number > b.number) - (a.number < b.number);
-    int order = memcmp(a.text.at, b.text.at, sf_min(a.text.length, b.text.length));
-    return order ? order : (a.text.length > b.text.length) - (a.text.length < b.text.length);
+    return a.text.at ? sf_compare_texts(a.text, b.text)
+                     : (a.number > b.number) - (a.number < b.number);
 }
 
 uint32_t sf_find_node(const struct sf_node_finder *finder, uint32_t type, struct sf_node_id id)

@@ -12,6 +12,9 @@ struct sf_node_id {
     struct sf_text text; /* instead, where the graph's ids are strings */
 };
 
+/* In the order of their bytes, as nodes are numbered. */
+int sf_compare_texts(struct sf_text a, struct sf_text b);
+
 struct sf_node_finder {
     const struct sf_graph *graph;
     bool has_types;

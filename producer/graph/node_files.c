@@ -50,6 +50,11 @@ static int lay_out_files(struct sf_node_files *files, const struct sf_graph_sele
             sf_fingerprint_number(inputs->fingerprint, file->content + clues.has_both);
     }
     free(sample);
+    if (rc == 0 && clues.use != SF_LINES_OF_NODES &&
+        files->array_count % sf_max(inputs->edges.count, 1))
+        return sf_fail(err, -EINVAL,
+                       "%s: %s: some files are .npy and some are text; name files of one kind",
+                       selection->config.edges.origin, selection->config.edges.key);
     return rc;
 }
 

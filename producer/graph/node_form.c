@@ -105,6 +105,10 @@ static uint8_t choose_separator(const struct sf_form_clues *clues,
                                 const struct sf_graph_sample *sample)
 {
     uint8_t separator = sf_choose_separator(sample, 0);
+    /* Its commas are decimal points. */
+    if (separator == ',' && !clues->has_string_ids && sf_usual_columns(sample, ';') > 1 &&
+        sf_word_is_number(sf_cut_line(sample->lines[sample->count - 1].whole, ';').each[0]))
+        separator = ';';
     char configured = clues->config->separator;
     if (configured && separator == SF_BLANK_RUNS &&
         sf_usual_columns(sample, sf_choose_separator(sample, configured)) > 1)

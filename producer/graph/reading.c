@@ -12,6 +12,7 @@
 #include "producer/graph/blocks.h"
 #include "producer/graph/faults.h"
 #include "producer/graph/finder.h"
+#include "producer/graph/named_nodes.h"
 #include "producer/graph/transfer.h"
 
 struct reading {
@@ -466,4 +467,6 @@ void sf_graph_read(const struct sf_graph_inputs *inputs, const struct sf_index_m
     const void *spent[] = { reading.table, reading.starts, reading.numbers, reading.bytes };
     for (size_t i = 0; i < SF_COUNT_OF(spent); i++)
         sf_work_free(work, spent[i]);
+    if (!inputs->nodes.count && draft->state.ids)
+        sf_add_named_nodes(inputs->config, means, draft);
 }

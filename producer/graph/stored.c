@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/memfd.h"
 #include "producer/graph/derived.h"
+#include "producer/slots/fingerprint.h"
 
 static struct sf_stored_graph *stored_of(struct sf_graph *graph)
 {
@@ -215,7 +216,8 @@ void sf_stored_finish(struct sf_stored_graph *stored)
     graph->has_string_ids = facts->name_bytes > 0;
     graph->has_colliding_ids = facts->has_colliding_ids;
     graph->input_bytes = facts->input_bytes;
-    graph->fingerprint = facts->fingerprint;
+    /* Features and labels may have added nodes. */
+    graph->fingerprint = sf_fingerprint_number(facts->fingerprint, facts->node_count);
 }
 
 int sf_graph_seal_ids(struct sf_graph *graph, int *fd, struct sf_error *err)
