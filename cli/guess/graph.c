@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/guess/graph_file.h"
+#include "cli/guess/node_data.h"
 #include "producer/config/graph_config.h"
 
 struct survey {
@@ -132,9 +132,43 @@ static bool joins_two_types(const char *type)
     return strlen(target) != length || strncmp(type, target, length) != 0;
 }
 
+/* Files that are not parts of one whole may be rivals, such as raw and scaled features. */
+static bool has_rival(const struct survey *survey, size_t index, const char *type)
+{
+    const struct sf_graph_file_guess *own = &survey->guesses[index];
+    for (size_t i = 0; i < survey->files->count; i++) {
+        const struct sf_graph_file_guess *other = &survey->guesses[i];
+        char others[SF_NAME_BYTES] = "";
+        if (((own->has_features && other->has_features) ||
+             (own->has_labels && other->has_labels)) &&
+            !are_parts(survey->files->paths[index], survey->files->paths[i]) &&
+            (!*type || (sf_guess_node_type(survey->files, survey->guesses, i, others) &&
+                        strcmp(type, others) == 0)))
+            return true;
+    }
+    return false;
+}
+
+static bool list_node_data(struct survey *survey, size_t index)
+{
+    const struct sf_graph_file_guess *own = &survey->guesses[index];
+    char type[SF_NAME_BYTES] = "";
+    if (!(own->has_features || own->has_labels) ||
+        (survey->out->has_types &&
+         !sf_guess_node_type(survey->files, survey->guesses, index, type)) ||
+        has_rival(survey, index, type))
+        return false;
+    if (own->has_features)
+        add_item(survey, &survey->out->features, type, text_of(survey->files->paths[index]));
+    if (own->has_labels)
+        add_item(survey, &survey->out->labels, type, text_of(survey->files->paths[index]));
+    return true;
+}
+
 static void list_files(struct survey *survey)
 {
     struct sf_graph_guess *out = survey->out;
+    sf_guess_types_by_initials(survey->files, survey->guesses);
     out->has_types = true;
     for (size_t i = 0; i < survey->files->count; i++)
         out->has_types &= survey->guesses[i].role < SF_MAY_HOLD_EDGES || survey->guesses[i].type[0];
@@ -143,7 +177,8 @@ static void list_files(struct survey *survey)
         struct sf_text path = text_of(survey->files->paths[i]);
         if (own->role < SF_MAY_HOLD_EDGES) {
             bool has_nodes = own->role == SF_HOLDS_NODES && !is_repeated_with_slots(survey, i);
-            add_item(survey, has_nodes ? &out->nodes : &out->left_out, "", path);
+            if (!list_node_data(survey, i))
+                add_item(survey, has_nodes ? &out->nodes : &out->left_out, "", path);
             continue;
         }
         add_item(survey, &out->edges, out->has_types ? own->type : "", path);
@@ -189,5 +224,7 @@ void sf_graph_guess_free(struct sf_graph_guess *guess)
     free_items(&guess->edges);
     free_items(&guess->nodes);
     free_items(&guess->slots);
+    free_items(&guess->features);
+    free_items(&guess->labels);
     free_items(&guess->left_out);
 }

@@ -14,6 +14,8 @@ struct sf_graph_guess {
     struct sf_items edges; /* with any TYPE: */
     struct sf_items nodes;
     struct sf_items slots;
+    struct sf_items features;
+    struct sf_items labels;
     struct sf_items left_out;
     bool has_types;
     bool is_adjacency;

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "producer/config/graph_types.h"
@@ -41,7 +42,20 @@ static void find_type(const char *path, struct sf_graph_file_guess *guess)
         !take_type(name, guess->type) && slash && take_type(slash + 1, guess->type);
 }
 
-static enum sf_graph_role role_of_other(const char *path)
+static void name_extras(const char *path, struct sf_graph_file_guess *guess)
+{
+    bool has_both = name_has(path, (const char *[]){ ".content", NULL });
+    if (name_has(path, (const char *[]){ "edge", "graph_label", "mask", NULL }) ||
+        (guess->type[0] && !guess->is_typed_by_folder))
+        return;
+    guess->has_labels = has_both || name_has(path, (const char *[]){ "label", NULL }) ||
+                        strncasecmp(basename(path), "y.", 2) == 0;
+    guess->has_features =
+        has_both || (!guess->has_labels && (name_has(path, (const char *[]){ "feat", NULL }) ||
+                                            strncasecmp(basename(path), "x.npy", 5) == 0));
+}
+
+static enum sf_graph_role role_of_other(const char *path, struct sf_graph_file_guess *guess)
 {
     struct sf_file file = { .path = path };
     struct sf_npy npy;
@@ -50,7 +64,9 @@ static enum sf_graph_role role_of_other(const char *path)
     if (sf_file_first_open(&file, &fd, &ignored) < 0)
         return SF_HOLDS_RECORDS;
     close(fd);
-    if (sf_npy_read_header(&file, &npy, &ignored) < 0)
+    if (sf_npy_read_any_header(&file, &npy, &ignored) == 0 && npy.data_begin)
+        name_extras(path, guess);
+    if (guess->has_features || guess->has_labels || sf_npy_read_header(&file, &npy, &ignored) < 0)
         return SF_HOLDS_EXTRAS;
     return npy.data_begin ? SF_HOLDS_EDGES : file.size ? SF_HOLDS_RECORDS : SF_MAY_HOLD_EDGES;
 }
@@ -160,7 +176,16 @@ static void judge_text(const char *path, const struct sf_graph_sample *sample,
                   !sf_text_has(last, ":.");
     guess->role = role_by_values(sample, separator, usual, columns);
     bool is_named = (guess->type[0] && !guess->is_typed_by_folder) || name_has(path, edge_names);
-    bool are_extras = name_has(path, (const char *[]){ "label", ".content", NULL });
+    /* Node files have types or slots. */
+    bool has_nodes = guess->role == SF_HOLDS_NODES ||
+                     (has_slot_tokens(last) && name_has(path, (const char *[]){ "node", NULL })) ||
+                     name_has(path, (const char *[]){ "type", NULL });
+    if (!has_nodes && columns.distinct[0] == columns.lines && (usual > 1 || is_ragged) &&
+        !sf_text_has(sf_cut_line(last, separator).each[0], "."))
+        name_extras(path, guess);
+    bool are_extras = guess->has_features || guess->has_labels ||
+                      name_has(path, (const char *[]){ "label", ".content", NULL });
+    guess->is_adjacency &= !are_extras;
     if (guess->is_adjacency || names_ends(sample->lines->whole, separator) ||
         (last_comment.length && names_ends(last_comment, separator)) ||
         (is_named && !are_extras && usual >= 2 && usual <= 3 && !has_slot_tokens(last)))
@@ -178,7 +203,7 @@ struct sf_graph_file_guess sf_guess_graph_file(const char *path, const struct sf
     struct sf_graph_file_guess guess = { .role = SF_HOLDS_RECORDS };
     find_type(path, &guess);
     if (!sample) {
-        guess.role = role_of_other(path);
+        guess.role = role_of_other(path, &guess);
         return guess;
     }
     const struct sf_sampled_file *file = sample->files;

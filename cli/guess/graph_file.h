@@ -15,6 +15,8 @@ enum sf_graph_role {
 
 struct sf_graph_file_guess {
     enum sf_graph_role role;
+    bool has_features; /* of extras, as is the next */
+    bool has_labels;
     bool is_adjacency;
     bool needs_reverses;      /* it has half of a symmetric matrix */
     char type[SF_NAME_BYTES]; /* of edges, from its name or its folder's; or empty */

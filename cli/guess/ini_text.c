@@ -251,11 +251,19 @@ static void write_graph(struct writer *writer, const struct sf_graph_guess *gues
             guess->is_symmetric ? "yes" : "no");
     write_items(writer, "nodes", &guess->nodes, CONTINUED);
     write_items(writer, "node_slots", &guess->slots, " ");
+    bool has_node_data = guess->features.count || guess->labels.count;
+    if (has_node_data && guess->has_types)
+        fputs("; Check the node type before each of these.\n", out);
+    write_items(writer, "features", &guess->features, CONTINUED);
+    write_items(writer, "labels", &guess->labels, CONTINUED);
     for (size_t i = 0; i < guess->left_out.count; i++)
         fprintf(out, "; Left out: %s\n",
                 sf_excerpt(guess->left_out.each[i], strlen(guess->left_out.each[i])).text);
     fputs("\n[pipeline.train]\nkind = walks\ngraph = main\n; batch_size = 1024\n; shuffle = yes\n",
           out);
+    if (has_node_data)
+        fputs("; For a GNN, with the features and labels: kind = neighbors, and fanouts = 15 10\n",
+              out);
 }
 
 int sf_graph_guess_to_ini(const struct sf_graph_guess *guess, char **out, struct sf_error *err)

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "cli/survey/feature_survey.h"
 #include "producer/graph/graph.h"
 
 enum { WINDOW_BYTES = 4 << 20 };
@@ -134,7 +135,8 @@ static void print_nodes(struct survey *survey, uint32_t index)
     print_slots(survey, type);
 }
 
-static int print_graph(const char *name, struct sf_graph *graph, struct sf_error *err)
+static int print_graph(const struct sf_graph_config *config, struct sf_graph *graph,
+                       const struct sf_index_means *means, struct sf_error *err)
 {
     const struct sf_topology *own = &graph->topology;
     uint64_t nodes = own->node_count;
@@ -157,14 +159,18 @@ static int print_graph(const char *name, struct sf_graph *graph, struct sf_error
         windows[i]->err = err;
         windows[i]->copy = copies + i * WINDOW_BYTES;
     }
-    printf("graph %s: %" PRIu64 " nodes, %" PRIu64 " edges%s\n", name, nodes, own->edge_count,
+    printf("graph %s: %" PRIu64 " nodes, %" PRIu64 " edges%s\n", config->name, nodes,
+           own->edge_count,
            graph->has_string_ids      ? "; ids are strings"
            : graph->has_colliding_ids ? "; types share ids"
                                       : "");
     for (uint32_t i = 0; !err->code && i < graph->edge_type_count; i++)
         print_edges(&survey, i);
-    for (uint32_t i = 0; !err->code && i < own->node_type_count; i++)
+    for (uint32_t i = 0; !err->code && i < own->node_type_count; i++) {
         print_nodes(&survey, i);
+        if (!err->code)
+            err->code = sf_feature_survey(graph, config, i, means, err);
+    }
     free(copies);
     free(survey.is_linked);
     free(survey.degrees);
@@ -188,7 +194,7 @@ int sf_graph_survey(const struct sf_config *config, const struct sf_graph_config
     sf_log_set_level(SF_LOG_WARNING);
     int rc = sf_graph_open(graph, &device, &means, &open, err);
     if (rc == 0)
-        rc = print_graph(graph->name, open, err);
+        rc = print_graph(graph, open, &means, err);
     sf_graph_release(open);
     sf_graph_close_unused();
     return rc;

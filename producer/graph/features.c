@@ -162,11 +162,15 @@ static int serve(struct making *making, struct store *store, struct sf_error *er
     return rc;
 }
 
+const char *sf_placement_words(enum sf_placement place)
+{
+    return place == SF_PLACE_DEVICE ? "on the device"
+           : place == SF_PLACE_HOST ? "in host memory"
+                                    : "in their files";
+}
+
 static void announce(const struct making *making, const struct store *store)
 {
-    static const char *const places[] = { [SF_PLACE_DEVICE] = "on the device",
-                                          [SF_PLACE_HOST] = "in host memory",
-                                          [SF_PLACE_FILE] = "in their files" };
     const struct sf_graph_config *config = making->source.config;
     const struct sf_node_rows *about = &store->about;
     bool is_forced_out =
@@ -175,8 +179,8 @@ static void announce(const struct making *making, const struct store *store)
            "graph %s: the %s%s%s take %s, and are %s%s%s", config->name,
            making->selection.config.edges.key, config->has_types ? " of " : "",
            config->has_types ? config->node_type_names[making->source.type] : "",
-           sf_size_text(making->nodes.node_count * about->row_bytes).text, places[about->place],
-           store->cached ? ", behind a cache of " : "",
+           sf_size_text(making->nodes.node_count * about->row_bytes).text,
+           sf_placement_words(about->place), store->cached ? ", behind a cache of " : "",
            store->cached ? sf_size_text(about->cache_bytes).text : "");
     if (store->array.is_scattered)
         sf_log(SF_LOG_WARNING,

@@ -7,6 +7,9 @@
 
 enum sf_node_data { SF_NODE_FEATURES, SF_NODE_LABELS };
 
+/* As in "on the device". */
+const char *sf_placement_words(enum sf_placement place);
+
 struct sf_node_rows {
     enum sf_dtype dtype;
     uint32_t ndim;  /* of the rows together: 1 or 2 */

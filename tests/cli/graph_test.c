@@ -1,10 +1,12 @@
 /* `slotfeed init` on a graph's files, and what `check` then reports. */
 #include <fcntl.h>
 #include <glob.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "tests/support/npy.h"
 #include "tests/support/process.h"
 #include "tests/support/scratch.h"
 
@@ -83,6 +85,22 @@ static void folders_give_types_nodes_and_slots(void **state)
                         "pipeline train: an epoch has 4 walks in 1 batches\n");
 }
 
+static void features_and_labels_are_found(void **state)
+{
+    scratch_write("net/user2item.txt", "0 0\n1 0\n");
+    scratch_write("net/user_labels.csv", "id,class\n0,cat\n2,ant\n");
+    npy_write("net/item_feat.npy", "<f4", false, "(1, 2)", (float[]){ NAN, 2.5F }, 2);
+    scratch_write("net/user_features.txt", "0 1\n1 1\n2 1\n");
+    scratch_write("net/user_features_scaled.txt", "0 1\n1 1\n2 1\n");
+    check_contains(report_after(run_slotfeed("init", scratch_path("net"))),
+                   "  node type user: 3 nodes, 1 isolated, ids 0 to 2\n"
+                   "    labels: 1 int64 a node, from 0 to 1; 1 nodes have none\n"
+                   "    2 classes: ant (1), cat (1)\n"
+                   "  node type item: 1 nodes, 0 isolated, ids 0 to 0\n"
+                   "    features: 2 float32 a node, from 2.5 to 2.5; 1 nodes have a NaN; 0.1KiB on "
+                   "the device\n");
+}
+
 static void check_names_a_bad_line(void **state)
 {
     scratch_write("bad", "1 2\n2 x\n");
@@ -130,6 +148,11 @@ static void public_graphs(void **state)
     static const char *const samples[][2] = {
         { "cora", "2708 nodes, 5429 edges" },
         { "wiki", "17981 edges, 1458 repeated, 1996 self-loops" },
+        { "cora", "features: 1433 float32 a node, from 0 to 1; 14.9MiB on the device" },
+        { "cora", "7 classes: Case_Based (298), Genetic_Algorithms (418)," },
+        { "wiki", "labels: 1 int64 a node, from 0 to 16\n    17 classes" },
+        { "hetero-acm", "node type p: 4019 nodes, 0 isolated, ids 0 to 4018\n    labels: 1 float64 "
+                        "a node, from 0 to 2\n    3 classes: 0 (1993), 1 (965), 2 (1061)\n" },
         { "snap-gnutella", "5941 nodes have none" },
         { "karate", "34 nodes, 156 edges" },
         { "hetero-acm/pa.txt", "13407 edges" },
@@ -153,6 +176,7 @@ int main(void)
         cmocka_unit_test(edge_lists_are_recognised),
         cmocka_unit_test(records_are_not_taken_for_edges),
         cmocka_unit_test(folders_give_types_nodes_and_slots),
+        cmocka_unit_test(features_and_labels_are_found),
         cmocka_unit_test(check_names_a_bad_line),
         cmocka_unit_test(check_opens_each_pipeline),
         cmocka_unit_test(a_private_producer_leaves_its_cache_whole),
