@@ -46,7 +46,7 @@ slotfeed_layer(sf_config producer/config)
 target_link_libraries(sf_config PUBLIC sf_base PRIVATE deps::iniparser)
 
 slotfeed_layer(sf_producer producer/io producer/epoch producer/slots producer/graph
-               producer/parquet producer/walks producer/service)
+               producer/neighbors producer/parquet producer/walks producer/service)
 target_link_libraries(sf_producer PUBLIC sf_config sf_shm sf_kernels
                       PRIVATE deps::uring deps::random123 deps::xxhash deps::zstd deps::isal
                               ${CMAKE_DL_LIBS})

@@ -187,8 +187,8 @@ static int check_slots(const struct slotfeed_options *options,
 
 /* Its first batch shows what only the graph can: unknown types, missing weights, too little memory.
  */
-static int check_walks(const struct slotfeed_options *options,
-                       const struct sf_pipeline_config *pipeline, struct sf_error *err)
+static int check_graph_pipeline(const struct slotfeed_options *options,
+                                const struct sf_pipeline_config *pipeline, struct sf_error *err)
 {
     struct slotfeed_reader *reader = NULL;
     struct slotfeed_batch *batch = NULL;
@@ -204,7 +204,9 @@ static int check_walks(const struct slotfeed_options *options,
         return sf_fail(err, rc, "pipeline %s: %s", pipeline->name, failure.message);
     printf("pipeline %s: an epoch has %" PRIu64 " %s in %" PRIu64 " batches\n", pipeline->name,
            epoch.rows,
-           pipeline->walks && pipeline->walks->output != SF_OUTPUT_NODES ? "walks" : "nodes",
+           !pipeline->walks                             ? "seeds"
+           : pipeline->walks->output != SF_OUTPUT_NODES ? "walks"
+                                                        : "nodes",
            epoch.batches);
     free(epoch.slots);
     return 0;
@@ -221,7 +223,7 @@ static bool check_graph(struct slotfeed_options options, const struct sf_config 
         const struct sf_pipeline_config *pipeline = &config->pipelines[i];
         options.pipeline = pipeline->name;
         if (pipeline->graph == graph && (!only || only == pipeline))
-            all_pass &= sf_finish(check_walks(&options, pipeline, &err), err.message) == 0;
+            all_pass &= sf_finish(check_graph_pipeline(&options, pipeline, &err), err.message) == 0;
     }
     return all_pass;
 }

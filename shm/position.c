@@ -17,15 +17,15 @@ static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwx
 
 const char *sf_identity_difference(const struct sf_identity *a, const struct sf_identity *b)
 {
-    bool is_of_walks = a->chunk_size == 0;
+    bool is_of_graph = a->chunk_size == 0;
     /* Causes come first: turning shuffle off also clears the seed. */
-    return a->files != b->files                     ? (is_of_walks ? "graph" : "files")
-           : a->slots != b->slots                   ? (is_of_walks ? "walk settings" : "slots")
-           : a->format != b->format                 ? (is_of_walks ? "output settings" : "format")
-           : a->split != b->split                   ? "split"
-           : a->shuffle != b->shuffle               ? "shuffle"
-           : a->seed != b->seed                     ? "seed"
-           : a->chunk_size != b->chunk_size         ? "chunk_size"
+    return a->files != b->files             ? (is_of_graph ? "graph" : "files")
+           : a->slots != b->slots           ? (is_of_graph ? "walk settings or fanouts" : "slots")
+           : a->format != b->format         ? (is_of_graph ? "output settings" : "format")
+           : a->split != b->split           ? "split"
+           : a->shuffle != b->shuffle       ? "shuffle"
+           : a->seed != b->seed             ? "seed"
+           : a->chunk_size != b->chunk_size ? "chunk_size"
            : a->shuffle_window != b->shuffle_window ? "shuffle_window"
            : a->drop_last != b->drop_last           ? "drop_last"
                                                     : NULL;

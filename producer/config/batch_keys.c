@@ -28,10 +28,37 @@ int sf_read_seed(void *target, const struct sf_setting *setting, struct sf_error
     return sf_value_number(setting->text, 0, UINT64_MAX, &pipeline_of(target)->seed, err);
 }
 
+int sf_read_split(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    struct sf_pipeline_config *pipeline = pipeline_of(target);
+    return sf_value_shares(setting->text, SF_SPLIT_WHOLE, &pipeline->split_from,
+                           &pipeline->split_to, err);
+}
+
+int sf_read_split_by(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    static const struct sf_choice ways[] = {
+        { "order", false, false },
+        { "random", true, false },
+        { 0 },
+    };
+    int at_random = 0;
+    int rc = sf_value_choice(setting->text, ways, &at_random, err);
+    pipeline_of(target)->splits_at_random = at_random;
+    return rc;
+}
+
+int sf_read_split_seed(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    return sf_value_number(setting->text, 0, UINT64_MAX, &pipeline_of(target)->split_seed, err);
+}
+
 int sf_kind_read(const struct sf_layers *layers, enum sf_pipeline_kind *out, struct sf_error *err)
 {
     static const struct sf_choice kinds[] = { { "slots", SF_KIND_SLOTS, false },
                                               { "walks", SF_KIND_WALKS, false },
+                                              { "neighbors", SF_KIND_NEIGHBORS, false },
+                                              { "neighbours", SF_KIND_NEIGHBORS, true },
                                               { 0 } };
     struct sf_setting setting = sf_layers_find(layers, "kind");
     int kind = SF_KIND_SLOTS;
@@ -46,6 +73,7 @@ int sf_kind_read(const struct sf_layers *layers, enum sf_pipeline_kind *out, str
     setting = sf_layers_find(layers, key);
     if (!setting.text)
         return 0;
-    sf_error_set(err, -EINVAL, "%s applies only to graph pipelines; set kind = walks", key);
+    sf_error_set(err, -EINVAL, "%s applies only to graph pipelines; set kind = walks or neighbors",
+                 key);
     return sf_text_blame(setting.ini->path, setting.line, err);
 }

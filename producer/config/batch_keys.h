@@ -1,4 +1,4 @@
-/* The keys that pipelines of every kind have. */
+/* The keys that pipelines of several kinds have. */
 #ifndef SF_PRODUCER_CONFIG_BATCH_KEYS_H
 #define SF_PRODUCER_CONFIG_BATCH_KEYS_H
 
@@ -10,6 +10,10 @@ int sf_read_batch_size(void *target, const struct sf_setting *setting, struct sf
 int sf_read_shuffle(void *target, const struct sf_setting *setting, struct sf_error *err);
 int sf_read_drop_last(void *target, const struct sf_setting *setting, struct sf_error *err);
 int sf_read_seed(void *target, const struct sf_setting *setting, struct sf_error *err);
+
+int sf_read_split(void *target, const struct sf_setting *setting, struct sf_error *err);
+int sf_read_split_by(void *target, const struct sf_setting *setting, struct sf_error *err);
+int sf_read_split_seed(void *target, const struct sf_setting *setting, struct sf_error *err);
 
 /* `kind`, which decides which table reads the rest. */
 int sf_kind_read(const struct sf_layers *layers, enum sf_pipeline_kind *out, struct sf_error *err);

@@ -7,6 +7,7 @@
 #include "producer/config/batch_keys.h"
 #include "producer/config/given.h"
 #include "producer/config/graphs.h"
+#include "producer/config/neighbors_config.h"
 #include "producer/config/sections.h"
 #include "producer/config/suggest.h"
 #include "producer/config/text.h"
@@ -122,7 +123,8 @@ static int read_pipeline(struct reading reading, const struct sf_ini_section *se
         rc = sf_pipeline_section_read(&layers, out, err);
     else if (rc == 0 && (rc = sf_graphs_choose(reading.config, &layers,
                                                is_chosen ? reading.given : NULL, out, err)) == 0)
-        rc = sf_walks_section_read(&layers, out, err);
+        rc = out->kind == SF_KIND_WALKS ? sf_walks_section_read(&layers, out, err)
+                                        : sf_neighbors_section_read(&layers, out, err);
     sf_layers_free(&layers);
     return rc;
 }
@@ -187,6 +189,7 @@ static void free_pipeline(struct sf_pipeline_config *pipeline)
     free(pipeline->patterns);
     sf_transforms_free(pipeline->transforms);
     sf_walks_config_free(pipeline->walks);
+    sf_neighbors_config_free(pipeline->neighbors);
     free(pipeline->slots);
     free(pipeline->folder);
     free(pipeline->pipe_command);

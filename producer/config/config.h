@@ -13,7 +13,7 @@
 
 enum { SF_MAX_SHUFFLE_WINDOW = 1 << 20, SF_MAX_THREADS = 128, SF_SPLIT_WHOLE = 1000000000 };
 
-enum sf_pipeline_kind { SF_KIND_SLOTS, SF_KIND_WALKS };
+enum sf_pipeline_kind { SF_KIND_SLOTS, SF_KIND_WALKS, SF_KIND_NEIGHBORS };
 enum sf_device_choice { SF_CHOOSE_AUTO, SF_CHOOSE_CPU, SF_CHOOSE_CUDA };
 enum sf_header_choice { SF_HEADER_AUTO, SF_HEADER_YES, SF_HEADER_NO, SF_HEADER_ROW_NAMES };
 enum sf_slot_role { SF_ROLE_FEATURE, SF_ROLE_LABEL, SF_ROLE_EXTRA };
@@ -33,8 +33,9 @@ struct sf_slot_config {
 struct sf_pipeline_config {
     char *name;
     enum sf_pipeline_kind kind;
-    const struct sf_graph_config *graph; /* NULL for slots, as is the next */
-    struct sf_walks_config *walks;
+    const struct sf_graph_config *graph; /* NULL for slots */
+    struct sf_walks_config *walks;       /* NULL for other kinds, as is the next */
+    struct sf_neighbors_config *neighbors;
     char *origin;    /* "FILE:LINE" of its `files` key, or "settings"; for messages */
     char *folder;    /* where the relative patterns start */
     char **patterns; /* `files`, not yet expanded */

@@ -9,8 +9,9 @@
 /* Cuts `setting` in two, in place. */
 static int add_setting(struct sf_ini *given, char *setting, struct sf_error *err)
 {
-    static const struct sf_key *const tables[] = { sf_pipeline_keys, sf_service_keys, sf_walks_keys,
-                                                   sf_graph_keys, NULL };
+    static const struct sf_key *const tables[] = { sf_pipeline_keys, sf_service_keys,
+                                                   sf_walks_keys,    sf_neighbors_keys,
+                                                   sf_graph_keys,    NULL };
     struct sf_ini_entry entry = { .value = setting };
     entry.key = strsep(&entry.value, "=");
     if (!entry.value)

@@ -265,31 +265,6 @@ static int read_shuffle_window(void *target, const struct sf_setting *setting, s
                           &pipeline_of(target)->shuffle_window, err);
 }
 
-static int read_split(void *target, const struct sf_setting *setting, struct sf_error *err)
-{
-    struct sf_pipeline_config *pipeline = pipeline_of(target);
-    return sf_value_shares(setting->text, SF_SPLIT_WHOLE, &pipeline->split_from,
-                           &pipeline->split_to, err);
-}
-
-static int read_split_by(void *target, const struct sf_setting *setting, struct sf_error *err)
-{
-    static const struct sf_choice ways[] = {
-        { "order", false, false },
-        { "random", true, false },
-        { 0 },
-    };
-    int at_random = 0;
-    int rc = sf_value_choice(setting->text, ways, &at_random, err);
-    pipeline_of(target)->splits_at_random = at_random;
-    return rc;
-}
-
-static int read_split_seed(void *target, const struct sf_setting *setting, struct sf_error *err)
-{
-    return sf_value_number(setting->text, 0, UINT64_MAX, &pipeline_of(target)->split_seed, err);
-}
-
 static int read_quotes(void *target, const struct sf_setting *setting, struct sf_error *err)
 {
     struct sf_pipeline_config *pipeline = pipeline_of(target);
@@ -417,9 +392,9 @@ const struct sf_key sf_pipeline_keys[] = {
     { .name = "seed", .read = sf_read_seed, .fallback = "0" },
     { .name = "chunk_size", .read = read_chunk_size, .fallback = "64KiB" },
     { .name = "shuffle_window", .read = read_shuffle_window, .fallback = "1024" },
-    { .name = "split", .read = read_split, .fallback = "0:1" },
-    { .name = "split_by", .read = read_split_by, .fallback = "order" },
-    { .name = "split_seed", .read = read_split_seed, .fallback = "0" },
+    { .name = "split", .read = sf_read_split, .fallback = "0:1" },
+    { .name = "split_by", .read = sf_read_split_by, .fallback = "order" },
+    { .name = "split_seed", .read = sf_read_split_seed, .fallback = "0" },
     { .name = "sample_rate", .read = read_sample_rate, .fallback = "1" },
     { .name = "negative_rate", .read = read_negative_rate, .fallback = "1" },
     { .name = "sample_seed", .read = read_sample_seed, .fallback = "0" },

@@ -8,6 +8,7 @@
 extern const struct sf_key sf_service_keys[];
 extern const struct sf_key sf_pipeline_keys[];
 extern const struct sf_key sf_walks_keys[];
+extern const struct sf_key sf_neighbors_keys[];
 extern const struct sf_key sf_graph_keys[]; /* their target is an sf_graph_config */
 
 int sf_service_section_read(const struct sf_layers *layers, struct sf_config *out,
@@ -17,7 +18,9 @@ int sf_service_section_read(const struct sf_layers *layers, struct sf_config *ou
 int sf_pipeline_section_read(const struct sf_layers *layers, struct sf_pipeline_config *out,
                              struct sf_error *err);
 
-/* `out` also has its graph, which has been read. */
+/* For these, `out` also has its graph, which has been read. */
+int sf_neighbors_section_read(const struct sf_layers *layers, struct sf_pipeline_config *out,
+                              struct sf_error *err);
 int sf_walks_section_read(const struct sf_layers *layers, struct sf_pipeline_config *out,
                           struct sf_error *err);
 

@@ -48,8 +48,8 @@ int sf_find_type_name(const char *name, const char *const *names, size_t count, 
     return -EINVAL;
 }
 
-static int find_edge_type(const struct sf_graph_config *graph, const char *name, uint32_t *out,
-                          struct sf_error *err)
+int sf_find_edge_type(const struct sf_graph_config *graph, const char *name, uint32_t *out,
+                      struct sf_error *err)
 {
     const char *names[SF_MAX_EDGE_TYPES];
     for (uint32_t i = 0; i < graph->edge_type_count; i++)
@@ -84,7 +84,7 @@ static int add_path(struct reading *reading, char *path, struct sf_error *err)
             return sf_fail_memory(err);
         struct sf_hop_config *hop = &walks->hops[walks->hop_count];
         hop->starts_path = walks->hop_count++ == first;
-        int rc = find_edge_type(reading->graph, name, &hop->edge_type, err);
+        int rc = sf_find_edge_type(reading->graph, name, &hop->edge_type, err);
         if (rc == 0 && !hop->starts_path)
             rc = check_joint(reading->graph, hop[-1].edge_type, hop->edge_type, "", err);
         if (rc < 0)

@@ -20,4 +20,7 @@ int sf_excluded_pairs_read(const struct sf_setting *setting, struct sf_pipeline_
 int sf_find_type_name(const char *name, const char *const *names, size_t count, const char *what,
                       uint32_t *out, struct sf_error *err);
 
+int sf_find_edge_type(const struct sf_graph_config *graph, const char *name, uint32_t *out,
+                      struct sf_error *err);
+
 #endif

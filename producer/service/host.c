@@ -130,7 +130,7 @@ static int warm_up_pipeline(struct sf_host *host, const struct sf_pipeline_confi
     struct sf_source *source = NULL;
     struct sf_graph *graph = NULL;
     int rc = pipeline->graph
-                 ? sf_graph_open(pipeline->graph, &(struct sf_device_id){ 0 }, &means, &graph, err)
+                 ? sf_offer_open_graph(pipeline, &(struct sf_device_id){ 0 }, &means, &graph, err)
                  : sf_library_open(host->library, pipeline, &means, &source, err);
     sf_source_release(source);
     sf_graph_release(graph);

@@ -1,6 +1,7 @@
 #include "producer/service/offer.h"
 
 #include "producer/graph/summary.h"
+#include "producer/neighbors/feed.h"
 #include "producer/parquet/dataset.h"
 #include "producer/service/hello.h"
 #include "producer/slots/feed.h"
@@ -62,23 +63,41 @@ static int open_slots(const struct sf_request *request, struct sf_offer *offer,
     return rc;
 }
 
+static int deal_rows(const struct sf_request *request, struct sf_identity identity, uint64_t rows,
+                     struct sf_offer *offer, struct sf_error *err)
+{
+    offer->plan = sf_hello_plan(request->hello, request->pipeline, identity);
+    int rc = resume(request->hello, &offer->plan, err);
+    return rc < 0 ? rc : sf_plan_deal(&offer->plan, rows, 0, err);
+}
+
 static int open_walks(const struct sf_request *request, struct sf_offer *offer,
                       struct sf_error *err)
 {
     int rc =
         sf_walker_open(request->pipeline, &request->device, &request->means, &offer->walker, err);
-    if (rc < 0)
-        return rc;
-    offer->plan = sf_hello_plan(request->hello, request->pipeline, offer->walker->identity);
-    rc = resume(request->hello, &offer->plan, err);
-    return rc < 0 ? rc : sf_plan_deal(&offer->plan, offer->walker->epoch_walks, 0, err);
+    return rc < 0 ? rc
+                  : deal_rows(request, offer->walker->identity, offer->walker->epoch_walks, offer,
+                              err);
+}
+
+static int open_neighbors(const struct sf_request *request, struct sf_offer *offer,
+                          struct sf_error *err)
+{
+    int rc =
+        sf_sampler_open(request->pipeline, &request->device, &request->means, &offer->sampler, err);
+    return rc < 0 ? rc
+                  : deal_rows(request, offer->sampler->identity, offer->sampler->seeds.list.count,
+                              offer, err);
 }
 
 int sf_offer_open(const struct sf_request *request, struct sf_offer *offer, struct sf_error *err)
 {
+    enum sf_pipeline_kind kind = request->pipeline->kind;
     *offer = (struct sf_offer){ 0 };
-    return (request->pipeline->kind == SF_KIND_SLOTS ? open_slots : open_walks)(request, offer,
-                                                                                err);
+    return kind == SF_KIND_SLOTS   ? open_slots(request, offer, err)
+           : kind == SF_KIND_WALKS ? open_walks(request, offer, err)
+                                   : open_neighbors(request, offer, err);
 }
 
 void sf_offer_close(struct sf_offer *offer)
@@ -86,11 +105,14 @@ void sf_offer_close(struct sf_offer *offer)
     sf_plan_free(&offer->plan);
     sf_source_release(offer->source);
     sf_walker_close(offer->walker);
+    sf_sampler_close(offer->sampler);
 }
 
 const struct sf_catalogue *sf_offer_catalogue(const struct sf_offer *offer)
 {
-    return offer->source ? &offer->source->schema.catalogue : &offer->walker->catalogue;
+    return offer->source   ? &offer->source->schema.catalogue
+           : offer->walker ? &offer->walker->catalogue
+                           : &offer->sampler->catalogue;
 }
 
 struct sf_welcome sf_offer_welcome(const struct sf_offer *offer)
@@ -99,7 +121,9 @@ struct sf_welcome sf_offer_welcome(const struct sf_offer *offer)
     struct sf_welcome welcome = {
         .batch_size = plan->start.batch_size,
         .is_live = plan->is_live,
-        .input_bytes = offer->source ? offer->source->bytes : offer->walker->graph->input_bytes,
+        .input_bytes = offer->source   ? offer->source->bytes
+                       : offer->walker ? offer->walker->graph->input_bytes
+                                       : offer->sampler->graph->input_bytes,
         .start = plan->start,
     };
     if (plan->is_dealt) {
@@ -122,13 +146,21 @@ static int describe_pipeline(const struct sf_request *request, struct sf_message
     return rc;
 }
 
+int sf_offer_open_graph(const struct sf_pipeline_config *pipeline,
+                        const struct sf_device_id *device, const struct sf_index_means *means,
+                        struct sf_graph **out, struct sf_error *err)
+{
+    return (pipeline->walks ? sf_graph_open : sf_graph_open_incoming)(pipeline->graph, device,
+                                                                      means, out, err);
+}
+
 static int describe_graph(const struct sf_request *request, int *fds, struct sf_error *err)
 {
     const struct sf_graph_config *config = request->pipeline->graph;
     if (!config)
         return sf_fail(err, -EINVAL, "pipeline %s has no graph", request->pipeline->name);
     struct sf_graph *graph = NULL;
-    int rc = sf_graph_open(config, &request->device, &request->means, &graph, err);
+    int rc = sf_offer_open_graph(request->pipeline, &request->device, &request->means, &graph, err);
     if (rc == 0)
         rc = sf_graph_seal_summary(graph, config->gives_original_ids, &fds[0], err);
     if (rc == 0)
@@ -158,6 +190,7 @@ int sf_offer_start_feed(struct sf_offer *offer, struct sf_workspace *workspace,
     const struct sf_feed common = { .workspace = workspace,
                                     .plan = &offer->plan,
                                     .outlet = outlet };
-    return offer->source ? sf_slot_feed_create(common, offer->source, doorbell, out, err)
-                         : sf_walk_feed_create(common, offer->walker, out, err);
+    return offer->source   ? sf_slot_feed_create(common, offer->source, doorbell, out, err)
+           : offer->walker ? sf_walk_feed_create(common, offer->walker, out, err)
+                           : sf_neighbor_feed_create(common, offer->sampler, out, err);
 }

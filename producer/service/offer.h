@@ -3,13 +3,15 @@
 #define SF_PRODUCER_SERVICE_OFFER_H
 
 #include "producer/epoch/feed.h"
+#include "producer/neighbors/sampler.h"
 #include "producer/service/client.h"
 #include "producer/service/library.h"
 #include "producer/walks/walker.h"
 
 struct sf_offer {
-    struct sf_source *source; /* it has either this or the next */
+    struct sf_source *source; /* it has one of these three */
     struct sf_walker *walker;
+    struct sf_sampler *sampler;
     struct sf_plan plan;
 };
 
@@ -25,6 +27,11 @@ struct sf_request {
 /* May take long. The caller closes the offer, even after a failure. */
 int sf_offer_open(const struct sf_request *request, struct sf_offer *offer, struct sf_error *err);
 void sf_offer_close(struct sf_offer *offer);
+
+/* With the edges that the pipeline follows: out of its nodes, or into them. */
+int sf_offer_open_graph(const struct sf_pipeline_config *pipeline,
+                        const struct sf_device_id *device, const struct sf_index_means *means,
+                        struct sf_graph **out, struct sf_error *err);
 
 const struct sf_catalogue *sf_offer_catalogue(const struct sf_offer *offer);
 /* What every answer to a hello says. */

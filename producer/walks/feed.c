@@ -53,15 +53,7 @@ static int start_arena(struct walk_feed *feed, uint64_t items, uint64_t values,
 
 static int advance(struct sf_feed *base, struct sf_error *err)
 {
-    struct walk_feed *feed = own_part(base);
-    while (sf_plan_rows(base->plan, feed->at.epoch, base->batch_index, 1) == 0) {
-        if (!sf_outlet_can_mark(base->outlet))
-            return SF_FEED_WAITS;
-        if (!sf_feed_end_epoch(base, feed->at.epoch, 0))
-            return SF_FEED_FINISHED;
-        feed->at = (struct sf_waypoint){ .epoch = feed->at.epoch + 1 };
-    }
-    return sf_outlet_demand(base->outlet) ? SF_FEED_CAN_GATHER : SF_FEED_WAITS;
+    return sf_feed_advance_in_deal(base, &own_part(base)->at);
 }
 
 /* Counts the runs that the job's walks lie in, and lists them unless `runs` is NULL. */
