@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/sizes.h"
@@ -14,7 +15,7 @@ enum { MAX_TRAINERS = 1024, STOP_CHECK_MILLISECONDS = 100 };
 
 struct tally {
     uint64_t rows;
-    uint64_t items; /* of a graph: pairs, or else nodes */
+    uint64_t items; /* of a graph: pairs, sampled edges, or else nodes */
     uint64_t bytes;
     uint64_t batches;
     double first_batch_seconds;
@@ -44,6 +45,20 @@ static void fail_bench(struct bench *bench, int code, const char *message)
         sf_error_set(&bench->failure, code, "%s", message);
 }
 
+static uint64_t items_in(const struct slotfeed_batch *batch,
+                         const struct slotfeed_reader_info *info)
+{
+    struct slotfeed_tensor tensor;
+    if (!info->slots->has_nodes || slotfeed_batch_slot(batch, 0, &tensor, NULL) < 0)
+        return 0;
+    int64_t items = info->slots->is_whole ? 0 : tensor.shape[0];
+    for (size_t i = 0; info->slots->is_whole && i < info->slot_count; i++)
+        if (strncmp(info->slots[i].name, "e_id", strlen("e_id")) == 0 &&
+            slotfeed_batch_slot(batch, i, &tensor, NULL) == 0)
+            items += tensor.shape[0];
+    return (uint64_t)items;
+}
+
 static int take_epoch(const struct trainer *trainer, struct tally *tally,
                       struct slotfeed_error *err)
 {
@@ -58,10 +73,7 @@ static int take_epoch(const struct trainer *trainer, struct tally *tally,
         if (tally->batches++ == 0)
             tally->first_batch_seconds = tally->seconds;
         tally->rows += slotfeed_batch_info(batch)->rows;
-        struct slotfeed_tensor nodes;
-        if (slotfeed_reader_info(trainer->reader)->slots->has_nodes &&
-            slotfeed_batch_slot(batch, 0, &nodes, NULL) == 0)
-            tally->items += (uint64_t)nodes.shape[0];
+        tally->items += items_in(batch, slotfeed_reader_info(trainer->reader));
         rc = slotfeed_batch_release(batch, NULL, err);
         if (rc < 0)
             return rc;

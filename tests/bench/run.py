@@ -13,6 +13,7 @@ from pathlib import Path
 import archive_cases
 import cases
 import graph_cases
+import neighbor_cases
 import parquet_case
 import trainer_cases
 import walk_cases
@@ -22,7 +23,15 @@ from report import HEADING
 
 CASES = {
     case.__name__.replace("_", "-"): case
-    for module in [cases, archive_cases, parquet_case, trainer_cases, graph_cases, walk_cases]
+    for module in [
+        cases,
+        archive_cases,
+        parquet_case,
+        trainer_cases,
+        graph_cases,
+        walk_cases,
+        neighbor_cases,
+    ]
     for case in module.CASES
 }
 DEFAULT_MEGABYTES = {"cuda": 8000, "cpu": 500}

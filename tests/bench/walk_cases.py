@@ -22,17 +22,24 @@ def rate_row(bench: Bench, name: str, per_second: float, what: str = "steps") ->
     return Row(name, per_second / scale, f"{prefix} {what}/s")
 
 
-def fastest_peer(bench: Bench, data: Dataset) -> Peer:
-    arguments = [bench.device, bench.threads, WALKS_PER_JOB[bench.device], WALK_LEN]
+def fastest_of(
+    bench: Bench, module: str, libraries: list[str], key: str, arguments: list[object]
+) -> Peer:
     rates, absent = {}, []
-    for library in PEERS[bench.device]:
+    for library in libraries:
         try:
-            answer = bench.ask_python("walk_peers", library, *arguments, *graph_files(data))
-            rates[library] = rate_row(bench, library, answer["steps_per_second"]).value
+            answer = bench.ask_python(module, library, *arguments)
+            rates[library] = rate_row(bench, library, answer[key]).value
         except NotRunError as error:
             absent.append(f"{library} not run: {error}")
-    name = ", ".join([*(f"{library}: {rate:.3g}" for library, rate in rates.items()), *absent])
+name = ", ".join([*(f"{library}: {rate:.3g}" for library, rate in rates.items()), *absent])
     return Peer(name, max(rates.values(), default=None))
+
+
+def fastest_peer(bench: Bench, data: Dataset) -> Peer:
+    walks = WALKS_PER_JOB[bench.device]
+    arguments = [bench.device, bench.threads, walks, WALK_LEN, *graph_files(data)]
+    return fastest_of(bench, "walk_peers", PEERS[bench.device], "steps_per_second", arguments)
 
 
 def one_job(bench: Bench, data: Dataset, variants: dict[str, str], **keys: object) -> Answer:

@@ -49,6 +49,15 @@ struct slotfeed_batch *trainer_take(struct slotfeed_reader *reader)
     return batch;
 }
 
+struct slotfeed_batch *trainer_take_if_any(struct slotfeed_reader *reader)
+{
+    struct slotfeed_batch *batch;
+    struct slotfeed_error err;
+    int code = slotfeed_reader_next(reader, PATIENCE_MILLISECONDS, &batch, &err);
+    check(code == 0 || code == -ENODATA, "%s", err.message);
+    return code == 0 ? batch : NULL;
+}
+
 void trainer_release(struct slotfeed_batch *batch)
 {
     struct slotfeed_error err;

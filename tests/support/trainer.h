@@ -23,6 +23,8 @@ struct slotfeed_reader *trainer_open(struct slotfeed_options options);
 struct slotfeed_error trainer_first_failure(struct slotfeed_options options);
 
 struct slotfeed_batch *trainer_take(struct slotfeed_reader *reader);
+/* NULL at the end of the epoch. */
+struct slotfeed_batch *trainer_take_if_any(struct slotfeed_reader *reader);
 void trainer_release(struct slotfeed_batch *batch);
 
 /* Take, check against `epoch` and release this many batches. */

@@ -1,6 +1,5 @@
 #include "tests/support/walks.h"
 
-#include <errno.h>
 #include <math.h>
 #include <string.h>
 
@@ -133,13 +132,8 @@ static struct walk_epoch read_once(struct slotfeed_options options, size_t most_
     struct slotfeed_reader *reader = trainer_open(options);
     struct buffer copies = { 0 };
     size_t count = 0;
-    for (; count < most_batches; count++) {
-        struct slotfeed_batch *batch;
-        struct slotfeed_error err;
-        int rc = slotfeed_reader_next(reader, PATIENCE_MILLISECONDS, &batch, &err);
-        check(rc == 0 || rc == -ENODATA, "%s", err.message);
-        if (rc < 0)
-            break;
+    for (struct slotfeed_batch *batch;
+         count < most_batches && (batch = trainer_take_if_any(reader)); count++) {
         struct walk_batch copy = copy_batch(reader, batch);
         buffer_add(&copies, &copy, sizeof copy);
         trainer_release(batch);

@@ -1,0 +1,82 @@
+"""The benchmarks of neighbour sampling, as a trainer receives it."""
+
+import shutil
+from collections.abc import Iterator
+from dataclasses import replace
+
+from graph_cases import NODES_PER_MEGABYTE, graph_dataset, graph_files, write_graph_settings
+from harness import Bench, Dataset, middle, serving
+from report import Peer, Row
+from walk_cases import CPU_GOAL_OVER_PEER, fastest_of, rate_row
+
+SEEDS_PER_EPOCH = {"cuda": 2_000_000, "cpu": 100_000}
+FANOUTS = "15,10,5"
+BATCH_SIZE = 1024
+GPU_GOAL = 3
+VARIANTS = {
+    "  25 10, 64 seeds": {"fanouts": "25 10", "batch_size": 64},
+    "  15 10 5, 8,192 seeds": {"batch_size": 8192},
+    "  all neighbours, 2 hops, 256 seeds": {"fanouts": "-1 -1", "batch_size": 256},
+    "  15 10, 1,024 seed edges and their negatives": {
+        "fanouts": "15 10",
+        "seed_edges": "all",
+        "negatives": 1,
+        "graph_split": "0:1",
+    },
+}
+EDGES_PER_NODE = 32
+
+
+def fastest_peer(bench: Bench, data: Dataset) -> Peer:
+    arguments = [bench.device, bench.threads, BATCH_SIZE, FANOUTS, *graph_files(data)]
+    return fastest_of(bench, "neighbor_peers", ["dgl", "pyg_lib"], "edges_per_second", arguments)
+
+
+def sampled(
+    bench: Bench, data: Dataset, nodes: int, variants: dict[str, dict[str, object]]
+) -> Iterator[Row]:
+    """A first epoch, which loads the graph, is left out."""
+    settings = write_graph_settings(bench, data)
+    with settings.open("a") as file:
+        for number, changes in enumerate(variants.values()):
+            seeds = nodes * (EDGES_PER_NODE if "seed_edges" in changes else 1)
+            keys = {"kind": "neighbors", "fanouts": FANOUTS, "batch_size": BATCH_SIZE}
+            keys |= {"shuffle": "yes", "split_by": "random"}
+            keys |= {"split": f"0:{min(SEEDS_PER_EPOCH[bench.device] / seeds, 1):.6f}"}
+            file.write(f"[pipeline.variant{number}]\n")
+            file.writelines(f"{key} = {value}\n" for key, value in (keys | changes).items())
+    with serving(bench.slotfeed, settings) as service:
+        for number, name in enumerate(variants):
+            epochs = range(bench.repeats + 1)
+            runs = [bench.read_epoch(service, f"variant{number}") for _ in epochs][1:]
+            row = rate_row(bench, name, middle(runs, "items") / middle(runs, "seconds"), "edges")
+            yield replace(row, runs=runs)
+
+
+def neighbors_at(bench: Bench, times: int) -> Iterator[Row]:
+    bench = bench.with_service_settings(cache="none")
+    nodes = bench.megabytes * NODES_PER_MEGABYTE * times
+    data = graph_dataset(bench, times=times, npy=True)
+    peer = fastest_peer(bench, data)
+    others = VARIANTS if times == 1 else {}
+    rows = list(sampled(bench, data, nodes, {"fanouts 15 10 5, 1,024 seeds": {}, **others}))
+    on_cpu = peer.value and CPU_GOAL_OVER_PEER * peer.value
+    yield replace(rows[0], goal=bench.gpu_goal(GPU_GOAL) or on_cpu, peer=peer)
+    yield from rows[1:]
+    if times > 1:
+        shutil.rmtree(data.folder)
+        bench.cached.discard(data)
+    else:
+        data = graph_dataset(bench, "graph-weighted")
+        yield from sampled(bench, data, nodes, {"  15 10 5 by weight": {"weighted": "yes"}})
+
+
+def neighbors(bench: Bench) -> Iterator[Row]:
+    return neighbors_at(bench, times=1)
+
+
+def neighbors_large(bench: Bench) -> Iterator[Row]:
+    return neighbors_at(bench, times=10)
+
+
+CASES = [neighbors, neighbors_large]

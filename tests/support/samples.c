@@ -1,0 +1,236 @@
+#include "tests/support/samples.h"
+
+#include <string.h>
+
+#include "tests/support/backend.h"
+#include "tests/support/random.h"
+#include "tests/support/scratch.h"
+
+const char *const shop_relation_names[] = { "u2buy2i", "i2buy2u", "u2click2i", "i2click2u",
+                                            "u2follow2u" };
+static const char *const type_names[SHOP_TYPES] = { "u", "i" };
+
+static size_t type_of(uint64_t node)
+{
+    return node >= SHOP_USERS;
+}
+
+static size_t type_called(char letter)
+{
+    return letter == 'i';
+}
+
+static struct shop_edge draw_edge(struct random *random, enum shop_relation relation)
+{
+    static const double weights[] = { 0, 0.125, 1, 1, 2.5, 7, 40 };
+    uint64_t users = relation == FOLLOWS ? 50 : SHOP_USERS - 1;
+    struct shop_edge edge = { .source = random_below(random, users) };
+    bool is_to_hub = random_below(random, 4) == 0;
+    edge.target = relation == FOLLOWS ? random_below(random, users)
+                  : is_to_hub         ? SHOP_USERS
+                                      : SHOP_USERS + random_below(random, SHOP_ITEMS);
+    edge.weight = random_pick(random, weights);
+    return edge;
+}
+
+const struct shop *shop_create(void)
+{
+    static const size_t counts[SHOP_RELATIONS] = { 2400, 2400, 1500, 1500, 700 };
+    struct shop *shop = scratch_allocate(sizeof *shop);
+    struct random random = random_for_case(0);
+    struct buffer keys = { 0 };
+    buffer_printf(&keys, "node_ids = original\nnodes = u:%s\nedges =",
+                  scratch_write("shop/users", "%d\n", SHOP_USERS - 1));
+    for (enum shop_relation relation = 0; relation < SHOP_RELATIONS; relation++) {
+        struct shop_edge *edges = scratch_allocate(counts[relation] * sizeof *edges);
+        struct buffer text = { 0 };
+        for (size_t i = 0; i < counts[relation]; i++) {
+            bool is_reverse = relation == BOUGHT_BY || relation == CLICKED_BY;
+            struct shop_edge edge =
+                is_reverse ? shop->edges[relation - 1][i] : draw_edge(&random, relation);
+            edges[i] =
+                is_reverse ? (struct shop_edge){ edge.target, edge.source, edge.weight } : edge;
+            buffer_printf(&text, "%d\t%d\t%g\n", (int)edges[i].source, (int)edges[i].target,
+                          edge.weight);
+        }
+        shop->edges[relation] = edges;
+        shop->edge_counts[relation] = counts[relation];
+        buffer_printf(
+            &keys, " %s:%s", shop_relation_names[relation],
+            scratch_write_bytes(scratch_format("shop/%d", relation), text.bytes, text.size));
+    }
+    shop->keys = keys.bytes;
+    return shop;
+}
+
+static struct sample copy_batch(const struct slotfeed_reader *reader,
+                                const struct slotfeed_batch *batch)
+{
+    const struct slotfeed_reader_info *info = slotfeed_reader_info(reader);
+    struct sampled_tensor *tensors = scratch_allocate(info->slot_count * sizeof *tensors);
+    struct sample copy = { .rows = slotfeed_batch_info(batch)->rows,
+                           .tensors = tensors,
+                           .tensor_count = info->slot_count };
+    slotfeed_batch_position(batch, &copy.after);
+    for (size_t i = 0; i < info->slot_count; i++) {
+        struct slotfeed_tensor values;
+        assert_int_equal(slotfeed_batch_slot(batch, i, &values, NULL), 0);
+        assert_true(values.dtype == SLOTFEED_INT64 || values.dtype == SLOTFEED_FLOAT32);
+        struct sampled_tensor *own = &tensors[i];
+        own->name = scratch_format("%s", info->slots[i].name);
+        own->bytes = batch_download(batch, &values);
+        own->values = values.dtype == SLOTFEED_INT64 ? own->bytes : NULL;
+        own->count = (size_t)(values.shape[0] * (values.ndim == 2 ? values.shape[1] : 1));
+        own->size = own->count * (values.dtype == SLOTFEED_INT64 ? sizeof(int64_t) : sizeof(float));
+    }
+    return copy;
+}
+
+static struct samples read_once(struct slotfeed_options options, size_t most_batches)
+{
+    struct slotfeed_reader *reader = trainer_open(options);
+    struct buffer copies = { 0 };
+    size_t count = 0;
+    for (struct slotfeed_batch *batch;
+         count < most_batches && (batch = trainer_take_if_any(reader)); count++) {
+        struct sample copy = copy_batch(reader, batch);
+        buffer_add(&copies, &copy, sizeof copy);
+        trainer_release(batch);
+    }
+    slotfeed_reader_close(reader);
+    return (struct samples){ (const struct sample *)copies.bytes, count };
+}
+
+struct samples samples_read(struct slotfeed_options options, size_t most_batches)
+{
+    struct samples epoch = read_once(options, most_batches);
+    if (backend_is_cuda()) {
+        options.device = SLOTFEED_DEVICE_CPU;
+        struct samples again = read_once(options, most_batches);
+        check(again.count == epoch.count &&
+                  samples_are_equal(epoch.batches, again.batches, epoch.count),
+              "the CPU and the GPU give different samples of %s", options.pipeline);
+    }
+    return epoch;
+}
+
+struct sampled_tensor sample_tensor(const struct sample *sample, const char *name, const char *type)
+{
+    size_t length = strlen(name);
+    for (size_t i = 0; i < sample->tensor_count; i++) {
+        const char *own = sample->tensors[i].name;
+        if (strncmp(own, name, length) == 0 &&
+            (type ? own[length] == '.' && strcmp(own + length + 1, type) == 0 : !own[length]))
+            return sample->tensors[i];
+    }
+    check(false, "the batch has no tensor %s of %s", name, type ? type : "no type");
+    return sample->tensors[0];
+}
+
+bool samples_are_equal(const struct sample *one, const struct sample *other, size_t count)
+{
+    bool same = true;
+    for (size_t batch = 0; batch < count; batch++) {
+        same &= one[batch].rows == other[batch].rows;
+        for (size_t i = 0; i < one[batch].tensor_count; i++) {
+            const struct sampled_tensor *a = &one[batch].tensors[i], *b = &other[batch].tensors[i];
+            same &= a->size == b->size && (!a->size || memcmp(a->bytes, b->bytes, a->size) == 0);
+        }
+    }
+    return same;
+}
+
+struct tracing {
+    const struct sample *sample;
+    const struct expectation *expected;
+    int64_t nodes[SHOP_TYPES][SHOP_NODES];
+    size_t node_counts[SHOP_TYPES];
+    size_t numbers[SHOP_NODES]; /* from 1 */
+    size_t edge_counts[SHOP_RELATIONS];
+    size_t shown[SHOP_RELATIONS][SHOP_NODES]; /* by target */
+};
+
+static int64_t meet(struct tracing *tracing, uint64_t node)
+{
+    size_t type = type_of(node);
+    if (!tracing->numbers[node]) {
+        tracing->nodes[type][tracing->node_counts[type]++] = (int64_t)node;
+        tracing->numbers[node] = tracing->node_counts[type];
+    }
+    return (int64_t)tracing->numbers[node] - 1;
+}
+
+static bool is_shown(const struct expectation *expected, size_t relation, struct shop_edge edge)
+{
+    return !(expected->is_weighted && edge.weight == 0) &&
+           !(expected->is_hidden && expected->is_hidden[relation][edge.source][edge.target]);
+}
+
+static void retrace_hop(struct tracing *tracing, size_t hop, size_t relation, size_t begin,
+                        size_t end)
+{
+    const struct expectation *expected = tracing->expected;
+    const char *name = shop_relation_names[relation];
+    struct sampled_tensor ids = sample_tensor(tracing->sample, "e_id", name);
+    const int64_t *ends = sample_tensor(tracing->sample, "edge_index", name).values;
+    const float *weights = sample_tensor(tracing->sample, "edge_weight", name).bytes;
+    size_t *at = &tracing->edge_counts[relation];
+    size_t first = *at;
+    for (size_t number = begin; number < end; number++) {
+        int64_t node = tracing->nodes[type_called(name[strlen(name) - 1])][number];
+        size_t wanted = tracing->shown[relation][node];
+        size_t fanout = (size_t)expected->fanouts[relation][hop];
+        for (size_t own = *at, stop = *at + (fanout < wanted ? fanout : wanted); *at < stop;
+             ++*at) {
+            assert_true(*at < ids.count);
+            assert_in_range(ids.values[*at], 0, expected->shop->edge_counts[relation] - 1);
+            struct shop_edge edge = expected->shop->edges[relation][ids.values[*at]];
+            check(is_shown(expected, relation, edge), "%s shows %d to %d", name, (int)edge.source,
+                  (int)edge.target);
+            assert_int_equal(edge.target, node);
+            assert_int_equal(ends[*at], meet(tracing, edge.source));
+            assert_int_equal(ends[ids.count + *at], number);
+            assert_true(weights[*at] == edge.weight);
+            for (size_t earlier = own; earlier < *at; earlier++)
+                assert_true(ids.values[earlier] != ids.values[*at]);
+        }
+    }
+    assert_int_equal(sample_tensor(tracing->sample, "num_sampled_edges", name).values[hop],
+                     *at - first);
+}
+
+void sample_check(const struct sample *sample, const struct expectation *expected,
+                  const uint64_t *seeds, const int64_t *seed_numbers, size_t seed_count)
+{
+    static struct tracing tracing;
+    tracing = (struct tracing){ .sample = sample, .expected = expected };
+    for (size_t relation = 0; relation < SHOP_RELATIONS; relation++)
+        for (size_t i = 0; i < expected->shop->edge_counts[relation]; i++) {
+            struct shop_edge edge = expected->shop->edges[relation][i];
+            tracing.shown[relation][edge.target] += is_shown(expected, relation, edge);
+        }
+    for (size_t i = 0; i < seed_count; i++)
+        assert_int_equal(seed_numbers[i], meet(&tracing, seeds[i]));
+
+    size_t begins[SHOP_TYPES] = { 0 };
+    for (size_t hop = 0; hop <= expected->hops; hop++) {
+        const size_t ends[SHOP_TYPES] = { tracing.node_counts[0], tracing.node_counts[1] };
+        for (size_t type = 0; type < SHOP_TYPES; type++)
+            assert_int_equal(
+                sample_tensor(sample, "num_sampled_nodes", type_names[type]).values[hop],
+                ends[type] - begins[type]);
+        for (size_t relation = 0; hop < expected->hops && relation < SHOP_RELATIONS; relation++) {
+            size_t type = type_called(strrchr(shop_relation_names[relation], '2')[1]);
+            retrace_hop(&tracing, hop, relation, begins[type], ends[type]);
+        }
+        memcpy(begins, ends, sizeof begins);
+    }
+    for (size_t type = 0; type < SHOP_TYPES; type++) {
+        struct sampled_tensor nodes = sample_tensor(sample, "n_id", type_names[type]);
+        assert_int_equal(nodes.count, tracing.node_counts[type]);
+        assert_true(!nodes.size || memcmp(nodes.values, tracing.nodes[type], nodes.size) == 0);
+    }
+    for (size_t relation = 0; relation < SHOP_RELATIONS; relation++)
+        assert_int_equal(sample_tensor(sample, "edge_index", shop_relation_names[relation]).count,
+                         2 * tracing.edge_counts[relation]);
+}
