@@ -104,6 +104,8 @@ static int read_graph_split(void *target, const struct sf_setting *setting, stru
 {
     const struct sf_pipeline_config *pipeline = pipeline_of(target);
     struct sf_neighbors_config *neighbors = pipeline->neighbors;
+    if (!neighbors->has_links)
+        return 0;
     if (strcmp(setting->text, "auto") != 0)
         return sf_value_shares(setting->text, SF_SPLIT_WHOLE, &neighbors->graph_split_from,
                                &neighbors->graph_split_to, err);

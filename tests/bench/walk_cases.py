@@ -32,7 +32,7 @@ def fastest_of(
             rates[library] = rate_row(bench, library, answer[key]).value
         except NotRunError as error:
             absent.append(f"{library} not run: {error}")
-name = ", ".join([*(f"{library}: {rate:.3g}" for library, rate in rates.items()), *absent])
+    name = ", ".join([*(f"{library}: {rate:.3g}" for library, rate in rates.items()), *absent])
     return Peer(name, max(rates.values(), default=None))
 
 

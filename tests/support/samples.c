@@ -38,9 +38,11 @@ const struct shop *shop_create(void)
     static const size_t counts[SHOP_RELATIONS] = { 2400, 2400, 1500, 1500, 700 };
     struct shop *shop = scratch_allocate(sizeof *shop);
     struct random random = random_for_case(0);
-    struct buffer keys = { 0 };
-    buffer_printf(&keys, "node_ids = original\nnodes = u:%s\nedges =",
-                  scratch_write("shop/users", "%d\n", SHOP_USERS - 1));
+    struct buffer keys = { 0 }, nodes = { 0 };
+    for (int node = 0; node < SHOP_NODES; node++)
+        buffer_printf(&nodes, "%s\t%d\n", type_names[type_of((uint64_t)node)], node);
+    buffer_printf(&keys, "node_ids = original\nnodes = %s\nedges =",
+                  scratch_write_bytes("shop/nodes", nodes.bytes, nodes.size));
     for (enum shop_relation relation = 0; relation < SHOP_RELATIONS; relation++) {
         struct shop_edge *edges = scratch_allocate(counts[relation] * sizeof *edges);
         struct buffer text = { 0 };

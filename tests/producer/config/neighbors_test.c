@@ -8,7 +8,7 @@
 static void a_type_has_its_own_fanouts_or_else_the_first(void **state)
 {
     const struct sf_neighbors_config *config =
-        load_pipeline(SAMPLING "fanouts = 15, 10 i2u:-1;0\n")->neighbors;
+        load_pipeline(SAMPLING "fanouts = 15, 10 i2u:-1 0\n")->neighbors;
     assert_int_equal(config->hops, 2);
     assert_memory_equal(config->fanouts, ((uint32_t[]){ 15, SF_ALL_NEIGHBORS, 10, 0 }), 16);
     config = load_pipeline(SAMPLING "fanouts = u2i: [4, 3]\n")->neighbors;

@@ -24,9 +24,11 @@ static int start_service(void **state)
     }
     for (int leaf = 1; leaf <= LEAVES; leaf++)
         buffer_printf(&star, "%d 0 %d\n", leaf, 1 + (leaf - 1) / (LEAVES / GROUPS));
-    buffer_printf(&service->ini, "[graph.fans]\nedges = %s\n[graph.star]\nedges = %s\n",
-                  scratch_write_bytes("fans", edges.bytes, edges.size),
-                  scratch_write_bytes("star", star.bytes, star.size));
+    buffer_printf(
+        &service->ini,
+        "[graph.fans]\nedges = %s\n[graph.star]\ncolumns = source target weight\nedges = %s\n",
+        scratch_write_bytes("fans", edges.bytes, edges.size),
+        scratch_write_bytes("star", star.bytes, star.size));
     service_add(service, "uniform", "kind = neighbors\ngraph = fans\nfanouts = %d\n", PICKS);
     service_add(service, "weighted", "extends = uniform\nweighted = yes\n");
     service_add(service, "uniform-links", "extends = uniform\nseed_edges = %s\n",

@@ -21,7 +21,7 @@ static const struct style {
 } styles[] = {
     { "all", "fanouts = -1 -1 -1", { .hops = 3, .fanouts = EVERY(ALL, ALL, ALL) } },
     { "few", "fanouts = [3, 2, 1, 2]", { .hops = 4, .fanouts = EVERY(3, 2, 1, 2) } },
-    { "many", "fanouts = 2;200", { .hops = 2, .fanouts = EVERY(2, 200) } },
+    { "many", "fanouts = \"2;200\"", { .hops = 2, .fanouts = EVERY(2, 200) } },
     { "stopped", "fanouts = 0 5", { .hops = 2, .fanouts = EVERY(0, 5) } },
     { "weighted",
       "fanouts = 2 200 -1\nweighted = yes",
@@ -119,16 +119,10 @@ static void all_nodes_are_seeds_unless_some_are_named(void **state)
     for (int64_t i = 0; i < SHOP_ITEMS; i++)
         assert_int_equal(sample_tensor(items, "n_id", "i").values[i], SHOP_USERS + i);
 
-    bool is_node[SHOP_NODES] = { [SHOP_USERS - 1] = true };
-    for (size_t relation = 0; relation < SHOP_RELATIONS; relation++)
-        for (size_t i = 0; i < shop->edge_counts[relation]; i++)
-            is_node[shop->edges[relation][i].source] = is_node[shop->edges[relation][i].target] =
-                true;
     uint64_t nodes[SHOP_NODES];
-    size_t count = 0, taken = 0;
+    size_t taken = 0;
     for (uint64_t node = 0; node < SHOP_NODES; node++)
-        if (is_node[node])
-            nodes[count++] = node;
+        nodes[node] = node;
     struct expectation expected = styles[1].expected;
     expected.shop = shop;
     struct samples epoch = samples_read(trainer_options(*state, "every"), ALL_STEPS);
@@ -138,7 +132,7 @@ static void all_nodes_are_seeds_unless_some_are_named(void **state)
                      sample_tensor(sample, "seed_index", NULL).values, sample->rows);
         taken += sample->rows;
     }
-    assert_int_equal(taken, count);
+    assert_int_equal(taken, SHOP_NODES);
 }
 
 static void ranks_share_the_seeds_and_epochs_differ(void **state)
