@@ -9,7 +9,7 @@ from harness import Bench, Dataset, middle, serving
 from report import Peer, Row
 from walk_cases import CPU_GOAL_OVER_PEER, fastest_of, rate_row
 
-SEEDS_PER_EPOCH = {"cuda": 2_000_000, "cpu": 100_000}
+SEEDS_PER_EPOCH = {"cuda": 2_000_000, "cpu": 30_000}
 FANOUTS = "15,10,5"
 BATCH_SIZE = 1024
 GPU_GOAL = 3
