@@ -201,10 +201,22 @@ static int submit(struct sf_feed *base, struct sf_error *err)
     return rc;
 }
 
+static int check_rows(const struct sf_sampler *sampler, struct sf_error *err)
+{
+    int rc = 0;
+    for (int data = 0; data < SF_NODE_DATA_KINDS; data++)
+        for (uint32_t type = 0; rc == 0 && type < sampler->rules.graph.node_type_count; type++)
+            rc = sf_node_rows_check(sampler->node_rows[data][type], err);
+    return rc;
+}
+
 static int finish(struct sf_feed *base, struct sf_error *err)
 {
     struct neighbor_feed *feed = own_part(base);
     uint32_t lent = 0;
+    int rc = check_rows(feed->sampler, err);
+    if (rc < 0)
+        return rc;
     int fit = SF_SAMPLE_FITS;
     for (; feed->rows && lent < feed->job.batch_count; lent++) {
         struct sf_sampled_batch batch = {
