@@ -77,7 +77,9 @@ static struct sf_field field_of(const struct sf_sampler *sampler, struct sf_samp
                               .cardinality = rows ? rows->class_count : 0 };
     if (tensor.kind == NODE_IDS) {
         field.flags |= SF_FIELD_NODES;
-        field.cardinality = sampler->rules.has_original_ids ? 0 : sampler->rules.graph.node_count;
+        /* The end of its own type, from which a trainer can tell where the next one starts. */
+        struct sf_node_type type = sampler->graph->node_types[tensor.type];
+        field.cardinality = sampler->rules.has_original_ids ? 0 : type.first_node + type.node_count;
     }
     return field;
 }

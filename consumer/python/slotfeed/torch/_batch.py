@@ -10,6 +10,8 @@ from torch.utils.dlpack import from_dlpack
 from slotfeed import _batch, _native
 from slotfeed._layout import Layout
 from slotfeed._lazy import lazy
+from slotfeed.torch import _to_dgl, _to_pyg
+from slotfeed.torch._subgraph import Subgraph
 
 Device: TypeAlias = torch.device | str | int
 
@@ -98,6 +100,21 @@ class Batch(_batch.Batch[torch.Tensor]):
         if device == self.device:
             return self
         return _MovedBatch(self._layout, self._parts(device, non_blocking))
+
+    def to_pyg(self) -> Any:
+        """Sampled neighbours as PyG's Data, or HeteroData if the graph has types."""
+        return _to_pyg.to_pyg(self._subgraph())
+
+    def to_dgl(self) -> Any:
+        """Sampled neighbours as one DGLGraph."""
+        return _to_dgl.to_graph(self._subgraph())
+
+    def to_dgl_blocks(self) -> list[Any]:
+        """Sampled neighbours as a DGL block for each layer of a model, from its first on."""
+        return _to_dgl.to_blocks(self._subgraph())
+
+    def _subgraph(self) -> Subgraph:
+        return Subgraph(self, self._layout, is_complete=not isinstance(self, _MovedBatch))
 
     def record_stream(self, stream: torch.Stream) -> None:
         _record_stream([*self.__dict__.values(), *self._slots.values()], stream)

@@ -6,7 +6,7 @@ import torch
 from torch.utils.data import get_worker_info
 
 from slotfeed import _native, _request
-from slotfeed._loader import BaseLoader
+from slotfeed._loader import B, BaseLoader
 from slotfeed._passes import Pass
 from slotfeed.torch import _ranks
 from slotfeed.torch._batch import Batch
@@ -25,14 +25,13 @@ def _introduce_to_torchrec() -> None:
         streamable.Pipelineable.register(Batch)
 
 
-class Loader(BaseLoader[Batch]):
-    """Each pass yields this rank's share of one epoch, as torch tensors."""
+class TorchLoader(BaseLoader[B]):
+    """Takes its device and its rank from PyTorch."""
 
-    _batch = Batch
     batch_sampler = None  # Lightning reads it from any validation loader that has a sampler
 
     @property
-    def sampler(self) -> "Loader":
+    def sampler(self) -> "TorchLoader[B]":
         """For loops that call loader.sampler.set_epoch()."""
         return self
 
@@ -62,3 +61,9 @@ class Loader(BaseLoader[Batch]):
             begun.stop()
             raise
         return begun
+
+
+class Loader(TorchLoader[Batch]):
+    """Each pass yields this rank's share of one epoch, as torch tensors."""
+
+    _batch = Batch
