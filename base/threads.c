@@ -155,7 +155,7 @@ void sf_threads_run(struct sf_threads *threads, size_t tasks,
                     void (*run)(void *context, size_t task), void *context)
 {
     struct loop loop = { .run = run, .context = context, .tasks = tasks };
-    if (tasks <= 1 || threads->count == 1) {
+    if (tasks <= 1 || !threads || threads->count == 1) {
         run_loop(&loop);
         return;
     }

@@ -27,7 +27,9 @@ unsigned sf_threads_count(const struct sf_threads *threads);
 /* Queues a job and returns. Jobs start in order, and `worker` is below the pool's count. */
 void sf_threads_submit(struct sf_threads *threads, struct sf_job *job);
 
-/* Runs tasks ahead of queued jobs, on the caller and the workers, and returns when all have ended.
+/*
+ * Runs tasks ahead of queued jobs, on the caller and the workers, and returns when all have ended.
+ * `threads` may be NULL.
  */
 void sf_threads_run(struct sf_threads *threads, size_t tasks,
                     void (*run)(void *context, size_t task), void *context);

@@ -2,11 +2,6 @@
 #include "kernels/graph/draft.h"
 #include "kernels/graph/row_steps.h"
 
-static uint32_t bits_for(uint64_t count)
-{
-    return count > 1 ? 64 - (uint32_t)__builtin_clzll(count - 1) : 0;
-}
-
 static void lay_out_rows(struct sf_work *work, const struct sf_graph_plan *plan,
                          struct sf_topology *topology)
 {
@@ -28,7 +23,7 @@ static void lay_out_rows(struct sf_work *work, const struct sf_graph_plan *plan,
 
 static void sort_edges(struct sf_work *work, struct sf_edge_keys *edges, uint32_t row_count)
 {
-    uint32_t key_bits = edges->target_bits + bits_for(row_count);
+    uint32_t key_bits = edges->target_bits + sf_bits_for(row_count);
     uint32_t *weights = (uint32_t *)edges->weights;
     /* A sort carries one array along, and puts equal keys in the same order every time. */
     if (weights && edges->ids) {
@@ -132,7 +127,7 @@ static struct sf_edge_keys make_keys(struct sf_draft *draft, const struct sf_gra
 {
     struct sf_work *work = draft->work;
     struct sf_edge_keys edges = { draft->pairs, draft->weights, draft->edge_count,
-                                  bits_for(node_count),
+                                  sf_bits_for(node_count),
                                   plan->is_incoming ? sf_work_alloc(work, 4 * draft->edge_count)
                                                     : NULL };
     uint64_t counts[SF_MAX_EDGE_TYPES] = { 0 };

@@ -10,6 +10,10 @@
 #include "kernels/graph/topology.h"
 
 #define SF_NO_EDGE UINT32_MAX
+#define SF_LEAST_BIAS 1e-4
+#define SF_MOST_BIAS 1e4
+
+enum { SF_MAX_WALK_LEN = 1 << 16 };
 
 /*
  * From its low end, a link is the target, its degree, and how far its edges lie past those of the
@@ -50,6 +54,7 @@ struct sf_walk_rules {
     const struct sf_hop *hops;
     const struct sf_path *paths;
     const uint32_t *path_starts; /* each one's first start */
+    const uint32_t *start_nodes; /* NULL unless starts are listed, whatever their path's type */
     uint32_t path_count;
     uint32_t start_count;
     uint32_t walks_per_node;
@@ -121,6 +126,8 @@ SF_SHARED struct sf_start sf_start_at(const struct sf_walk_rules *rules, uint32_
     uint32_t path = sf_find_run(rules->path_starts, rules->path_count, start);
     struct sf_start found = { rules->paths[path].first_node + start - rules->path_starts[path],
                               rules->paths[path].first_hop };
+    if (rules->start_nodes)
+        found.node = rules->start_nodes[start];
     return found;
 }
 

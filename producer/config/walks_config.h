@@ -5,7 +5,7 @@
 #include "kernels/walk/walk.h"
 #include "producer/config/config.h"
 
-enum { SF_MAX_WALK_LEN = 1 << 16, SF_MAX_HOPS = 4096, SF_MAX_NEGATIVES = 4096 };
+enum { SF_MAX_HOPS = 4096, SF_MAX_NEGATIVES = 4096 };
 
 enum sf_weighting { SF_WEIGHTS_AUTO, SF_WEIGHTS_USED, SF_WEIGHTS_IGNORED };
 

@@ -96,7 +96,8 @@ static int read_bias(const char *text, double *out, struct sf_error *err)
 {
     char *end = NULL;
     *out = strtod(text, &end);
-    if (*end || text[strspn(text, SF_DIGITS ".eE+-")] || *out < 1e-4 || *out > 1e4)
+    if (*end || text[strspn(text, SF_DIGITS ".eE+-")] || *out < SF_LEAST_BIAS ||
+        *out > SF_MOST_BIAS)
         return sf_fail(err, -EINVAL, "found \"%s\", expected a number from 0.0001 to 10000",
                        sf_text_shown(text).text);
     return 0;

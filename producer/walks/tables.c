@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "kernels/arrays/arrays.h"
 #include "kernels/walk/table_steps.h"
+#include "kernels/walk/tables.h"
 #include "producer/slots/fingerprint.h"
 
 enum table_kind { EDGE_TABLES, STARTS, LOTTERY };
@@ -77,13 +78,7 @@ static int fill_layer(struct making *making, const struct sf_derived *tables,
             rc =
                 read_word(making, starts + (size_t)type.node_count * type.rows_per_node, &end, err);
     }
-    if (rc == 0 && rules->has_links)
-        rc = sf_link_edges(&making->device, making->stream, &(struct sf_link_edges){ of },
-                           end - of.first_edge, err);
-    if (rc == 0 && rules->is_weighted)
-        rc = sf_alias_edges(&making->device, making->stream, &(struct sf_alias_edges){ of },
-                            of.node_count, err);
-    return rc;
+    return rc < 0 ? rc : sf_fill_hop_table(&making->device, making->stream, &of, end, err);
 }
 
 static int make_edge_tables(void *context, struct sf_derived *tables, struct sf_error *err)
@@ -116,22 +111,12 @@ static int obtain_edge_tables(struct making *making, struct sf_error *err)
                : 0;
 }
 
-/* Blocks as large as can be, if one with four times the usual edges is still to fit a link. */
-static uint32_t block_mask_for(const struct sf_topology *graph)
-{
-    uint64_t usual_degree = graph->edge_count / sf_max(graph->row_count, 1) + 1;
-    uint32_t mask = UINT32_MAX;
-    while (8 * usual_degree * (~mask + 1ULL) <= 1 << SF_LINK_DISTANCE_BITS)
-        mask <<= 1;
-    return mask;
-}
-
 static int add_edge_tables(struct making *making, struct sf_error *err)
 {
     struct sf_walk_rules *rules = &making->walker->rules;
     if (rules->walk_len > 1) {
         rules->has_links = true;
-        rules->block_mask = block_mask_for(&rules->graph);
+        rules->block_mask = sf_block_mask_for(&rules->graph);
         int rc = obtain_edge_tables(making, err);
         if (rc != -ENOMEM)
             return rc;

@@ -1,19 +1,11 @@
 #include "producer/walks/walker.h"
 
-#include <math.h>
 #include <stdlib.h>
 
+#include "kernels/walk/tables.h"
 #include "producer/slots/fingerprint.h"
 #include "producer/walks/layout.h"
 #include "producer/walks/tables.h"
-
-static struct sf_walk_bias bias_of(const struct sf_walks_config *walks)
-{
-    double scale = 0x1p32 / fmax(1, fmax(1 / walks->p, 1 / walks->q));
-    return (struct sf_walk_bias){ .back = (uint64_t)llround(scale / walks->p),
-                                  .beside = (uint64_t)llround(scale),
-                                  .away = (uint64_t)llround(scale / walks->q) };
-}
 
 static struct sf_walk_rules rules_of(const struct sf_walks_config *walks,
                                      const struct sf_graph *graph, const struct sf_route *route)
@@ -24,7 +16,7 @@ static struct sf_walk_rules rules_of(const struct sf_walks_config *walks,
         .start_count = route->start_count,
         .walks_per_node = walks->walks_per_node,
         .walk_len = walks->walk_len,
-        .bias = bias_of(walks),
+        .bias = sf_walk_bias_of(walks->p, walks->q),
         .is_weighted = graph->topology.weights && walks->weighting != SF_WEIGHTS_IGNORED,
         .is_biased = walks->p != 1 || walks->q != 1,
     };
