@@ -2,15 +2,11 @@
 #include "kernels/cache/cache.h"
 
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdlib.h>
 
-#include "base/threads.h"
-#include "consumer/forks.h"
+#include "consumer/operation.h"
 #include "consumer/reader.h"
 #include "slotfeed_cache.h"
-
-enum { MOST_THREADS = 1024 };
 
 struct answers {
     uint64_t missing;
@@ -18,43 +14,22 @@ struct answers {
 };
 
 struct slotfeed_cache {
-    struct sf_device device;
+    struct sf_operation operation;
     struct sf_cache *rows;
     uint64_t row_bytes;
-    unsigned fork_generation;
-    pthread_mutex_t lock;
     struct sf_stream *own_stream;
-    struct sf_event *done; /* the last call's work */
     struct sf_event *listed;
     struct answers *answers; /* pinned */
 };
 
-static int open_device(struct slotfeed_cache *cache, const struct slotfeed_cache_options *options,
-                       struct sf_error *err)
-{
-    struct sf_device_id id = { 0 };
-    struct sf_threads *threads = NULL;
-    int rc = 0;
-    if (options->device == SLOTFEED_DEVICE_CUDA)
-        rc = sf_device_find_gpu(options->device_index, &id, err);
-    else if (options->device != SLOTFEED_DEVICE_CPU)
-        rc = sf_fail(err, -EINVAL, "a cache's device must be SLOTFEED_DEVICE_CPU or _CUDA");
-    else if (options->threads > MOST_THREADS)
-        rc = sf_fail(err, -EINVAL, "threads is %u, but can be at most %d", options->threads,
-                     MOST_THREADS);
-    else if (options->threads > 1)
-        rc = sf_threads_create(options->threads, &threads, err);
-    return rc < 0 ? rc : sf_device_open(&cache->device, &id, threads, err);
-}
-
 static int set_up(struct slotfeed_cache *cache, const struct slotfeed_cache_options *options,
                   struct sf_error *err)
 {
-    struct sf_device *device = &cache->device;
+    struct sf_device *device = &cache->operation.device;
     int rc;
-    if ((rc = open_device(cache, options, err)) < 0 ||
+    if ((rc = sf_operation_open(&cache->operation, options->device, options->device_index,
+                                options->threads, err)) < 0 ||
         (rc = sf_stream_create(device, &cache->own_stream, err)) < 0 ||
-        (rc = sf_event_create(device, &cache->done, err)) < 0 ||
         (rc = sf_event_create(device, &cache->listed, err)) < 0 ||
         (rc = sf_pinned_alloc(device, sizeof *cache->answers, (void **)&cache->answers, err)) < 0)
         return rc;
@@ -64,7 +39,7 @@ static int set_up(struct slotfeed_cache *cache, const struct slotfeed_cache_opti
         return sf_fail(err, rc, "there is no room for a cache of %s on the %s; lower its capacity",
                        sf_size_text(sf_cache_bytes(options->capacity, options->row_bytes)).text,
                        device->name);
-    return rc < 0 ? rc : sf_event_record(device, cache->done, cache->own_stream, err);
+    return rc < 0 ? rc : sf_event_record(device, cache->operation.done, cache->own_stream, err);
 }
 
 int slotfeed_cache_create(const struct slotfeed_cache_options *options, struct slotfeed_cache **out,
@@ -78,11 +53,7 @@ int slotfeed_cache_create(const struct slotfeed_cache_options *options, struct s
     struct slotfeed_cache *cache = malloc(sizeof *cache);
     if (!cache)
         return sf_report(sf_fail_memory(&failure), &failure, err);
-    sf_process_lock();
-    *cache = (struct slotfeed_cache){ .row_bytes = options->row_bytes,
-                                      .fork_generation = sf_fork_generation(),
-                                      .lock = PTHREAD_MUTEX_INITIALIZER };
-    sf_process_unlock();
+    *cache = (struct slotfeed_cache){ .row_bytes = options->row_bytes };
     int rc = set_up(cache, options, &failure);
     if (rc < 0)
         slotfeed_cache_destroy(cache);
@@ -93,56 +64,24 @@ int slotfeed_cache_create(const struct slotfeed_cache_options *options, struct s
 
 void slotfeed_cache_destroy(struct slotfeed_cache *cache)
 {
-    if (!cache || cache->fork_generation != sf_fork_generation())
+    if (!cache || sf_operation_is_inherited(&cache->operation))
         return;
-    struct sf_device *device = &cache->device;
+    struct sf_device *device = &cache->operation.device;
     sf_cache_destroy(cache->rows);
     sf_pinned_free(device, cache->answers, sizeof *cache->answers);
     sf_event_destroy(device, cache->listed);
-    sf_event_destroy(device, cache->done);
     sf_stream_destroy(device, cache->own_stream);
-    if (device->threads)
-        sf_threads_destroy(device->threads);
+    sf_operation_close(&cache->operation);
     free(cache);
 }
 
 static int check_owner(const struct slotfeed_cache *cache, struct sf_error *err)
 {
-    if (cache->fork_generation == sf_fork_generation())
+    if (!sf_operation_is_inherited(&cache->operation))
         return 0;
     return sf_fail(err, -ECHILD,
                    "this cache was made before a fork, and belongs to the parent process; "
                    "make another in the child");
-}
-
-/* Puts `stream` behind the last call. end_turn() must follow, whatever the outcome. */
-static int take_turn(struct slotfeed_cache *cache, struct sf_stream *stream, struct sf_error *err)
-{
-    pthread_mutex_lock(&cache->lock);
-    return sf_stream_follow(&cache->device, stream, cache->done, err);
-}
-
-static int end_turn(struct slotfeed_cache *cache, struct sf_stream *stream, int rc,
-                    struct sf_error *err)
-{
-    struct sf_error later;
-    int recorded = sf_event_record(&cache->device, cache->done, stream, rc < 0 ? &later : err);
-    pthread_mutex_unlock(&cache->lock);
-    return rc < 0 ? rc : recorded;
-}
-
-/* Makes an argument, given the address of its pointer, one that kernels can use. */
-static int reach(struct slotfeed_cache *cache, const char *name, void *pointer, uint64_t count,
-                 size_t alignment, struct sf_error *err)
-{
-    void **array = pointer;
-    if (count == 0)
-        return 0;
-    if (!*array || (uintptr_t)*array % alignment)
-        return sf_fail(err, -EINVAL, "%s is %s", name, *array ? "not aligned to 8 bytes" : "NULL");
-    if (sf_reach(&cache->device, *array, array, err) < 0)
-        return sf_fail(err, err->code, "%s: %s", name, err->message);
-    return 0;
 }
 
 static int open_call(struct slotfeed_cache *cache, const struct slotfeed_cache_call *given,
@@ -157,21 +96,22 @@ static int open_call(struct slotfeed_cache *cache, const struct slotfeed_cache_c
                        SF_CACHE_MOST_KEYS);
     int rc;
     if ((rc = check_owner(cache, err)) < 0 ||
-        (rc = reach(cache, "keys", &call->keys.values, count, sizeof(int64_t), err)) < 0 ||
-        (rc = reach(cache, "rows", &call->rows, count, 1, err)) < 0)
+        (rc = sf_reach_argument(&cache->operation, "keys", &call->keys.values, count,
+                                sizeof(int64_t), err)) < 0 ||
+        (rc = sf_reach_argument(&cache->operation, "rows", &call->rows, count, 1, err)) < 0)
         return rc;
-    size_t bytes = sf_cache_scratch_bytes(&cache->device, count);
-    rc = sf_stream_alloc(&cache->device, call->stream, bytes, &call->scratch, err);
+    size_t bytes = sf_cache_scratch_bytes(&cache->operation.device, count);
+    rc = sf_stream_alloc(&cache->operation.device, call->stream, bytes, &call->scratch, err);
     if (rc == -ENOMEM)
         return sf_fail(err, rc, "there is no room on the %s for the %s that %zu keys need",
-                       cache->device.name, sf_size_text(bytes).text, count);
+                       cache->operation.device.name, sf_size_text(bytes).text, count);
     return rc;
 }
 
 static int close_call(struct slotfeed_cache *cache, const struct sf_cache_call *call, int rc,
                       const struct sf_error *failure, struct slotfeed_error *err)
 {
-    sf_stream_free(&cache->device, call->stream, call->scratch);
+    sf_stream_free(&cache->operation.device, call->stream, call->scratch);
     return sf_report(rc, failure, err);
 }
 
@@ -183,14 +123,16 @@ static int list_misses(struct slotfeed_cache *cache, const struct sf_cache_call 
     uint64_t keys = call->keys.count.most;
     misses.listed = cache->listed;
     int rc;
-    if ((rc = reach(cache, "missing_keys", &misses.keys, keys, sizeof(int64_t), err)) < 0 ||
-        (rc = sf_reach(&cache->device, &cache->answers->missing, (void **)&misses.count, err)) < 0)
+    if ((rc = sf_reach_argument(&cache->operation, "missing_keys", &misses.keys, keys,
+                                sizeof(int64_t), err)) < 0 ||
+        (rc = sf_reach(&cache->operation.device, &cache->answers->missing, (void **)&misses.count,
+                       err)) < 0)
         return rc;
-    if ((rc = take_turn(cache, call->stream, err)) == 0 &&
+    if ((rc = sf_take_turn(&cache->operation, call->stream, err)) == 0 &&
         (rc = list(cache->rows, call, &misses, err)) == 0 &&
-        (rc = sf_event_wait(&cache->device, cache->listed, err)) == 0)
+        (rc = sf_event_wait(&cache->operation.device, cache->listed, err)) == 0)
         *count = cache->answers->missing;
-    return end_turn(cache, call->stream, rc, err);
+    return sf_end_turn(&cache->operation, call->stream, rc, err);
 }
 
 int slotfeed_cache_query(struct slotfeed_cache *cache, const struct slotfeed_cache_call *given,
@@ -203,8 +145,8 @@ int slotfeed_cache_query(struct slotfeed_cache *cache, const struct slotfeed_cac
                                       .positions = (uint64_t *)missing_positions };
     int rc = open_call(cache, given, &call, &failure);
     if (rc == 0)
-        rc = reach(cache, "missing_positions", &misses.positions, given->count, sizeof(int64_t),
-                   &failure);
+        rc = sf_reach_argument(&cache->operation, "missing_positions", &misses.positions,
+                               given->count, sizeof(int64_t), &failure);
     if (rc == 0)
         rc = list_misses(cache, &call, sf_cache_query, misses, missing_count, &failure);
     return close_call(cache, &call, rc, &failure, err);
@@ -217,9 +159,9 @@ int slotfeed_cache_replace(struct slotfeed_cache *cache, const struct slotfeed_c
     struct sf_cache_call call;
     int rc = open_call(cache, given, &call, &failure);
     if (rc == 0) {
-        if ((rc = take_turn(cache, call.stream, &failure)) == 0)
+        if ((rc = sf_take_turn(&cache->operation, call.stream, &failure)) == 0)
             rc = sf_cache_replace(cache->rows, &call, &failure);
-        rc = end_turn(cache, call.stream, rc, &failure);
+        rc = sf_end_turn(&cache->operation, call.stream, rc, &failure);
     }
     return close_call(cache, &call, rc, &failure, err);
 }
@@ -230,12 +172,13 @@ static int read_rows(struct slotfeed_cache *cache, const struct sf_cache_call *c
                      struct sf_error *err)
 {
     struct sf_row_table table = { .rows = rows, .count = count, .row_bytes = cache->row_bytes };
-    int rc = reach(cache, "the source of the rows", &table.rows, count, 1, err);
+    int rc =
+        sf_reach_argument(&cache->operation, "the source of the rows", &table.rows, count, 1, err);
     if (rc < 0)
         return rc;
-    if ((rc = take_turn(cache, call->stream, err)) == 0)
+    if ((rc = sf_take_turn(&cache->operation, call->stream, err)) == 0)
         rc = read(cache->rows, call, &table, err);
-    return end_turn(cache, call->stream, rc, err);
+    return sf_end_turn(&cache->operation, call->stream, rc, err);
 }
 
 int slotfeed_cache_read(struct slotfeed_cache *cache, const struct slotfeed_cache_call *given,
@@ -279,12 +222,12 @@ int slotfeed_cache_get_counts(struct slotfeed_cache *cache, struct slotfeed_cach
         return sf_report(rc, &failure, err);
     struct sf_stream *stream = cache->own_stream;
     struct sf_cache_counts *counts = &cache->answers->counts;
-    if ((rc = take_turn(cache, stream, &failure)) == 0 &&
+    if ((rc = sf_take_turn(&cache->operation, stream, &failure)) == 0 &&
         (rc = sf_cache_copy_counts(cache->rows, stream, counts, &failure)) == 0 &&
-        (rc = sf_stream_wait(&cache->device, stream, &failure)) == 0)
+        (rc = sf_stream_wait(&cache->operation.device, stream, &failure)) == 0)
         *out = (struct slotfeed_cache_counts){ counts->hits, counts->lookups - counts->hits,
                                                counts->rows };
-    return sf_report(end_turn(cache, stream, rc, &failure), &failure, err);
+    return sf_report(sf_end_turn(&cache->operation, stream, rc, &failure), &failure, err);
 }
 
 int slotfeed_cache_clear(struct slotfeed_cache *cache, void *stream, struct slotfeed_error *err)
@@ -293,7 +236,7 @@ int slotfeed_cache_clear(struct slotfeed_cache *cache, void *stream, struct slot
     int rc = check_owner(cache, &failure);
     if (rc < 0)
         return sf_report(rc, &failure, err);
-    if ((rc = take_turn(cache, stream, &failure)) == 0)
+    if ((rc = sf_take_turn(&cache->operation, stream, &failure)) == 0)
         rc = sf_cache_clear(cache->rows, stream, &failure);
-    return sf_report(end_turn(cache, stream, rc, &failure), &failure, err);
+    return sf_report(sf_end_turn(&cache->operation, stream, rc, &failure), &failure, err);
 }

@@ -103,6 +103,12 @@ int sf_options_from_python(PyObject *fields, struct slotfeed_options *options)
     return PyErr_Occurred() ? -1 : read_settings(settings, options);
 }
 
+int sf_to_address(PyObject *number, void **address)
+{
+    *address = PyLong_AsVoidPtr(number);
+    return !PyErr_Occurred();
+}
+
 const char *sf_dtype_name(enum slotfeed_dtype dtype)
 {
     return sf_dtype_info(dtype)->name;

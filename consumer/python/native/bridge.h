@@ -15,6 +15,9 @@ int sf_options_from_python(PyObject *fields, struct slotfeed_options *options);
 /* Raises the failure, unless a callback has raised something already. Returns NULL. */
 PyObject *sf_raise(int code, const char *message);
 
+/* A converter for "O&". */
+int sf_to_address(PyObject *number, void **address);
+
 const char *sf_dtype_name(enum slotfeed_dtype dtype);
 
 /* A list with the fields of a slotfeed.SlotInfo for each slot. */

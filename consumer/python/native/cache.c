@@ -17,17 +17,11 @@ static struct slotfeed_cache *cache_of(PyObject *self)
     return ((struct cache_object *)self)->cache;
 }
 
-/* This and the next are converters for "O&". */
-static int to_address(PyObject *number, void **address)
-{
-    *address = PyLong_AsVoidPtr(number);
-    return !PyErr_Occurred();
-}
-
+/* A converter for "O&". */
 static int to_call(PyObject *fields, struct slotfeed_cache_call *call)
 {
-    return PyArg_ParseTuple(fields, "O&nO&O&", to_address, &call->keys, &call->count, to_address,
-                            &call->rows, to_address, &call->stream);
+    return PyArg_ParseTuple(fields, "O&nO&O&", sf_to_address, &call->keys, &call->count,
+                            sf_to_address, &call->rows, sf_to_address, &call->stream);
 }
 
 static PyObject *outcome(int rc, const struct slotfeed_error *err)
@@ -39,8 +33,8 @@ static PyObject *query(PyObject *self, PyObject *arguments)
 {
     struct slotfeed_cache_call call;
     int64_t *positions, *keys;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&", to_call, &call, to_address, &positions, to_address,
-                          &keys))
+    if (!PyArg_ParseTuple(arguments, "O&O&O&", to_call, &call, sf_to_address, &positions,
+                          sf_to_address, &keys))
         return NULL;
     size_t missing;
     struct slotfeed_error err;
@@ -67,7 +61,7 @@ static PyObject *read_table(PyObject *self, PyObject *arguments)
     struct slotfeed_cache_call call;
     void *table;
     unsigned long long rows;
-    if (!PyArg_ParseTuple(arguments, "O&O&K", to_call, &call, to_address, &table, &rows))
+    if (!PyArg_ParseTuple(arguments, "O&O&K", to_call, &call, sf_to_address, &table, &rows))
         return NULL;
     struct slotfeed_error err;
     PyThreadState *thread = sf_release_gil();
@@ -87,7 +81,7 @@ static int fetch(void *context, const int64_t *keys, size_t count, const void **
     struct fetcher *fetcher = context;
     sf_take_gil(fetcher->thread);
     PyObject *address = PyObject_CallFunction(fetcher->function, "n", (Py_ssize_t)count);
-    bool has_rows = address && to_address(address, (void **)rows);
+    bool has_rows = address && sf_to_address(address, (void **)rows);
     Py_XDECREF(address);
     fetcher->thread = sf_release_gil();
     return has_rows ? 0 : -ECANCELED;
@@ -98,7 +92,8 @@ static PyObject *read_through(PyObject *self, PyObject *arguments)
     struct slotfeed_cache_call call;
     int64_t *keys;
     struct fetcher fetcher;
-    if (!PyArg_ParseTuple(arguments, "O&O&O", to_call, &call, to_address, &keys, &fetcher.function))
+    if (!PyArg_ParseTuple(arguments, "O&O&O", to_call, &call, sf_to_address, &keys,
+                          &fetcher.function))
         return NULL;
     struct slotfeed_error err;
     fetcher.thread = sf_release_gil();
@@ -123,7 +118,7 @@ static PyObject *counts(PyObject *self, PyObject *unused)
 static PyObject *clear(PyObject *self, PyObject *number)
 {
     void *stream;
-    if (!to_address(number, &stream))
+    if (!sf_to_address(number, &stream))
         return NULL;
     struct slotfeed_error err;
     PyThreadState *thread = sf_release_gil();

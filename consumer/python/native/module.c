@@ -1,6 +1,7 @@
 /* The module slotfeed._native. _native.pyi describes it. */
 #include <Python.h>
 
+#include "consumer/python/native/adjacency.h"
 #include "consumer/python/native/batch.h"
 #include "consumer/python/native/bridge.h"
 #include "consumer/python/native/cache.h"
@@ -121,6 +122,7 @@ PyMODINIT_FUNC PyInit__native(void)
         return NULL;
     if (sf_view_add_type(module) < 0 || sf_batch_add_type(module) < 0 ||
         sf_reader_add_type(module) < 0 || sf_cache_add_to_module(module) < 0 ||
+        sf_adjacency_add_to_module(module) < 0 ||
         PyModule_AddStringConstant(module, "VERSION", slotfeed_version()) < 0) {
         Py_DECREF(module);
         return NULL;

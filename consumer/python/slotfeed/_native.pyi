@@ -78,6 +78,29 @@ class Cache:
     def counts(self) -> tuple[int, int, int]: ...
     def clear(self, stream: int, /) -> None: ...
 
+_Integers = tuple[int, int]  # an address, and each one's bytes
+AdjacencyCall = tuple[_Integers, int, int, bool, int, Callable[[int], int]]
+
+@final
+class Adjacency:
+    """slotfeed_adjacency.h. Calls give their counts, then the word where each result starts."""
+
+    def sample(self, call: AdjacencyCall, fanouts: int, hops: int, /) -> tuple[int, ...]: ...
+    def walk(self, call: AdjacencyCall, length: int, p: float, q: float, /) -> tuple[int, ...]: ...
+
+def open_adjacency(
+    where: tuple[int, int, int, int],
+    nodes: int,
+    edges: int,
+    form: int,
+    sources: _Integers,
+    targets: _Integers,
+    weights: int,
+    edge_ids: _Integers,
+    /,
+) -> Adjacency:
+    """`where` is the device, its index, the threads and the stream."""
+
 def open_cache(device: int, gpu: int, capacity: int, row_bytes: int, threads: int, /) -> Cache: ...
 def open_reader(options: Options, /) -> Reader: ...
 def describe(options: Options, count: bool, /) -> tuple[str, int, int, list[SlotFields]]:

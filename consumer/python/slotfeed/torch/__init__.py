@@ -1,7 +1,8 @@
 """A loader that takes the place of PyTorch's DataLoader, and a cache of rows."""
 
+from slotfeed.torch._adjacency import Adjacency, Sample
 from slotfeed.torch._batch import Batch, Ragged, Sparse
 from slotfeed.torch._cache import Cache, CacheCounts
 from slotfeed.torch._loader import Loader
 
-__all__ = ["Batch", "Cache", "CacheCounts", "Loader", "Ragged", "Sparse"]
+__all__ = ["Adjacency", "Batch", "Cache", "CacheCounts", "Loader", "Ragged", "Sample", "Sparse"]

@@ -11,6 +11,7 @@ from torch import Tensor
 from slotfeed import _native, _request
 from slotfeed._errors import ConfigError
 from slotfeed.torch import _ranks
+from slotfeed.torch._tensors import checked_integers, checked_tensor, plain, stream_on
 
 
 class CacheCounts(NamedTuple):
@@ -23,25 +24,8 @@ class CacheCounts(NamedTuple):
         return self.hits / max(self.hits + self.misses, 1)
 
 
-def _checked_tensor(name: str, value: object) -> Tensor:
-    if not isinstance(value, Tensor):
-        raise TypeError(f"{name} must be a torch tensor, not {type(value).__name__}")
-    if value.layout != torch.strided:
-        raise TypeError(f"{name} must be a dense tensor, not {value.layout}")
-    return value
-
-
-def _plain(rows: Tensor) -> Tensor:
-    """A tensor whose bytes are its values, in order."""
-    return rows.resolve_conj().resolve_neg().contiguous()
-
-
-def _stream_on(device: torch.device) -> int:
-    return torch.cuda.current_stream(device).cuda_stream if device.type == "cuda" else 0
-
-
 def _call(keys: Tensor, rows: Tensor) -> tuple[int, int, int, int]:
-    return keys.data_ptr(), len(keys), rows.data_ptr(), _stream_on(keys.device)
+    return keys.data_ptr(), len(keys), rows.data_ptr(), stream_on(keys.device)
 
 
 class Cache:
@@ -82,7 +66,7 @@ class Cache:
         cache, keys = self._take_keys(keys)
         self._check_rows("rows", rows, len(keys))
         self._check_device("rows", rows)
-        rows = _plain(rows)
+        rows = plain(rows)
         cache.replace(_call(keys, rows))
 
     def read(self, keys: Tensor, source: Tensor | Callable[[Tensor], Tensor]) -> Tensor:
@@ -112,7 +96,7 @@ class Cache:
     def clear(self) -> None:
         """Forgets the rows and the counts."""
         if self._rows and self.device:
-            self._rows.clear(_stream_on(self.device))
+            self._rows.clear(stream_on(self.device))
 
     def __repr__(self) -> str:
         device = self.device and str(self.device)
@@ -136,21 +120,17 @@ class Cache:
             return self._rows
 
     def _take_keys(self, keys: Tensor) -> tuple[_native.Cache, Tensor]:
-        kind = _checked_tensor("keys", keys).dtype
-        if kind.is_floating_point or kind.is_complex or kind == torch.bool:
-            raise TypeError(f"keys must be integers, not {kind}")
-        if keys.dim() != 1:
-            raise ConfigError(f"keys must have one dimension, not the shape {tuple(keys.shape)}")
+        checked_integers("keys", keys)
         cache = self._rows or self._open_on(keys.device)
         self._check_device("keys", keys)
-        return cache, _plain(keys.long())
+        return cache, plain(keys.long())
 
     def _check_device(self, name: str, tensor: Tensor) -> None:
         if tensor.device != self.device:
             raise ConfigError(f"{name} are on {tensor.device}, but the cache is on {self.device}")
 
     def _check_rows(self, name: str, rows: Tensor, count: int | None) -> None:
-        if _checked_tensor(name, rows).dtype != self.dtype:
+        if checked_tensor(name, rows).dtype != self.dtype:
             raise TypeError(f"{name} must be {self.dtype}, like the cache, not {rows.dtype}")
         shape = tuple(rows.shape)
         wanted = (count if count is not None else shape[0] if shape else 1, *self.row_shape)
@@ -176,7 +156,7 @@ class Cache:
         def fetch_first(count: int) -> int:
             found = fetch(missing_keys[:count])
             self._check_rows("the fetched rows", found, count)
-            fetched.append(_plain(found.to(keys.device)))
+            fetched.append(plain(found.to(keys.device)))
             return fetched[0].data_ptr()
 
         cache.read_through(_call(keys, rows), missing_keys.data_ptr(), fetch_first)

@@ -1,0 +1,116 @@
+/* One batch of kernels/walk for each call. */
+#include <inttypes.h>
+
+#include "consumer/adjacency.h"
+#include "kernels/walk/tables.h"
+
+static void turn_edges_round(struct slotfeed_adjacency *graph, struct sf_work *work)
+{
+    graph->out_edges = sf_out_edges_of(work, &graph->in_edges);
+}
+
+static void plan_uniform_walks(struct slotfeed_adjacency *graph, struct sf_work *work)
+{
+    graph->uniform_walks = sf_plain_walk_rules(work, &graph->out_edges, false);
+}
+
+static void plan_weighted_walks(struct slotfeed_adjacency *graph, struct sf_work *work)
+{
+    graph->weighted_walks = sf_plain_walk_rules(work, &graph->out_edges, true);
+}
+
+static int need_tables(struct sf_adjacency_turn *turn)
+{
+    struct slotfeed_adjacency *graph = turn->graph;
+    int rc = sf_adjacency_need(graph, SF_OUT_EDGES, turn_edges_round, &turn->err);
+    if (rc < 0)
+        return rc;
+    return turn->is_weighted
+               ? sf_adjacency_need(graph, SF_WEIGHTED_WALKS, plan_weighted_walks, &turn->err)
+               : sf_adjacency_need(graph, SF_UNIFORM_WALKS, plan_uniform_walks, &turn->err);
+}
+
+static bool is_bias(double value)
+{
+    return value >= SF_LEAST_BIAS && value <= SF_MOST_BIAS;
+}
+
+static int check_options(const struct slotfeed_walk_options *options, size_t count,
+                         struct sf_error *err)
+{
+    if (options->length < 1 || options->length > SF_MAX_WALK_LEN)
+        return sf_fail(err, -EINVAL, "length is %" PRIu32 ", but counts nodes, from 1 to %d",
+                       options->length, SF_MAX_WALK_LEN);
+    if (count > INT32_MAX / options->length)
+        return sf_fail(err, -EINVAL,
+                       "%zu walks of %" PRIu32 " nodes have 2^31 or more; make several calls",
+                       count, options->length);
+    if (!is_bias(options->p) || !is_bias(options->q))
+        return sf_fail(err, -EINVAL, "p is %g and q is %g, but each must be from %g to %g",
+                       options->p, options->q, SF_LEAST_BIAS, SF_MOST_BIAS);
+    return 0;
+}
+
+static struct sf_walk_job job_for(const struct sf_adjacency_turn *turn,
+                                  const struct slotfeed_walk_options *options)
+{
+    const struct slotfeed_adjacency *graph = turn->graph;
+    uint32_t count = (uint32_t)turn->call->count;
+    struct sf_walk_job job = {
+        .rules = turn->is_weighted ? graph->weighted_walks : graph->uniform_walks,
+        .contents.output = SF_OUTPUT_WALKS,
+        .walks = count,
+        .batch_size = count,
+        .run_count = 1,
+        .runs = &graph->tables->walk_run,
+        .places = &graph->tables->walk_place,
+        .totals = graph->tables->totals,
+    };
+    job.rules.start_nodes = turn->nodes.to;
+    job.rules.start_count = count;
+    job.rules.walk_len = options->length;
+    job.rules.bias = sf_walk_bias_of(options->p, options->q);
+    job.rules.is_biased = options->p != 1 || options->q != 1;
+    job.place = sf_walk_place_for(&job.contents, count, (uint64_t)count * options->length, 0);
+    sf_walk_choose_epoch(&job, turn->call->seed, 0, false, count);
+    return job;
+}
+
+static int take_walks(struct sf_adjacency_turn *turn, const struct sf_walk_job *job)
+{
+    job->totals[0] = 0;
+    if (job->walks == 0)
+        return sf_array_fill(turn->device, turn->stream, *job->places, 0, job->place.bytes,
+                             &turn->err);
+    int rc = sf_adjacency_need_scratch(turn, sf_walk_scratch_bytes(turn->device, job));
+    return rc < 0 ? rc : sf_make_walks(turn->device, turn->stream, job, turn->scratch, &turn->err);
+}
+
+static int walk(struct sf_adjacency_turn *turn, const struct slotfeed_walk_options *options,
+                struct slotfeed_walks *out)
+{
+    int rc = sf_adjacency_take_nodes(turn, turn->call->count, 0);
+    if (rc < 0)
+        return rc;
+    const struct sf_walk_job job = job_for(turn, options);
+    uint8_t *block;
+    rc = sf_adjacency_allocate(turn, job.place.bytes, &block, &turn->graph->tables->walk_place);
+    if (rc == 0 && (rc = take_walks(turn, &job)) == 0 &&
+        (rc = sf_adjacency_wait(turn, "start")) == 0)
+        *out = (struct slotfeed_walks){ job.totals[0], (int64_t *)block,
+                                        (int32_t *)(block + job.place.walk_offsets_at) };
+    return rc;
+}
+
+int slotfeed_adjacency_walk(struct slotfeed_adjacency *graph,
+                            const struct slotfeed_adjacency_call *call,
+                            const struct slotfeed_walk_options *options, struct slotfeed_walks *out,
+                            struct slotfeed_error *err)
+{
+    struct sf_adjacency_turn turn;
+    int rc = sf_adjacency_begin(&turn, graph, call);
+    if (rc == 0 && (rc = check_options(options, call->count, &turn.err)) == 0 &&
+        (rc = need_tables(&turn)) == 0)
+        rc = walk(&turn, options, out);
+    return sf_adjacency_end(&turn, rc, err);
+}

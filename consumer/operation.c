@@ -1,0 +1,85 @@
+#include "consumer/operation.h"
+
+#include "base/threads.h"
+#include "consumer/forks.h"
+
+enum { MOST_THREADS = 1024 };
+
+int sf_operation_open(struct sf_operation *operation, enum slotfeed_device kind, int index,
+                      unsigned threads, struct sf_error *err)
+{
+    sf_process_lock();
+    *operation = (struct sf_operation){ .fork_generation = sf_fork_generation(),
+                                        .lock = PTHREAD_MUTEX_INITIALIZER };
+    sf_process_unlock();
+    struct sf_device *device = &operation->device;
+    struct sf_device_id id = { 0 };
+    int rc = 0;
+    if (kind == SLOTFEED_DEVICE_CUDA)
+        rc = sf_device_find_gpu(index, &id, err);
+    else if (kind != SLOTFEED_DEVICE_CPU)
+        rc = sf_fail(err, -EINVAL, "device must be SLOTFEED_DEVICE_CPU or _CUDA");
+    else if (threads > MOST_THREADS)
+        rc = sf_fail(err, -EINVAL, "threads is %u, but can be at most %d", threads, MOST_THREADS);
+    else if (threads > 1)
+        rc = sf_threads_create(threads, &device->threads, err);
+    if (rc == 0)
+        rc = sf_device_open(device, &id, device->threads, err);
+    return rc < 0 ? rc : sf_event_create(device, &operation->done, err);
+}
+
+void sf_operation_close(struct sf_operation *operation)
+{
+    sf_event_destroy(&operation->device, operation->done);
+    sf_threads_destroy(operation->device.threads);
+}
+
+bool sf_operation_is_inherited(const struct sf_operation *operation)
+{
+    return __atomic_load_n(&operation->fork_generation, __ATOMIC_ACQUIRE) != sf_fork_generation();
+}
+
+bool sf_operation_adopt(struct sf_operation *operation)
+{
+    sf_process_lock();
+    if (sf_operation_is_inherited(operation) && operation->device.id.kind == SF_DEVICE_CPU &&
+        pthread_mutex_trylock(&operation->lock) == 0) {
+        operation->device.threads = NULL;
+        operation->device.processors = 1;
+        __atomic_store_n(&operation->fork_generation, sf_fork_generation(), __ATOMIC_RELEASE);
+        pthread_mutex_unlock(&operation->lock);
+    }
+    sf_process_unlock();
+    return !sf_operation_is_inherited(operation);
+}
+
+int sf_take_turn(struct sf_operation *operation, struct sf_stream *stream, struct sf_error *err)
+{
+    pthread_mutex_lock(&operation->lock);
+    return sf_stream_follow(&operation->device, stream, operation->done, err);
+}
+
+int sf_end_turn(struct sf_operation *operation, struct sf_stream *stream, int rc,
+                struct sf_error *err)
+{
+    struct sf_error later;
+    int recorded =
+        sf_event_record(&operation->device, operation->done, stream, rc < 0 ? &later : err);
+    pthread_mutex_unlock(&operation->lock);
+    return rc < 0 ? rc : recorded;
+}
+
+int sf_reach_argument(struct sf_operation *operation, const char *name, void *pointer,
+                      uint64_t count, size_t alignment, struct sf_error *err)
+{
+    void **array = pointer;
+    if (count == 0)
+        return 0;
+    if (!*array)
+        return sf_fail(err, -EINVAL, "%s is NULL", name);
+    if ((uintptr_t)*array % alignment)
+        return sf_fail(err, -EINVAL, "%s is not aligned to %zu bytes", name, alignment);
+    if (sf_reach(&operation->device, *array, array, err) < 0)
+        return sf_fail(err, err->code, "%s: %s", name, err->message);
+    return 0;
+}

@@ -1,0 +1,148 @@
+/* slotfeed_adjacency.h, with addresses as numbers. */
+#include "consumer/python/native/adjacency.h"
+
+#include "consumer/python/native/bridge.h"
+#include "consumer/python/native/gil.h"
+#include "slotfeed_adjacency.h"
+
+struct adjacency_object {
+    PyObject base;
+    struct slotfeed_adjacency *graph;
+};
+
+static PyTypeObject *adjacency_type;
+
+static struct slotfeed_adjacency *graph_of(PyObject *self)
+{
+    return ((struct adjacency_object *)self)->graph;
+}
+
+struct call {
+    struct slotfeed_adjacency_call given;
+    PyObject *allocator;
+    PyThreadState *thread;
+    void *block;
+};
+
+/* Leaves any exception set. */
+static void *allocate(void *context, size_t bytes)
+{
+    struct call *call = context;
+    sf_take_gil(call->thread);
+    PyObject *address = PyObject_CallFunction(call->allocator, "n", (Py_ssize_t)bytes);
+    if (address)
+        sf_to_address(address, &call->block);
+    Py_XDECREF(address);
+    call->thread = sf_release_gil();
+    return call->block;
+}
+
+/* This and the next are converters for "O&". */
+static int to_integers(PyObject *fields, struct slotfeed_integers *integers)
+{
+    int width = 0;
+    int is_read = PyArg_ParseTuple(fields, "O&i", sf_to_address, &integers->values, &width);
+    integers->dtype = width == sizeof(int64_t) ? SLOTFEED_INT64 : SLOTFEED_INT32;
+    return is_read;
+}
+
+static int to_call(PyObject *fields, struct call *call)
+{
+    *call = (struct call){ .given = { .allocate = allocate, .context = call } };
+    struct slotfeed_adjacency_call *given = &call->given;
+    int is_weighted = 0;
+    int is_read = PyArg_ParseTuple(fields, "O&nKpO&O", to_integers, &given->nodes, &given->count,
+                                   &given->seed, &is_weighted, sf_to_address, &given->stream,
+                                   &call->allocator);
+    given->ignores_weights = !is_weighted;
+    return is_read;
+}
+
+static Py_ssize_t word_of(const struct call *call, const void *result)
+{
+    return result ? (const int64_t *)result - (const int64_t *)call->block : 0;
+}
+
+static PyObject *sample(PyObject *self, PyObject *arguments)
+{
+    struct call call;
+    const int64_t *fanouts;
+    Py_ssize_t hops;
+    if (!PyArg_ParseTuple(arguments, "O&O&n", to_call, &call, sf_to_address, &fanouts, &hops))
+        return NULL;
+    struct slotfeed_sample out;
+    struct slotfeed_error err;
+    call.thread = sf_release_gil();
+    int rc =
+        slotfeed_adjacency_sample(graph_of(self), &call.given, fanouts, (size_t)hops, &out, &err);
+    sf_take_gil(call.thread);
+    if (rc < 0)
+        return sf_raise(rc, err.message);
+    return Py_BuildValue("nnnnnnnnn", (Py_ssize_t)out.node_count, (Py_ssize_t)out.edge_count,
+                         word_of(&call, out.n_id), word_of(&call, out.edge_index),
+                         word_of(&call, out.e_id), word_of(&call, out.edge_weight),
+                         word_of(&call, out.num_sampled_nodes),
+                         word_of(&call, out.num_sampled_edges), word_of(&call, out.seed_index));
+}
+
+static PyObject *walk(PyObject *self, PyObject *arguments)
+{
+    struct call call;
+    struct slotfeed_walk_options options;
+    if (!PyArg_ParseTuple(arguments, "O&Idd", to_call, &call, &options.length, &options.p,
+                          &options.q))
+        return NULL;
+    struct slotfeed_walks out;
+    struct slotfeed_error err;
+    call.thread = sf_release_gil();
+    int rc = slotfeed_adjacency_walk(graph_of(self), &call.given, &options, &out, &err);
+    sf_take_gil(call.thread);
+    if (rc < 0)
+        return sf_raise(rc, err.message);
+    return Py_BuildValue("nnn", (Py_ssize_t)out.value_count, word_of(&call, out.values),
+                         word_of(&call, out.offsets));
+}
+
+static void destroy(PyObject *self)
+{
+    slotfeed_adjacency_destroy(graph_of(self));
+    sf_free_object(self);
+}
+
+static PyObject *open_adjacency(PyObject *module, PyObject *arguments)
+{
+    struct slotfeed_adjacency_options options = SLOTFEED_ADJACENCY_OPTIONS_INIT;
+    if (!PyArg_ParseTuple(arguments, "(iiIO&)KKiO&O&O&O&", &options.device, &options.device_index,
+                          &options.threads, sf_to_address, &options.stream, &options.node_count,
+                          &options.edge_count, &options.form, to_integers, &options.sources,
+                          to_integers, &options.targets, sf_to_address, &options.weights,
+                          to_integers, &options.edge_ids))
+        return NULL;
+    struct adjacency_object *object =
+        (struct adjacency_object *)PyType_GenericAlloc(adjacency_type, 0);
+    if (!object)
+        return NULL;
+    struct slotfeed_error err;
+    PyThreadState *thread = sf_release_gil();
+    int rc = slotfeed_adjacency_create(&options, &object->graph, &err);
+    sf_take_gil(thread);
+    if (rc == 0)
+        return &object->base;
+    Py_DECREF(&object->base);
+    return sf_raise(rc, err.message);
+}
+
+int sf_adjacency_add_to_module(PyObject *module)
+{
+    static PyMethodDef methods[] = {
+        { "sample", sample, METH_VARARGS, NULL },
+        { "walk", walk, METH_VARARGS, NULL },
+        { 0 },
+    };
+    static PyMethodDef functions[] = { { "open_adjacency", open_adjacency, METH_VARARGS, NULL },
+                                       { 0 } };
+    static PyType_Slot slots[] = { { Py_tp_dealloc, destroy }, { Py_tp_methods, methods }, { 0 } };
+    adjacency_type =
+        sf_add_type(module, "slotfeed._native.Adjacency", sizeof(struct adjacency_object), slots);
+    return adjacency_type ? PyModule_AddFunctions(module, functions) : -1;
+}
