@@ -13,6 +13,7 @@ from pathlib import Path
 import archive_cases
 import cases
 import graph_cases
+import graphsage_case
 import neighbor_cases
 import parquet_case
 import trainer_cases
@@ -31,6 +32,7 @@ CASES = {
         graph_cases,
         walk_cases,
         neighbor_cases,
+        graphsage_case,
     ]
     for case in module.CASES
 }
