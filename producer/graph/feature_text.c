@@ -233,7 +233,7 @@ static bool has_lines(const struct sf_line_form *form)
 
 static bool gives_one_label(const struct parsing *parsing, const struct sf_line_form *form)
 {
-    return parsing->source->data == SF_NODE_LABELS && (form->label_place || !has_lines(form));
+    return parsing->source->data == SF_NODE_LABELS && form->label_place;
 }
 
 static bool are_alike(const struct parsing *parsing, const struct sf_line_form *a,
@@ -261,7 +261,9 @@ static int agree_on_form(const struct parsing *parsing, const struct sf_line_for
                            paths[first], paths[i], parsing->format_key);
     }
     *out = &files->forms[first];
-    return 0;
+    return has_lines(*out) ? 0
+                           : sf_fail(err, -EBADMSG, "%s has no %s, expected a line for each node",
+                                     *paths, files->inputs.config->edges.key);
 }
 
 int sf_feature_text_read(const struct sf_feature_source *source, struct sf_node_rows *about,

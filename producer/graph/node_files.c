@@ -98,35 +98,69 @@ struct visit {
     const struct sf_device *host;
     const struct sf_line_visitor *visitor;
     struct sf_block *const *blocks;
-    uint64_t starts[SF_MOST_VISITED_BLOCKS];
+    uint64_t rows[SF_MOST_VISITED_BLOCKS];   /* before each block, as is the next */
+    uint64_t places[SF_MOST_VISITED_BLOCKS]; /* which empty rows do not take */
 
     pthread_mutex_t lock;
     uint64_t faulty; /* the first such line, or UINT64_MAX */
     struct sf_error *err;
 };
 
+static const struct sf_line_form *form_of(const struct visit *visit, const struct sf_block *block)
+{
+    const struct sf_source *source = visit->files->inputs.edges.source;
+    return &visit->files->forms[sf_source_chunk(source, block->chunk).file - source->files];
+}
+
+static struct sf_text line_at(const struct visit *visit, const struct sf_block *block, uint64_t row)
+{
+    struct sf_row_layout layout = visit->files->inputs.edges.source->schema.layout;
+    struct sf_id_text text =
+        sf_cell_text((const uint8_t *)block->memory + row * layout.bytes, layout, SF_SOURCE_CELL);
+    return (struct sf_text){ (const char *)text.bytes, (uint32_t)text.length };
+}
+
+static void count_block(void *context, size_t index)
+{
+    struct visit *visit = context;
+    const struct sf_block *block = visit->blocks[index];
+    const struct sf_line_form *form = form_of(visit, block);
+    uint64_t count = 0;
+    for (uint64_t row = 0; row < block->rows; row++)
+        count += !sf_line_is_empty(form, line_at(visit, block, row));
+    visit->places[index] = count;
+}
+
+/* Gives how many lines the blocks have. */
+static uint64_t place_blocks(struct visit *visit, size_t count)
+{
+    uint64_t lines = 0;
+    sf_threads_run(visit->host->threads, count, count_block, visit);
+    for (uint64_t i = 0, rows = 0; i < count; rows += visit->blocks[i++]->rows) {
+        uint64_t own = visit->places[i];
+        visit->rows[i] = rows;
+        visit->places[i] = lines;
+        lines += own;
+    }
+    return lines;
+}
+
 static void visit_block(void *context, size_t index)
 {
     struct visit *visit = context;
-    const struct sf_source *source = visit->files->inputs.edges.source;
     const struct sf_block *block = visit->blocks[index];
-    const struct sf_line_form *form =
-        &visit->files->forms[sf_source_chunk(source, block->chunk).file - source->files];
-    struct sf_row_layout layout = source->schema.layout;
+    const struct sf_line_form *form = form_of(visit, block);
     struct sf_error err;
-    for (uint64_t row = 0; row < block->rows; row++) {
-        uint64_t place = visit->starts[index] + row;
-        struct sf_id_text text = sf_cell_text((const uint8_t *)block->memory + row * layout.bytes,
-                                              layout, SF_SOURCE_CELL);
+    for (uint64_t row = 0, place = visit->places[index]; row < block->rows; row++) {
+        struct sf_text text = line_at(visit, block, row);
         struct sf_node_line line;
-        if (sf_node_line_cut(form,
-                             (struct sf_text){ (const char *)text.bytes, (uint32_t)text.length },
-                             &line, &err) == 0 &&
-            visit->visitor->take(visit->visitor->context, place, &line, &err) == 0)
+        if (sf_line_is_empty(form, text) ||
+            (sf_node_line_cut(form, text, &line, &err) == 0 &&
+             visit->visitor->take(visit->visitor->context, place++, &line, &err) == 0))
             continue;
         pthread_mutex_lock(&visit->lock);
-        if (place < visit->faulty) {
-            visit->faulty = place;
+        if (visit->rows[index] + row < visit->faulty) {
+            visit->faulty = visit->rows[index] + row;
             *visit->err = err;
         }
         pthread_mutex_unlock(&visit->lock);
@@ -151,10 +185,8 @@ static int visit_blocks(void *context, struct sf_block *const *blocks, size_t co
     struct visit *visit = context;
     const struct sf_line_visitor *visitor = visit->visitor;
     const struct sf_graph_inputs *inputs = &visit->files->inputs;
-    uint64_t lines = 0;
     visit->blocks = blocks;
-    for (size_t i = 0; i < count; lines += blocks[i++]->rows)
-        visit->starts[i] = lines;
+    uint64_t lines = place_blocks(visit, count);
     int rc = visitor->begin_run ? visitor->begin_run(visitor->context, lines, err) : 0;
     if (rc < 0)
         return rc;

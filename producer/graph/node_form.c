@@ -65,19 +65,24 @@ static bool heads_string_ids(const struct choice *choice)
         sf_has_pandas_header(choice->sample, choice->form->separator))
         return clues->config->header != SF_HEADER_NO;
     return find_name(first, LABEL_NAMES) == first->count - 1 ||
+           (find_name(first, LABEL_NAMES) != NONE && find_name(first, ID_NAMES) != NONE) ||
            (clues->config->header == SF_HEADER_YES && !sf_cell_has_values(first->each[1]));
 }
 
 static bool has_header(const struct choice *choice)
 {
     struct sf_text id = choice->first.each[0];
-    if (!id.length || has_sizes(choice))
+    struct sf_text next = choice->first.each[1];
+    /* A damaged id must not make a header of its line. */
+    bool has_value = sf_word_is_number(next) && !names_ids(choice, id) &&
+                     (id.length || !sf_word_spells(next, 0));
+    if (has_sizes(choice) || (!id.length && !has_value))
         return true;
     return choice->clues->has_string_ids ? heads_string_ids(choice)
-                                         : !strchr("0123456789+-", *id.at);
+                                         : !has_value && !strchr("0123456789+-", *id.at);
 }
 
-static int place_ids(struct choice *choice, struct sf_error *err)
+static void place_ids(struct choice *choice)
 {
     const struct sf_cells *names = &choice->first;
     bool is_list = choice->clues->use == SF_LINES_OF_NODES;
@@ -91,13 +96,33 @@ static int place_ids(struct choice *choice, struct sf_error *err)
     if (is_list && choice->sample->count > 1 && names->count == 1 &&
         sf_count_cells(choice->sample->lines[1].whole, choice->form->separator) == 2)
         column = 1;
-    if (!is_list && column > 1 && sf_word_is_named(names->each[column], "name"))
+    if (!is_list && column > has_index &&
+        sf_word_is_named(names->each[column], "name key user item paper"))
         column = 0;
-    choice->form->id_column = column;
-    if (is_list || column <= has_index)
-        return 0;
-    return sf_fail_at_line(err, choice->sample, choice->sample->lines,
-                           ", expected the nodes' ids in the first column");
+    choice->form->id_column = is_list ? column : (uint32_t)sf_min(column, has_index);
+    choice->form->id_shift = column - choice->form->id_column;
+}
+
+/* The rest is told from lines that are as the form will make them. */
+static void shift_ids(struct choice *choice)
+{
+    for (size_t i = 0; i < choice->sample->count; i++) {
+        struct sf_text rest = choice->sample->lines[i].whole;
+        for (uint32_t k = 0; k < choice->form->id_column; k++)
+            sf_take_cell(&rest, choice->form->separator);
+        sf_shift_id(choice->form, rest);
+    }
+    choice->first = sf_cut_line(choice->sample->lines->whole, choice->form->separator);
+}
+
+/* Above strings, words that no later line resembles. */
+static bool could_be_a_header(const struct choice *choice)
+{
+    enum { FEWEST_LINES = 16 };
+    return !choice->has_header && choice->clues->has_string_ids && choice->form->has_class_names &&
+           choice->clues->config->header != SF_HEADER_NO && choice->count >= FEWEST_LINES &&
+           sf_could_be_names(&choice->first) &&
+           !sf_first_words_recur(choice->sample, choice->form->separator);
 }
 
 /* Blanks may be part of a string, where a line has nothing else. */
@@ -260,20 +285,27 @@ static int choose_form(struct choice *choice, struct sf_error *err)
     const struct sf_graph_sample *sample = choice->sample;
     choice->first = sf_cut_line(sample->lines->whole, form->separator);
     choice->has_header = has_header(choice);
-    int rc = choice->has_header ? place_ids(choice, err) : 0;
+    if (choice->has_header)
+        place_ids(choice);
+    shift_ids(choice);
     form->has_float_ids = sf_column_has_floats(sample, form->separator, form->id_column);
     form->column_count =
         choice->has_header ? (uint32_t)sf_max(choice->first.count, form->id_column + 1) : 1;
-    if (rc < 0 || choice->clues->use == SF_LINES_OF_NODES || sample->count == choice->has_header)
-        return rc;
+    if (choice->clues->use == SF_LINES_OF_NODES || sample->count == choice->has_header)
+        return 0;
     cut_ids(choice);
     if (most_cells(choice) == 0)
         return sf_fail_at_line(err, sample, &sample->lines[choice->has_header],
                                ", expected a node's id and then its %s; or save them as .npy, "
                                "whose row i is id i",
                                choice->clues->use == SF_LINES_OF_LABELS ? "label" : "features");
-    if ((rc = place_label(choice, err)) < 0)
+    int rc = place_label(choice, err);
+    if (rc < 0)
         return rc;
+    if (could_be_a_header(choice))
+        return sf_fail_at_line(err, sample, sample->lines,
+                               ", which could be a header; call its first column `id`, or if it is "
+                               "none, put `id` and `label` above it");
     if (form->label_place == SF_LABEL_LAST)
         drop_labels(choice);
     if (form->label_place <= SF_LABEL_LAST)
@@ -294,7 +326,12 @@ int sf_choose_line_form(const struct sf_form_clues *clues, struct sf_graph_sampl
                                    .has_string_ids = clues->has_string_ids,
                                    .has_comments = !clues->has_string_ids &&
                                                    clues->config->comments != SF_HEADER_NO };
-    if (!clues->has_string_ids && clues->use != SF_LINES_OF_NODES)
+    size_t kept = 0;
+    for (size_t i = 0; i < sample->count; i++)
+        if (!sf_line_is_empty(form, sample->lines[i].whole))
+            sample->lines[kept++] = sample->lines[i];
+    sample->count = kept;
+    if (!clues->has_string_ids || clues->use != SF_LINES_OF_NODES)
         sf_drop_titles(sample, form->separator, names_id_and_more);
     struct choice choice = { .clues = clues, .sample = sample, .form = form };
     int rc = sample->count ? choose_form(&choice, err) : 0;

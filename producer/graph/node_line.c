@@ -168,6 +168,42 @@ bool sf_word_to_integer(struct sf_text word, int64_t *out)
     return convert(word, (struct sf_column){ .type = SF_SLOT_INT }, (uint64_t *)out);
 }
 
+bool sf_line_is_empty(const struct sf_line_form *form, struct sf_text whole)
+{
+    for (uint32_t i = 0; i < whole.length; i++)
+        if (!sf_is_blank((uint8_t)whole.at[i]) && whole.at[i] != '"' &&
+            (uint8_t)whole.at[i] != form->separator)
+            return false;
+    return true;
+}
+
+static void reverse(const char *begin, const char *end)
+{
+    for (char *low = (char *)begin, *high = (char *)end - 1; low < high; low++, high--) {
+        char byte = *low;
+        *low = *high;
+        *high = byte;
+    }
+}
+
+void sf_shift_id(const struct sf_line_form *form, struct sf_text rest)
+{
+    if (!form->id_shift || !rest.at)
+        return;
+    const char *begin = rest.at;
+    const char *end = rest.at + rest.length;
+    for (uint32_t i = 0; i < form->id_shift; i++)
+        sf_take_cell(&rest, form->separator);
+    const char *id = rest.at;
+    if (!id)
+        return;
+    sf_take_cell(&rest, form->separator);
+    end = rest.at ? rest.at - 1 : end;
+    reverse(begin, id - 1);
+    reverse(id, end);
+    reverse(begin, end);
+}
+
 struct sf_text sf_line_content(const struct sf_line_form *form, struct sf_text whole)
 {
     /* A class may be called #ai. */
@@ -184,6 +220,7 @@ int sf_node_line_cut(const struct sf_line_form *form, struct sf_text whole,
     *out = (struct sf_node_line){ .form = form, .rest = sf_line_content(form, whole) };
     for (uint32_t i = 0; i < form->id_column; i++)
         sf_take_cell(&out->rest, form->separator);
+    sf_shift_id(form, out->rest);
     struct sf_text id = sf_take_name(&out->rest, form->separator);
     const struct sf_column column = { .type = SF_SLOT_ID,
                                       .flags = form->has_float_ids ? SF_COLUMN_LOOSE : 0 };

@@ -10,7 +10,8 @@ enum sf_label_place { SF_LABEL_NOWHERE, SF_LABEL_LAST, SF_LABEL_IN_COLUMN, SF_LA
 /* How one file's lines are written. */
 struct sf_line_form {
     uint8_t separator;
-    uint32_t id_column;
+    uint32_t id_column;    /* those before it are passed over */
+    uint32_t id_shift;     /* unless the id stands so many further on, and is moved there first */
     uint32_t column_count; /* of a list of nodes */
     bool has_string_ids;
     bool has_float_ids;
@@ -50,6 +51,10 @@ bool sf_word_to_float(struct sf_text word, float *out);
 bool sf_word_to_integer(struct sf_text word, int64_t *out);
 bool sf_word_is_missing(struct sf_text word);
 
+/* Whether it has only empty cells, as a spreadsheet's empty row has. */
+bool sf_line_is_empty(const struct sf_line_form *form, struct sf_text whole);
+/* Writes over `rest`, which opens at the form's id_column. */
+void sf_shift_id(const struct sf_line_form *form, struct sf_text rest);
 /* Without the blanks around it, and any comment. */
 struct sf_text sf_line_content(const struct sf_line_form *form, struct sf_text whole);
 /* `whole` may be written over. A message leaves out the place. */

@@ -117,6 +117,8 @@ static void dense_text_is_read_as_people_save_it(void **state)
         ",id,a,b\n0,3,5,6\n1,1,0.5,-2\n2,2,3,4\n",
         "id,x\n3,\"[5, 6]\"\n1,\"[0.5, -2]\"\n2,\"[3, 4]\"\n",
         "3\t5,6\n1\t0.5,-2\n2\t3,4\n",
+        "Made today\n,,\nid,a,b\n3,5,6\n,,\n1,0.5,-2\n2,3,4\n,,\n",
+        "a node_id b\n5 3 6\n0.5  1 -2\n3 2 4\n",
         "3,5 6\n1,0.5 -2\n2,3 4\n",
         "3 2\n3 5.0 6.0\n1 0.5 -2\n2 3 4\n",
         "3.0e+00 5 6\n1.0e+00 0.5 -2\n2.0e+00 3 4\n",
@@ -164,7 +166,8 @@ static void labels_are_numbers_or_names(void **state)
     check_labels("1\t0\t1\tb\n2\t1\t1\t\n3\t0\t0\ta\n", "int64[] 1=1 2=-1 3=0 of 2|a|b");
     check_labels("1 0 1\n3 1 1\n", "float32[2] 1=0,1 2=nan,nan 3=1,1 of 2");
     check_labels("1 0 2\n2 1\n3 2\n", "float32[3] 1=1,0,1 2=0,1,0 3=0,0,1 of 3");
-    check_labels("", "int64[] 1=-1 2=-1 3=-1");
+    check_labels("id,label\n", "f has no labels");
+    check_labels("label,id\n4,3\n,2\n0,1\n", "int64[] 1=0 2=-1 3=4 of 5");
     check_labels("1 10\n2 9\n3 other\n",
                  "f:3: found \"other\", expected a number as on other lines");
     check_contains(text_as(SF_NODE_LABELS, "1 10\n2 9\n3 other\n", "label_format = names"),
@@ -172,6 +175,15 @@ static void labels_are_numbers_or_names(void **state)
     scratch_write("f", "0\n1\n1\n");
     check_contains(graph_refusal("edges = e\nlabels = f"),
                    "expected a node's id and then its label");
+
+    scratch_write("f", "l1 0\n2 1\n");
+    check_contains(graph_refusal("edges = e\nlabels = f"),
+                   "f:1: found \"l1\", expected a node's id");
+    struct buffer names = { 0 };
+    for (char name = 'a'; name <= 'z'; name++)
+        buffer_printf(&names, "%c,%s\n", name, name % 2 ? "odd" : "even");
+    scratch_write("f", "doi,field\n%s", names.bytes);
+    check_contains(graph_refusal("edges = e\nid_type = text\nlabels = f"), "could be a header");
 
     check_contains(text_as(SF_NODE_LABELS, "1 5 6 0\n2 7 8 1\n3 9 9 0\n", "features = ./f"),
                    "int64[] 1=0 2=1 3=0 of 2");
