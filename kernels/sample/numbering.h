@@ -12,6 +12,15 @@
 #define SF_EMPTY_CELL UINT64_MAX
 #define SF_CLAIM 0x80000000U /* above every number */
 
+/* A GPU hides a random read behind other threads. A core must ask for it so many elements ahead. */
+#ifdef __CUDA_ARCH__
+enum { SF_LOOKS_AHEAD = 0, SF_AHEAD = 0 };
+#define sf_fetch_early(address) (void)(address)
+#else
+enum { SF_LOOKS_AHEAD = 1, SF_AHEAD = 32 };
+#define sf_fetch_early(address) __builtin_prefetch(address)
+#endif
+
 SF_SHARED uint64_t sf_cell_of(uint32_t node, uint32_t value)
 {
     return node * ((uint64_t)1 << 32) + value;
@@ -27,11 +36,11 @@ SF_SHARED uint32_t sf_home_cell(const struct sf_sample_work *work, uint32_t node
 }
 
 /* Gives the node's cell. `repeats` has a 0 for each of the batch's claims so far. */
-SF_SHARED uint32_t sf_claim_node(const struct sf_sample_work *work, struct sf_part claim,
+SF_SHARED uint32_t sf_claim_node(const struct sf_sample_work *work, uint64_t *table, uint32_t claim,
                                  uint32_t node, uint64_t *repeats)
 {
-    uint64_t *table = sf_table_of(work, claim.batch);
-    uint64_t own = sf_cell_of(node, SF_CLAIM + claim.at);
+
+    uint64_t own = sf_cell_of(node, SF_CLAIM + claim);
     for (uint32_t cell = sf_home_cell(work, node);; cell = cell + 1 < work->cells ? cell + 1 : 0) {
         uint64_t seen = sf_atomic_load(&table[cell]);
         if (seen == SF_EMPTY_CELL)
