@@ -120,6 +120,8 @@ def test_each_edge_type_has_its_own_fanouts(library, device):
     (batch,) = NeighborLoader(library, fanouts, "paper", batch_size=20, device=device)
     written = len(library[WRITES].edge_index[1].unique())
     assert batch.num_edges == batch[WRITES].num_edges == written
+    (batch,) = NeighborLoader(library, [0], "paper", batch_size=20, device=device)
+    assert batch["author 2"].x.shape == (0, 3)
 
 
 @pytest.mark.parametrize(
@@ -235,14 +237,16 @@ def test_typed_links_hide_their_reverses_and_give_triplets(library, device):
 
 def test_loaders_share_their_files_and_leave_nothing(graph, tmp_path, monkeypatch):
     gc.collect()
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    folder = tmp_path / 'a "b" [c]: d'
+    folder.mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
     cached = set(Path(os.environ["XDG_CACHE_HOME"]).rglob("*"))
     loaders = [NeighborLoader(graph, [1], [seed], device="cpu") for seed in (0, 1)]
     batches = [batch for loader in loaders for batch in loader]
-    names = sorted(path.name for path in tmp_path.glob("*/*"))
+    names = sorted(path.name for path in folder.glob("*/*"))
     assert names == ["edges.npy", "nodes.txt", "seeds.txt", "seeds.txt", "x.npy"]
     del loaders
-    assert list(tmp_path.iterdir()) == []
+    assert list(folder.iterdir()) == []
     assert set(Path(os.environ["XDG_CACHE_HOME"]).rglob("*")) == cached
     assert torch.equal(batches[1].x[0], graph.x[1])
 

@@ -151,3 +151,10 @@ def test_other_kinds_of_batch_are_refused(method, make_loader, ring):
 def test_importing_slotfeed_imports_neither_library():
     check = "import sys, slotfeed.torch; assert not {'dgl', 'torch_geometric'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", check], check=True)
+
+
+def test_keywords_take_fanouts_by_type_but_no_ids_for_files(shop):
+    (batch,) = sampling_loader(**{**shop, "fanouts": {"i2sold2u": [-1]}})
+    assert (len(batch["e_id.u2i"]), len(batch["e_id.i2sold2u"])) == (0, 1)
+    with pytest.raises(TypeError, match="seeds names files, not 21"):
+        sampling_loader(seeds={"i": [21]}, **shop)

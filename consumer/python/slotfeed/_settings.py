@@ -47,21 +47,29 @@ def _text(key: str, text: str) -> str:
     return _quoted(text) if is_path else text
 
 
-def _paths(items: Iterable[Any]) -> Iterator[str]:
+def _path(key: str, path: object) -> str:
+    if not isinstance(path, str | bytes | os.PathLike):
+        raise TypeError(
+            f"{key} names files, not {path!r}; save values to a file, and give its path"
+        )
+    return os.fsdecode(path)
+
+
+def _paths(key: str, items: Iterable[Any]) -> Iterator[str]:
     """A mapping gives each type of a graph its file, or several."""
     if not isinstance(items, Mapping):
-        yield from map(os.fsdecode, items)
+        yield from (_path(key, path) for path in items)
         return
     for name, own in items.items():
         for path in [own] if isinstance(own, str | bytes | os.PathLike) else own:
-            yield f"{name}:{os.fsdecode(path)}"
+            yield f"{name}:{_path(key, path)}"
 
 
 def _list(key: str, items: Iterable[Any]) -> str:
     if isinstance(items, Set):
         raise TypeError(f"{key} cannot be a set, whose order differs from process to process")
     if key in _FILE_KEYS:
-        return " ".join(map(_quoted, _paths(items)))
+        return " ".join(map(_quoted, _paths(key, items)))
     if key == "split":
         return ":".join(map(_share, items))
     if key == "transforms":
