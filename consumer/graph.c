@@ -7,6 +7,7 @@
 #include "base/sizes.h"
 #include "consumer/describe.h"
 #include "consumer/reader.h"
+#include "shm/dtypes.h"
 #include "shm/graph_summary.h"
 
 struct mapping {
@@ -18,6 +19,7 @@ struct graph {
     struct slotfeed_graph public;
     struct mapping summary;
     struct mapping ids;
+    const char **class_names; /* of all types */
 };
 
 static bool has_sound_ids(const struct sf_graph_summary *summary, struct mapping ids)
@@ -33,16 +35,45 @@ static bool is_sound(const struct graph *graph)
 {
     const struct sf_graph_summary *summary = graph->summary.base;
     if (graph->summary.bytes < sizeof *summary ||
-        graph->summary.bytes !=
+        graph->summary.bytes <
             sf_graph_summary_bytes(summary->node_type_count, summary->edge_type_count))
         return false;
     for (size_t i = 0; i < (size_t)summary->node_type_count + summary->edge_type_count; i++) {
         const struct sf_type_summary *type = &summary->types[i];
         if (!memchr(type->name, '\0', sizeof type->name) ||
-            sf_max(type->source, type->target) >= summary->node_type_count)
+            sf_max(type->source, type->target) >= summary->node_type_count ||
+            sf_max(type->features.dtype, type->labels.dtype) >= SF_DTYPES)
             return false;
     }
     return has_sound_ids(summary, graph->ids);
+}
+
+static struct slotfeed_node_data data_of(struct sf_rows_summary rows)
+{
+    return (struct slotfeed_node_data){ (int)rows.ndim, (enum slotfeed_dtype)rows.dtype,
+                                        rows.width };
+}
+
+static int read_class_names(struct graph *graph, struct slotfeed_node_type *nodes,
+                            struct sf_error *err)
+{
+    const struct sf_graph_summary *summary = graph->summary.base;
+    const char *at = (const char *)summary +
+                     sf_graph_summary_bytes(summary->node_type_count, summary->edge_type_count);
+    const char *end = (const char *)summary + graph->summary.bytes;
+    const char **name = graph->class_names = calloc((size_t)(end - at) + 1, sizeof *name);
+    if (!name)
+        return sf_fail_memory(err);
+    for (uint32_t i = 0; i < summary->node_type_count; i++) {
+        nodes[i].class_names = summary->types[i].has_class_names ? name : NULL;
+        for (uint64_t k = 0; nodes[i].class_names && k < nodes[i].class_count; k++) {
+            if (!memchr(at, '\0', (size_t)(end - at)))
+                return sf_fail(err, -EPROTO, "the producer sent a malformed graph");
+            *name++ = at;
+            at += strlen(at) + 1;
+        }
+    }
+    return 0;
 }
 
 static int read_summary(struct graph *graph, struct sf_error *err)
@@ -61,7 +92,12 @@ static int read_summary(struct graph *graph, struct sf_error *err)
         return sf_fail_memory(err);
     const struct sf_type_summary *type = summary->types;
     for (uint32_t i = 0; i < summary->node_type_count; i++, type++)
-        nodes[i] = (struct slotfeed_node_type){ type->name, type->first_node, type->count };
+        nodes[i] = (struct slotfeed_node_type){ type->name,
+                                                type->first_node,
+                                                type->count,
+                                                data_of(type->features),
+                                                data_of(type->labels),
+                                                .class_count = type->class_count };
     for (uint32_t i = 0; i < summary->edge_type_count; i++, type++)
         edges[i] =
             (struct slotfeed_edge_type){ type->name, type->source, type->target, type->count };
@@ -71,7 +107,7 @@ static int read_summary(struct graph *graph, struct sf_error *err)
     } else {
         graph->public.ids = graph->ids.base;
     }
-    return 0;
+    return read_class_names(graph, nodes, err);
 }
 
 static int read_graph(void *context, const struct sf_hello *hello, const struct sf_answer *answer,
@@ -110,5 +146,6 @@ void slotfeed_graph_close(struct slotfeed_graph *public)
         munmap(graph->ids.base, graph->ids.bytes);
     free((void *)public->node_types);
     free((void *)public->edge_types);
+    free((void *)graph->class_names);
     free(graph);
 }

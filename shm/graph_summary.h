@@ -6,13 +6,22 @@
 
 #include "shm/limits.h"
 
+struct sf_rows_summary {
+    uint32_t ndim; /* 0: there are none */
+    uint32_t dtype;
+    uint64_t width;
+};
+
 struct sf_type_summary {
     char name[SF_NAME_BYTES];
     uint64_t count;
     uint32_t first_node; /* of a node type */
     uint32_t source;     /* of an edge type, as is the next */
     uint32_t target;
-    uint32_t reserved;
+    uint32_t has_class_names; /* of a node type, as are the rest */
+    uint64_t class_count;
+    struct sf_rows_summary features;
+    struct sf_rows_summary labels;
 };
 
 struct sf_graph_summary {
@@ -22,7 +31,8 @@ struct sf_graph_summary {
     uint32_t edge_type_count;
     uint32_t has_string_ids;
     uint32_t gives_original_ids;
-    struct sf_type_summary types[]; /* of nodes, then of edges */
+    /* Of nodes, then of edges. The names of all classes follow, each with a NUL. */
+    struct sf_type_summary types[];
 };
 
 static inline uint64_t sf_graph_summary_bytes(uint64_t node_types, uint64_t edge_types)

@@ -177,10 +177,21 @@ struct slotfeed_description {
 SLOTFEED_API int slotfeed_describe(const struct slotfeed_options *options, bool count,
                                    struct slotfeed_description *out, struct slotfeed_error *err);
 
+/* The features or the labels of a type's nodes, as the slots `x` and `y` have them. */
+struct slotfeed_node_data {
+    int ndim; /* 1 or 2; 0 if there are none, or the pipeline samples no neighbours */
+    enum slotfeed_dtype dtype;
+    uint64_t width; /* values a node */
+};
+
 struct slotfeed_node_type {
     const char *name;
     uint64_t first; /* its nodes are numbered from here on, by rising id */
     uint64_t count;
+    struct slotfeed_node_data features;
+    struct slotfeed_node_data labels;
+    uint64_t class_count;           /* 0 unless its labels are classes */
+    const char *const *class_names; /* NULL unless they have names */
 };
 
 struct slotfeed_edge_type {

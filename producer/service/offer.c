@@ -162,7 +162,8 @@ static int describe_graph(const struct sf_request *request, int *fds, struct sf_
     struct sf_graph *graph = NULL;
     int rc = sf_offer_open_graph(request->pipeline, &request->device, &request->means, &graph, err);
     if (rc == 0)
-        rc = sf_graph_seal_summary(graph, config->gives_original_ids, &fds[0], err);
+        rc = sf_graph_seal_summary(graph, config, graph->is_incoming ? &request->means : NULL,
+                                   &fds[0], err);
     if (rc == 0)
         rc = sf_graph_seal_ids(graph, &fds[1], err);
     sf_graph_release(graph);

@@ -5,11 +5,33 @@
 #include "consumer/python/native/bridge.h"
 #include "consumer/python/native/gil.h"
 
+static PyObject *data_of(struct slotfeed_node_data data)
+{
+    if (data.ndim == 0)
+        return Py_NewRef(Py_None);
+    return Py_BuildValue("sKi", sf_dtype_name(data.dtype), (unsigned long long)data.width,
+                         data.ndim);
+}
+
+static PyObject *class_names_of(const struct slotfeed_node_type *type)
+{
+    Py_ssize_t count = type->class_names ? (Py_ssize_t)type->class_count : 0;
+    PyObject *list = PyList_New(count);
+    for (Py_ssize_t i = 0; list && i < count; i++) {
+        PyObject *name = PyUnicode_DecodeFSDefault(type->class_names[i]);
+        if (!name || PyList_SetItem(list, i, name) < 0)
+            Py_CLEAR(list);
+    }
+    return list;
+}
+
 static PyObject *node_type_at(const struct slotfeed_graph *graph, size_t index)
 {
     const struct slotfeed_node_type *type = &graph->node_types[index];
-    return Py_BuildValue("NKK", PyUnicode_DecodeFSDefault(type->name),
-                         (unsigned long long)type->first, (unsigned long long)type->count);
+    return Py_BuildValue("NKKNNKN", PyUnicode_DecodeFSDefault(type->name),
+                         (unsigned long long)type->first, (unsigned long long)type->count,
+                         data_of(type->features), data_of(type->labels),
+                         (unsigned long long)type->class_count, class_names_of(type));
 }
 
 static PyObject *edge_type_at(const struct slotfeed_graph *graph, size_t index)

@@ -3,7 +3,7 @@
 from slotfeed._batch import Batch, Ragged, Sparse
 from slotfeed._dlpack import Loader, Tensor
 from slotfeed._errors import ConfigError, DataError, Error, ProducerGone, StreamError
-from slotfeed._graph import EdgeType, Graph
+from slotfeed._graph import EdgeType, Graph, NodeData
 from slotfeed._layout import SlotInfo
 from slotfeed._native import VERSION
 from slotfeed._state import State
@@ -18,6 +18,7 @@ __all__ = [
     "Error",
     "Graph",
     "Loader",
+    "NodeData",
     "ProducerGone",
     "Ragged",
     "SlotInfo",

@@ -6,9 +6,29 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias, overload
 
+_DataFields: TypeAlias = tuple[str, int, int] | None
+_NodeFields: TypeAlias = tuple[str, int, int, _DataFields, _DataFields, int, list[str]]
 GraphFields: TypeAlias = tuple[
-    list[tuple[str, int, int]], list[tuple[str, int, int, int]], bytes, bytes | None
+    list[_NodeFields], list[tuple[str, int, int, int]], bytes, bytes | None
 ]
+
+
+class NodeData(NamedTuple):
+    """The features or the labels of one type of node."""
+
+    dtype: str
+    width: int  # values a node
+    ndim: int  # of `x` or `y`
+    num_classes: int = 0  # 0 unless they are labels of classes
+    class_names: Sequence[str] = ()
+
+
+def _only(kind: str, by_type: dict[str, NodeData]) -> NodeData:
+    if len(by_type) > 1:
+        raise AttributeError(f"{' and '.join(by_type)} each have {kind}; use graph.{kind}[type]")
+    if not by_type:
+        raise AttributeError(f"the graph has no {kind}, or its pipeline samples no neighbours")
+    return next(iter(by_type.values()))
 
 
 class EdgeType(NamedTuple):
@@ -46,7 +66,15 @@ class Graph:
 
     def __init__(self, fields: GraphFields) -> None:
         node_types, edge_types, words, text = fields
-        self.node_types = {name: range(first, first + count) for name, first, count in node_types}
+        self.node_types: dict[str, range] = {}
+        self.features: dict[str, NodeData] = {}
+        self.labels: dict[str, NodeData] = {}
+        for name, first, count, features, labels, num_classes, class_names in node_types:
+            self.node_types[name] = range(first, first + count)
+            if features:
+                self.features[name] = NodeData(*features)
+            if labels:
+                self.labels[name] = NodeData(*labels, num_classes, class_names)
         names = list(self.node_types)
         self.edge_types = {
             name: EdgeType(names[source], names[target], count)
@@ -58,6 +86,19 @@ class Graph:
         )
         self.num_nodes = len(self.ids)
         self.num_edges = sum(edges.num_edges for edges in self.edge_types.values())
+
+    @property
+    def num_features(self) -> int:
+        """Of the one type that has features. The next two are of the one that has labels."""
+        return _only("features", self.features).width
+
+    @property
+    def num_classes(self) -> int:
+        return _only("labels", self.labels).num_classes
+
+    @property
+    def class_names(self) -> Sequence[str]:
+        return _only("labels", self.labels).class_names
 
     def index_of(self, node_id: int | str, node_type: str | None = None) -> int:
         """The number of the node with this id. The type is needed where several have the id."""

@@ -15,12 +15,26 @@ from slotfeed.torch._subgraph import Subgraph
 
 Device: TypeAlias = torch.device | str | int
 
+_WIDE_UNSIGNED = ("uint16", "uint32", "uint64")
+
 
 def _record_stream(parts: Iterable[Any], stream: torch.Stream) -> None:
     """Lent memory is safe on every stream. This is for what torch allocated: copies, lengths."""
     for part in list(parts):
         if hasattr(part, "record_stream") and getattr(part, "is_cuda", True):
             part.record_stream(stream)
+
+
+class _Unsigned:
+    """Pickles as the tensor, by way of a signed type: torch cannot unpickle the wider unsigned."""
+
+    def __init__(self, tensor: torch.Tensor) -> None:
+        self._tensor = tensor
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        dtype = self._tensor.dtype
+        signed = getattr(torch, str(dtype).removeprefix("torch.u"))
+        return torch.Tensor.view, (self._tensor.view(signed), dtype)
 
 
 class Ragged(_batch.Ragged[torch.Tensor]):
@@ -120,7 +134,11 @@ class Batch(_batch.Batch[torch.Tensor]):
         _record_stream([*self.__dict__.values(), *self._slots.values()], stream)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _MovedBatch, (self._layout, self._parts(self.device, non_blocking=False))
+        parts = self._parts(self.device, non_blocking=False)
+        for name, slot in parts["_slots"].items():
+            if self._layout.slots[self._layout.numbers[name]].dtype in _WIDE_UNSIGNED:
+                parts["_slots"][name] = _Unsigned(slot)
+        return _MovedBatch, (self._layout, parts)
 
     def _parts(self, device: torch.device, non_blocking: bool) -> dict[str, Any]:
         """The attributes from which everything else follows."""
