@@ -12,6 +12,7 @@
                     "neighbor neighbors neighbour neighbours"
 #define WEIGHT_NAMES "weight weights w edgeweight rating score value count"
 #define OTHER_NAMES "time timestamp ts t date datetime year type edgetype label relation rel key id"
+#define LABEL_NAMES "label edgelabel y"
 #define INDEX_NAMES "id index edge unnamed0"
 #define COLUMNS_HINT "set `columns`, as in `columns = source target weight skip`"
 
@@ -122,7 +123,7 @@ static void choose_by_name(struct sf_graph_layout *layout, const struct sf_graph
     bool has_ends = source < layout->column_count && target < layout->column_count;
     layout->roles[has_ends ? source : first] = SF_EDGE_SOURCE;
     layout->roles[has_ends ? target : first + 1] = SF_EDGE_TARGET;
-    uint32_t weight = has_labels ? find_name(&names, "label edgelabel y") : NONE;
+    uint32_t weight = has_labels ? find_name(&names, LABEL_NAMES) : NONE;
     if (weight == NONE)
         weight = find_name(&names, WEIGHT_NAMES);
     if (weight == NONE && layout->column_count == first + 3 && names.each[first + 2].length &&
@@ -234,7 +235,10 @@ static int choose_columns(const struct sf_graph_config *config,
                            (const uint8_t *)rawmemchr(config->columns, SF_EDGE_SOURCE);
         layout->roles[is_reversed] = SF_EDGE_SOURCE;
         layout->roles[!is_reversed] = SF_EDGE_TARGET;
-        layout->roles[2] = layout->column_count == 3 ? SF_EDGE_WEIGHT : SF_EDGE_SKIP;
+        struct sf_text third = sf_cut_line(sample->lines->whole, layout->separator).each[2];
+        bool is_other = has_header && sf_word_is_named(third, OTHER_NAMES) &&
+                        !sf_word_is_named(third, LABEL_NAMES);
+        layout->roles[2] = layout->column_count == 3 && !is_other ? SF_EDGE_WEIGHT : SF_EDGE_SKIP;
         return 0;
     }
     if (config->column_count) {

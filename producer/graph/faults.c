@@ -129,7 +129,7 @@ int sf_graph_fail_weight(const struct sf_graph_line *line, struct sf_error *err)
 }
 
 static const char *expectation_of(const struct sf_fault *fault, struct sf_column column,
-                                  bool are_nodes)
+                                  bool are_nodes, bool has_labels)
 {
     if (fault->kind == SF_FAULT_KEY)
         return "slot:value or slot:value,value without quotes";
@@ -140,7 +140,7 @@ static const char *expectation_of(const struct sf_fault *fault, struct sf_column
     if (are_nodes && column.slot >= SF_FIRST_NODE_SLOT)
         return "a whole number below 2^64 as a slot's value";
     if (!are_nodes && column.slot == SF_WEIGHT_SLOT)
-        return WEIGHT_EXPECTED;
+        return has_labels ? "a number as the edge's label" : WEIGHT_EXPECTED;
     return fault->kind == SF_FAULT_MISSING && column.type != SF_SLOT_ID ? "an id" : NUMBER_EXPECTED;
 }
 
@@ -152,7 +152,8 @@ static void describe(const struct sf_graph_inputs *inputs, const struct sf_sourc
     bool are_nodes = source == inputs->nodes.source;
     struct sf_excerpt whole = sf_excerpt(line->text, line->length);
     const char *expected =
-        expectation_of(fault, source->columns[dialect.first_column + fault->column], are_nodes);
+        expectation_of(fault, source->columns[dialect.first_column + fault->column], are_nodes,
+                       inputs->config->has_edge_labels);
     if (dialect.comments && sf_find_comment(line->text, line->length, SF_COMMENTS_LINES) == 0)
         sf_error_set(err, -EBADMSG,
                      "found \"%s\", which could be a comment or open with an id; set `comments = "

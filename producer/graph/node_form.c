@@ -76,6 +76,8 @@ static bool has_header(const struct choice *choice)
     /* A damaged id must not make a header of its line. */
     bool has_value = sf_word_is_number(next) && !names_ids(choice, id) &&
                      (id.length || !sf_word_spells(next, 0));
+    if (choice->sample->count == 1 && id.length && !names_ids(choice, id))
+        return false;
     if (has_sizes(choice) || (!id.length && !has_value))
         return true;
     return choice->clues->has_string_ids ? heads_string_ids(choice)

@@ -86,6 +86,7 @@ static void nodes_keep_their_order_and_repeats(void **state)
     check_contains(text_of("7\n\n8\n", false), "s:3: the node 8 is not in the graph");
     check_contains(text_of("7\n-1\n", false), "s:2: the node -1 is not");
     check_contains(text_of("7\nx\n", false), "s:2: found \"x\", expected a node's id");
+    check_contains(text_of("x\n", false), "s:1: found \"x\", expected a node's id");
     check_contains(text_of("7 1 3\n", false), "s:1: found \"1 3\" after the id");
     check_contains(text_of("7,1,3\n", false), "expected one id a line");
 }
@@ -133,6 +134,11 @@ static void edges_have_labels_unless_they_are_the_graphs_own(void **state)
 
     open_numbers("columns = target source skip");
     assert_string_equal(text_of("20 1\n", true), "1>20 ");
+    open_numbers("columns = target source weight");
+    check_contains(text_of("20 1 0\n1 3 x\n", true), "expected a number as the edge's label");
+    scratch_write("e", "1 3\n");
+    copy = graph_open("edges = e\ncolumns = target source");
+    assert_string_equal(text_of("a b time\n1 3 9\n", true), "3>1 ");
     scratch_write("e", "1 3 7\n3 1\n");
     copy = graph_open("edges = e\nformat = adjacency");
     assert_string_equal(list_text("e", true), "1>3 1>7 3>1 ");
