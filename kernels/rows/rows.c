@@ -30,7 +30,12 @@ int sf_reach_table(struct sf_device *device, struct sf_row_table *table, struct 
 {
     if (!table->is_pinned || !table->count)
         return 0;
-    return sf_reach(device, table->rows, (void **)&table->rows, err);
+    /* By its last row: a table for the nodes of a later type has none for the first keys. */
+    uint64_t last_at = (table->count - 1) * table->row_bytes;
+    void *last = NULL;
+    int rc = sf_reach(device, (const uint8_t *)table->rows + last_at, &last, err);
+    table->rows = (const void *)((uintptr_t)last - last_at);
+    return rc;
 }
 
 int sf_gather_rows(struct sf_device *device, struct sf_stream *stream,
