@@ -13,6 +13,14 @@ bool sf_keys_have(const struct sf_key *keys, const char *name)
     return keys->name;
 }
 
+static bool is_in_earlier_table(const struct sf_key *const *tables, const struct sf_key *const *own,
+                                const char *name)
+{
+    while (tables < own && !sf_keys_have(*tables, name))
+        tables++;
+    return tables < own;
+}
+
 int sf_keys_fail_unknown(const struct sf_key *const *tables, const char *name, const char *where,
                          struct sf_error *err)
 {
@@ -25,8 +33,9 @@ int sf_keys_fail_unknown(const struct sf_key *const *tables, const char *name, c
         return sf_fail(err, -EINVAL, "%s; did you mean \"%s\"?", err->message, suggestion.nearest);
     for (const struct sf_key *const *table = tables; *table; table++)
         for (const struct sf_key *key = *table; key->name; key++)
-            sf_error_set(err, -EINVAL, "%s%s%s", err->message,
-                         key == tables[0] ? "; its keys are " : ", ", key->name);
+            if (!is_in_earlier_table(tables, table, key->name))
+                sf_error_set(err, -EINVAL, "%s%s%s", err->message,
+                             key == tables[0] ? "; its keys are " : ", ", key->name);
     return -EINVAL;
 }
 
