@@ -1,4 +1,4 @@
-"""The benchmarks of neighbour sampling, as a trainer receives it."""
+"""The benchmarks of neighbour sampling, as a trainer receives it, and of direct calls."""
 
 import shutil
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from dataclasses import replace
 from graph_cases import NODES_PER_MEGABYTE, graph_dataset, graph_files, write_graph_settings
 from harness import Bench, Dataset, middle, serving
 from report import Peer, Row
-from walk_cases import CPU_GOAL_OVER_PEER, fastest_of, rate_row
+from walk_cases import CPU_GOAL_OVER_PEER, PEERS, WALKS_PER_JOB, fastest_of, rate_row
 
 SEEDS_PER_EPOCH = {"cuda": 2_000_000, "cpu": 30_000}
 FANOUTS = "15,10,5"
@@ -25,11 +25,12 @@ VARIANTS = {
     },
 }
 EDGES_PER_NODE = 32
+SAMPLERS = ["dgl", "pyg_lib"]
 
 
 def fastest_peer(bench: Bench, data: Dataset) -> Peer:
     arguments = [bench.device, bench.threads, BATCH_SIZE, FANOUTS, *graph_files(data)]
-    return fastest_of(bench, "neighbor_peers", ["dgl", "pyg_lib"], "edges_per_second", arguments)
+    return fastest_of(bench, "neighbor_peers", SAMPLERS, "edges_per_second", arguments)
 
 
 def sampled(
@@ -79,4 +80,19 @@ def neighbors_large(bench: Bench) -> Iterator[Row]:
     return neighbors_at(bench, times=10)
 
 
-CASES = [neighbors, neighbors_large]
+def direct(bench: Bench) -> Iterator[Row]:
+    files = graph_files(graph_dataset(bench, npy=True))
+    sampling = "neighbor_peers", SAMPLERS, "edges"
+    walking = "walk_peers", PEERS[bench.device], "steps"
+    for name, (module, peers, what), sizes in [
+        ("sample: 10 5, 32 seeds", sampling, [32, "10,5"]),
+        ("sample: 15 10 5, 1,024 seeds", sampling, [BATCH_SIZE, FANOUTS]),
+        ("walk: 128 of 20 nodes", walking, [128, 20]),
+        ("walk: one job, of 80 nodes", walking, [WALKS_PER_JOB[bench.device], 80]),
+    ]:
+        arguments, key = [bench.device, bench.threads, *sizes, *files], f"{what}_per_second"
+        row = rate_row(bench, name, bench.ask_python(module, "slotfeed", *arguments)[key], what)
+        yield replace(row, peer=fastest_of(bench, module, peers, key, arguments))
+
+
+CASES = [neighbors, neighbors_large, direct]

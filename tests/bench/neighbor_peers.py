@@ -1,6 +1,6 @@
-"""Neighbour sampling with local numbering by other libraries, on a graph whose ids count from 0.
+"""Neighbour sampling with local numbering by a library's call, on a graph whose ids count from 0.
 
-launch.py neighbor_peers dgl|pyg_lib cpu|cuda THREADS BATCH_SIZE FANOUT,... FILE.npy...
+launch.py neighbor_peers slotfeed|dgl|pyg_lib cpu|cuda THREADS BATCH_SIZE FANOUT,... FILE.npy...
 """
 
 import importlib
@@ -18,6 +18,9 @@ SECONDS = 3
 
 def sampler_of(library: str, starts: Any, sources: Any, fanouts: list[int]) -> Callable[[Any], int]:
     """What it gives samples a batch, and counts the edges."""
+    if library == "slotfeed":
+        own = importlib.import_module("slotfeed.torch").Adjacency.from_csc(starts, sources)
+        return lambda seeds: len(own.sample(seeds, fanouts).e_id)
     module = importlib.import_module(library)
     if library == "pyg_lib":
         sample = module.sampler.neighbor_sample

@@ -1,6 +1,6 @@
-"""Uniform walks by other libraries, on a graph whose ids count from 0.
+"""Uniform walks by a library's call, on a graph whose ids count from 0.
 
-launch.py walk_peers torch_cluster|dgl cpu|cuda THREADS WALKS WALK_LEN FILE.npy...
+launch.py walk_peers slotfeed|torch_cluster|dgl cpu|cuda THREADS WALKS WALK_LEN FILE.npy...
 """
 
 import importlib
@@ -31,6 +31,9 @@ def rows_of(files: tuple[str, ...], device: str) -> tuple[Any, Any]:
 def walker_of(library: str, row_starts: Any, targets: Any, steps: int) -> Callable[[Any], Any]:
     import torch
 
+    if library == "slotfeed":
+        own = importlib.import_module("slotfeed.torch").Adjacency.from_csr(row_starts, targets)
+        return lambda starts: own.walk(starts, steps + 1).values[None]
     if library == "torch_cluster":
         walk = torch.ops.torch_cluster.random_walk
         return lambda starts: walk(row_starts, targets, starts, steps, 1.0, 1.0)[0]
