@@ -69,7 +69,7 @@ class _Call:
 
     def _allocate(self, size: int) -> int:
         self.block = torch.empty(-(-size // 8), dtype=torch.int64, device=self.nodes.device)
-        return self.block.data_ptr()
+        return int(self.block.data_ptr())
 
 
 class Adjacency:
