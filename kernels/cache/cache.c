@@ -40,7 +40,7 @@ static void rank(struct run *run, struct sf_ranking ranking)
     uint64_t count = sf_groups_of(ranking.count.most) + 1;
     TRY(run, sf_pack_flags(run->device, run->stream, &(struct sf_pack_flags){ ranking }, count,
                            run->err));
-    TRY(run, sf_array_sum(run->device, run->stream, ranking.sums, count, run->work.sum_scratch,
+    TRY(run, sf_array_sum(run->device, run->stream, ranking.sums, count, run->work.array_scratch,
                           run->err));
 }
 
@@ -58,14 +58,14 @@ static void reach(struct run *run, uint64_t **pinned)
         TRY(run, sf_reach(run->device, *pinned, (void **)pinned, run->err));
 }
 
-static void list_misses(struct run *run, struct sf_cache_misses misses)
+static void report_misses(struct run *run, struct sf_cache_misses misses)
 {
     if (misses.are_pinned) {
         reach(run, &misses.count);
         reach(run, &misses.keys);
         reach(run, &misses.positions);
     }
-    STEP(run, sf_list_misses, sf_max(most_keys(run), 1), misses);
+    STEP(run, sf_report_misses, misses.keys ? sf_max(most_keys(run), 1) : 1, misses);
     if (misses.listed)
         TRY(run, sf_event_record(run->device, misses.listed, run->stream, run->err));
 }
@@ -78,16 +78,14 @@ static void look_up(struct run *run, bool merges_repeats, const struct sf_cache_
     if (merges_repeats)
         choose_leaders(run);
     rank(run, work->ranking);
-    if (misses)
-        list_misses(run, *misses);
+    STEP(run, sf_age_uses,
+         sf_divide_up(sf_ageing_of(&work->tables, most_keys(run)), work->tables.lookups_per_word));
+    report_misses(run, *misses);
     const struct sf_row_table held = { .rows = work->tables.rows,
                                        .count = work->tables.capacity,
                                        .row_bytes = work->tables.row_bytes };
     const struct sf_keys slots = { work->slots, true, work->keys.count };
     TRY(run, sf_gather_rows(run->device, run->stream, &held, &slots, work->rows, run->err));
-    STEP(run, sf_age_uses,
-         sf_divide_up(sf_ageing_of(&work->tables, most_keys(run)), work->tables.lookups_per_word));
-    STEP(run, sf_count_lookups, 1);
 }
 
 static void admit(struct run *run)
@@ -95,6 +93,14 @@ static void admit(struct run *run)
     rank(run, run->work.ranking);
     STEP(run, sf_admit_rows, moves_of(run, NULL));
     STEP(run, sf_move_hand, 1);
+}
+
+/* Host memory is read faster in order, since each page's address must be translated. */
+static void sort_misses(struct run *run, const struct sf_row_table *table)
+{
+    STEP(run, sf_place_misses, most_keys(run), table->count / SF_TABLE_PARTS + 1);
+    TRY(run, sf_array_sort(run->device, run->stream, &run->work.sorting, run->work.array_scratch,
+                           run->err));
 }
 
 static void fetch(struct run *run, struct sf_row_table table, bool is_by_rank)
@@ -132,7 +138,8 @@ int sf_cache_read(struct sf_cache *cache, const struct sf_cache_call *call,
                   const struct sf_row_table *table, struct sf_error *err)
 {
     struct run run = start(cache, call, err);
-    look_up(&run, true, NULL);
+    look_up(&run, true, &(struct sf_cache_misses){ 0 });
+    sort_misses(&run, table);
     fetch(&run, *table, false);
     return run.rc;
 }

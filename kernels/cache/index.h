@@ -34,11 +34,27 @@ SF_SHARED uint32_t sf_next_around(uint32_t at, uint32_t count)
     return at + 1 < count ? at + 1 : 0;
 }
 
+/* On a GPU, in four loads where the compiler would make six. */
+SF_SHARED struct sf_bucket sf_load_bucket(const struct sf_bucket *at)
+{
+#ifdef __CUDA_ARCH__
+    union {
+        uint4 parts[sizeof *at / sizeof(uint4)];
+        struct sf_bucket bucket;
+    } loaded;
+    for (uint32_t i = 0; i < SF_COUNT_OF(loaded.parts); i++)
+        loaded.parts[i] = __ldg((const uint4 *)at + i);
+    return loaded.bucket;
+#else
+    return *at;
+#endif
+}
+
 SF_SHARED uint32_t sf_index_find(struct sf_slot_index index, uint64_t key)
 {
     uint32_t at = sf_spread(sf_scramble(key), index.count);
     for (uint32_t tried = 0; tried < index.count; tried++) {
-        const struct sf_bucket bucket = index.buckets[at];
+        const struct sf_bucket bucket = sf_load_bucket(&index.buckets[at]);
         uint32_t entry = 0;
         for (uint32_t i = 0; i < SF_BUCKET_KEYS; i++)
             entry |= bucket.keys[i] == key ? bucket.entries[i] : 0;

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "kernels/arrays/arrays.h"
-#include "kernels/gather/tiles.h"
+#include "kernels/arrays/layout.h"
 
 enum {
     HISTORY_PER_ROW = 8,
@@ -107,7 +107,7 @@ static struct sf_ranking lay_out_ranking(void *memory, uint64_t *used, struct sf
     return ranking;
 }
 
-/* The scratch of sums comes last, and is left out of the size. */
+/* The scratch of sums and sorts comes last, and is left out of the size. */
 static uint64_t lay_out_work(struct sf_cache_work *work, void *memory, uint64_t capacity)
 {
     uint64_t keys = work->keys.count.most, used = 0;
@@ -120,15 +120,22 @@ static uint64_t lay_out_work(struct sf_cache_work *work, void *memory, uint64_t 
     work->contest = work->open_turns =
         sf_carve(memory, &used, sf_max(work->contest_cells, turns.most) * sizeof(uint32_t));
     work->openings = lay_out_ranking(memory, &used, turns);
-    work->sum_scratch = sf_carve(memory, &used, 1);
+    work->sorting = (struct sf_sorting){ .count = keys, .key_bits = SF_TABLE_PART_BITS };
+    work->sorting.keys = sf_carve(memory, &used, keys * sizeof(uint64_t));
+    work->sorting.spare_keys = sf_carve(memory, &used, keys * sizeof(uint64_t));
+    work->sorting.values = sf_carve(memory, &used, keys * sizeof(uint32_t));
+    work->sorting.spare_values = sf_carve(memory, &used, keys * sizeof(uint32_t));
+    work->array_scratch = sf_carve(memory, &used, 1);
     return used;
 }
 
 size_t sf_cache_scratch_bytes(const struct sf_device *device, uint64_t keys)
 {
     struct sf_cache_work work = { .keys.count.most = keys };
-    return lay_out_work(&work, NULL, SF_CACHE_MOST_ROWS) +
-           sf_array_sum_scratch_bytes(device, sf_groups_of(SF_RIVALS * keys) + 1);
+    uint64_t bytes = lay_out_work(&work, NULL, SF_CACHE_MOST_ROWS);
+    work.sorting.values = &work.contest_cells; /* any address says that there are values */
+    return bytes + sf_max(sf_array_sum_scratch_bytes(device, sf_groups_of(SF_RIVALS * keys) + 1),
+                          sf_array_sort_scratch_bytes(device, &work.sorting));
 }
 
 struct sf_cache_work sf_cache_work_for(const struct sf_cache *cache,

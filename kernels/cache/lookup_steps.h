@@ -63,24 +63,6 @@ SF_SHARED void sf_close_contest_at(const struct sf_close_contest *step, uint64_t
         work->ranking.flags[i] &= ~SF_LISTED;
 }
 
-struct sf_list_misses {
-    struct sf_cache_work work;
-    struct sf_cache_misses misses;
-};
-
-SF_SHARED void sf_list_misses_at(const struct sf_list_misses *step, uint64_t i)
-{
-    const struct sf_ranking *ranking = &step->work.ranking;
-    if (i == 0)
-        *step->misses.count = sf_listed_total(ranking);
-    if (!sf_is_listed(ranking, i))
-        return;
-    uint32_t rank = sf_rank_of(ranking, i);
-    step->misses.keys[rank] = sf_key_at(&step->work.keys, i);
-    if (step->misses.positions)
-        step->misses.positions[rank] = i;
-}
-
 SF_CACHE_STEP(sf_age_uses);
 SF_SHARED void sf_age_uses_at(const struct sf_age_uses *step, uint64_t i)
 {
@@ -93,27 +75,64 @@ SF_SHARED void sf_age_uses_at(const struct sf_age_uses *step, uint64_t i)
         *word = sf_halve_uses(*word);
 }
 
-SF_CACHE_STEP(sf_count_lookups);
-SF_SHARED void sf_count_lookups_at(const struct sf_count_lookups *step, uint64_t only)
+SF_SHARED void sf_count_lookups(const struct sf_cache_work *work)
 {
-    struct sf_cache_state *state = step->work.tables.state;
-    uint64_t lookups = sf_count_of(step->work.keys.count);
+    struct sf_cache_state *state = work->tables.state;
+    uint64_t lookups = sf_count_of(work->keys.count);
     state->counts.lookups += lookups;
-    state->counts.hits += lookups - sf_missed_total(&step->work.ranking);
+    state->counts.hits += lookups - sf_missed_total(&work->ranking);
     state->calls += lookups > 0;
-    state->age += sf_ageing_of(&step->work.tables, lookups);
+    state->age += sf_ageing_of(&work->tables, lookups);
+}
+
+/* Counts the call, and fills in those of the lists that are given. */
+struct sf_report_misses {
+    struct sf_cache_work work;
+    struct sf_cache_misses misses;
+};
+
+SF_SHARED void sf_report_misses_at(const struct sf_report_misses *step, uint64_t i)
+{
+    const struct sf_ranking *ranking = &step->work.ranking;
+    if (i == 0)
+        sf_count_lookups(&step->work);
+    if (i == 0 && step->misses.count)
+        *step->misses.count = sf_listed_total(ranking);
+    if (!step->misses.keys || !sf_is_listed(ranking, i))
+        return;
+    uint32_t rank = sf_rank_of(ranking, i);
+    step->misses.keys[rank] = sf_key_at(&step->work.keys, i);
+    if (step->misses.positions)
+        step->misses.positions[rank] = i;
+}
+
+/* Gives each position the part of the table that its row is in. The unlisted go in the last. */
+struct sf_place_misses {
+    struct sf_cache_work work;
+    uint64_t rows_per_part;
+};
+
+SF_SHARED void sf_place_misses_at(const struct sf_place_misses *step, uint64_t i)
+{
+    const struct sf_cache_work *work = &step->work;
+    uint64_t part = sf_is_listed(&work->ranking, i)
+                        ? sf_key_at(&work->keys, i) / step->rows_per_part
+                        : UINT64_MAX;
+    work->sorting.keys[i] = sf_min(part, SF_TABLE_PARTS - 1);
+    work->sorting.values[i] = (uint32_t)i;
 }
 
 /* Fills in the leaders' rows. Those stay listed that exist, and that no call has stored since. */
 struct sf_fetch_misses {
     struct sf_cache_work work;
     struct sf_row_table table;
-    bool is_by_rank; /* the table holds the listed rows only */
+    bool is_by_rank; /* the table holds the listed rows only; else the positions have been sorted */
 };
 
-SF_SHARED struct sf_move sf_fetch_misses_at(const struct sf_fetch_misses *step, uint64_t i)
+SF_SHARED struct sf_move sf_fetch_misses_at(const struct sf_fetch_misses *step, uint64_t turn)
 {
     const struct sf_cache_work *work = &step->work;
+    uint64_t i = step->is_by_rank ? turn : work->sorting.values[turn];
     if (!sf_is_listed(&work->ranking, i))
         return sf_move_of(NULL, NULL);
     uint64_t key = sf_key_at(&work->keys, i);
@@ -134,8 +153,8 @@ SF_SHARED struct sf_move sf_follow_leaders_at(const struct sf_follow_leaders *st
 }
 
 #define SF_LOOKUP_STEPS(each, moves)                                                               \
-    each(sf_find_keys) each(sf_enter_contest) each(sf_close_contest) each(sf_list_misses)          \
-        each(sf_age_uses) each(sf_count_lookups) moves(sf_fetch_misses) moves(sf_follow_leaders)
+    each(sf_find_keys) each(sf_enter_contest) each(sf_close_contest) each(sf_report_misses)        \
+        each(sf_age_uses) each(sf_place_misses) moves(sf_fetch_misses) moves(sf_follow_leaders)
 SF_LOOKUP_STEPS(SF_EACH_DECLARE, SF_MOVES_DECLARE)
 
 #endif

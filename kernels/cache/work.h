@@ -2,12 +2,14 @@
 #ifndef SF_KERNELS_CACHE_WORK_H
 #define SF_KERNELS_CACHE_WORK_H
 
+#include "kernels/arrays/arrays.h"
 #include "kernels/cache/cache.h"
 #include "kernels/cache/policy.h"
 #include "kernels/parse/bytes.h"
 #include "kernels/rows/moves.h"
 
 enum { SF_LISTED = 1, SF_MISSED = 2, SF_FLAGS_PER_GROUP = 64 };
+enum { SF_TABLE_PART_BITS = 16, SF_TABLE_PARTS = 1 << SF_TABLE_PART_BITS };
 
 /* Numbers the listed items in order, and counts the missed ones. */
 struct sf_ranking {
@@ -87,7 +89,8 @@ struct sf_cache_work {
     struct sf_ranking openings;
     uint32_t *open_turns;
 
-    void *sum_scratch;
+    struct sf_sorting sorting; /* of positions, by where their rows lie in a table */
+    void *array_scratch;
 };
 
 /* Declares a step whose arguments are the work alone. */

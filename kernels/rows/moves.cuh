@@ -5,7 +5,7 @@
 #include "kernels/device/launch.cuh"
 
 constexpr uint32_t MOVE_THREADS = 256;
-constexpr uint32_t MOVE_TILE_BYTES = 32 << 10;
+constexpr uint32_t MOVE_TILE_BYTES = 16 << 10;
 constexpr uint32_t LOADS_IN_FLIGHT = 4;
 
 template <typename Unit>

@@ -11,6 +11,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 import archive_cases
+import cache_cases
 import cases
 import graph_cases
 import graphsage_case
@@ -32,6 +33,7 @@ CASES = {
         graph_cases,
         walk_cases,
         neighbor_cases,
+        cache_cases,
         graphsage_case,
     ]
     for case in module.CASES
