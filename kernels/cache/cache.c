@@ -5,6 +5,7 @@
 #include "kernels/cache/store_steps.h"
 
 struct run {
+    struct sf_cache *cache;
     struct sf_device *device;
     struct sf_stream *stream;
     struct sf_cache_work work;
@@ -20,7 +21,8 @@ struct run {
 static struct run start(struct sf_cache *cache, const struct sf_cache_call *call,
                         struct sf_error *err)
 {
-    return (struct run){ cache->device, call->stream, sf_cache_work_for(cache, call), err, 0 };
+    return (
+        struct run){ cache, cache->device, call->stream, sf_cache_work_for(cache, call), err, 0 };
 }
 
 static uint64_t most_keys(const struct run *run)
@@ -70,16 +72,26 @@ static void report_misses(struct run *run, struct sf_cache_misses misses)
         TRY(run, sf_event_record(run->device, misses.listed, run->stream, run->err));
 }
 
+/* All counts are halved at once, or they could not be compared. The bound stands for the count. */
+static void age(struct run *run)
+{
+    uint64_t half_life = (uint64_t)SF_HALF_LIFE_PER_ROW * run->work.tables.capacity;
+    if (run->cache->age >= half_life) {
+        STEP(run, sf_age_uses, run->work.tables.use_words);
+        run->cache->age = 0;
+    }
+    run->cache->age += sf_min(most_keys(run), sf_divide_up(half_life, SF_LEAST_HALF_LIFE));
+}
+
 /* The misses are listed before the hits are copied, so that fetching them can start early. */
 static void look_up(struct run *run, bool merges_repeats, const struct sf_cache_misses *misses)
 {
     const struct sf_cache_work *work = &run->work;
+    age(run);
     STEP(run, sf_find_keys, most_keys(run));
     if (merges_repeats)
         choose_leaders(run);
     rank(run, work->ranking);
-    STEP(run, sf_age_uses,
-         sf_divide_up(sf_ageing_of(&work->tables, most_keys(run)), work->tables.lookups_per_word));
     report_misses(run, *misses);
     const struct sf_row_table held = { .rows = work->tables.rows,
                                        .count = work->tables.capacity,

@@ -10,7 +10,6 @@ enum {
     HISTORY_PER_ROW = 8,
     SMALL_HISTORY_PER_ROW = 128, /* a small cache sees many more keys than it holds */
     SMALL_HISTORY_BYTES = 4 << 20,
-    HALF_LIFE_PER_ROW = 16, /* in lookups */
 };
 
 static uint64_t lay_out_tables(struct sf_cache_tables *tables, void *memory, uint64_t capacity,
@@ -25,7 +24,6 @@ static uint64_t lay_out_tables(struct sf_cache_tables *tables, void *memory, uin
         .capacity = (uint32_t)capacity,
         .history_bytes = (uint32_t)history,
         .use_words = (uint32_t)words,
-        .lookups_per_word = (uint32_t)sf_divide_up(HALF_LIFE_PER_ROW * capacity, words),
     };
     uint64_t used = 0;
     tables->state = sf_carve(memory, &used, sizeof *tables->state);
@@ -87,6 +85,7 @@ void sf_cache_destroy(struct sf_cache *cache)
 int sf_cache_clear(struct sf_cache *cache, struct sf_stream *stream, struct sf_error *err)
 {
     const struct sf_cache_tables *tables = &cache->tables;
+    cache->age = 0;
     size_t bytes = (uintptr_t)tables->keys - (uintptr_t)tables->state;
     return sf_array_fill(cache->device, stream, tables->state, 0, bytes, err);
 }

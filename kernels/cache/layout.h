@@ -8,6 +8,7 @@ struct sf_cache {
     struct sf_device *device;
     struct sf_cache_tables tables; /* one allocation, which starts with the state */
     uint64_t bytes;
+    uint64_t age; /* since the counts of uses were halved, in keys */
 };
 
 struct sf_cache_work sf_cache_work_for(const struct sf_cache *cache,

@@ -66,13 +66,8 @@ SF_SHARED void sf_close_contest_at(const struct sf_close_contest *step, uint64_t
 SF_CACHE_STEP(sf_age_uses);
 SF_SHARED void sf_age_uses_at(const struct sf_age_uses *step, uint64_t i)
 {
-    const struct sf_cache_tables *tables = &step->work.tables;
-    uint64_t age = tables->state->age;
-    uint64_t end = age + sf_ageing_of(tables, sf_count_of(step->work.keys.count));
-    uint64_t turn = age / tables->lookups_per_word + i;
-    uint64_t *word = (uint64_t *)tables->uses + turn % tables->use_words;
-    if (turn < end / tables->lookups_per_word)
-        *word = sf_halve_uses(*word);
+    uint64_t *word = (uint64_t *)step->work.tables.uses + i;
+    *word = sf_halve_uses(*word);
 }
 
 SF_SHARED void sf_count_lookups(const struct sf_cache_work *work)
@@ -82,7 +77,6 @@ SF_SHARED void sf_count_lookups(const struct sf_cache_work *work)
     state->counts.lookups += lookups;
     state->counts.hits += lookups - sf_missed_total(&work->ranking);
     state->calls += lookups > 0;
-    state->age += sf_ageing_of(&work->tables, lookups);
 }
 
 /* Counts the call, and fills in those of the lists that are given. */

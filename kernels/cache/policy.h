@@ -14,9 +14,10 @@
 enum {
     SF_MOST_USES = 0x0f,
     SF_USE_STAMPS = 14,
-    SF_JUST_WRITTEN = 0xf0, /* a stamp that keeps a row from eviction */
-    SF_RIVALS = 4,          /* the slots that a new row chooses among */
-    SF_LEAST_HALF_LIFE = 12 /* in calls */
+    SF_JUST_WRITTEN = 0xf0,    /* a stamp that keeps a row from eviction */
+    SF_RIVALS = 4,             /* the slots that a new row chooses among */
+    SF_HALF_LIFE_PER_ROW = 16, /* in keys asked for */
+    SF_LEAST_HALF_LIFE = 12    /* in calls */
 };
 
 /* In device memory. */
@@ -24,7 +25,6 @@ struct sf_cache_state {
     struct sf_cache_counts counts;
     uint64_t calls;
     uint64_t hand; /* all the turns that slots have had as rivals */
-    uint64_t age;  /* in lookups */
 };
 
 struct sf_cache_tables {
@@ -37,7 +37,6 @@ struct sf_cache_tables {
     uint32_t capacity;
     uint32_t history_bytes;
     uint32_t use_words;
-    uint32_t lookups_per_word; /* that it takes to halve one word of counts */
 };
 
 SF_SHARED uint8_t *sf_history_of(const struct sf_cache_tables *tables, uint64_t key)
@@ -52,13 +51,6 @@ SF_SHARED void sf_note_use(uint8_t *use, const struct sf_cache_state *state)
     uint32_t seen = sf_atomic_load8(use);
     if ((seen & ~SF_MOST_USES) != stamp)
         sf_atomic_store8(use, (uint8_t)(stamp | sf_min((seen & SF_MOST_USES) + 1, SF_MOST_USES)));
-}
-
-/* How much a call ages the counts. */
-SF_SHARED uint64_t sf_ageing_of(const struct sf_cache_tables *tables, uint64_t lookups)
-{
-    uint64_t half_life = (uint64_t)tables->use_words * tables->lookups_per_word;
-    return sf_min(lookups, sf_divide_up(half_life, SF_LEAST_HALF_LIFE));
 }
 
 /* Also drops their stamps. */

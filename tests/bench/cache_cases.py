@@ -12,6 +12,7 @@ from walk_cases import rate_row
 
 BATCHES_BY_SEEDS = {1024: 96, 64: 1024}
 SHARES_OF_NODES = [0.02, 0.1, 0.4]
+POLICY_TIMEOUT_SECONDS = 600
 
 
 def cache(bench: Bench) -> Iterator[Row]:
@@ -54,7 +55,8 @@ def cache_policy(bench: Bench) -> Iterator[Row]:
     path = bench.scratch / "keys"
 
     def hit_rates(nodes: int, share: float) -> Answer:
-        return ask(bench.build / "bench/cache_policy_bench", path, nodes, round(share * nodes))
+        program = bench.build / "bench/cache_policy_bench"
+        return ask(program, path, nodes, round(share * nodes), timeout=POLICY_TIMEOUT_SECONDS)
 
     for seeds, batches in BATCHES_BY_SEEDS.items():
         nodes = bench.ask_python("sampled_keys", path, batches, seeds, *files)["nodes"]

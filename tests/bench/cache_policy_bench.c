@@ -72,6 +72,16 @@ static uint64_t hits_of_ours(void)
     return all.hits - half.hits;
 }
 
+static uint32_t oldest_way(const uint16_t *stamps)
+{
+    uint32_t least = UINT32_MAX;
+    for (uint32_t way = 0; way < WAYS; way++) {
+        uint32_t own = stamps[way] * WAYS + way;
+        least = own < least ? own : least;
+    }
+    return least % WAYS;
+}
+
 /* As in HugeCTR's cache: a clock ticks once a batch, and a miss takes the oldest way of its set. */
 static uint64_t hits_of_lru(void)
 {
@@ -92,10 +102,7 @@ static uint64_t hits_of_lru(void)
         hits += b < batch_count / 2 ? 0 : batches[b].count - missed;
         for (uint32_t i = 0; i < missed; i++) {
             uint64_t first = sf_scramble((uint64_t)misses[i]) % sets * WAYS;
-            uint32_t least = UINT32_MAX;
-            for (uint32_t way = 0; way < WAYS; way++)
-                least = (uint32_t)sf_min(least, (uint32_t)stamps[first + way] * WAYS + way);
-            uint64_t oldest = first + least % WAYS;
+            uint64_t oldest = first + oldest_way(stamps + first);
             if (stamps[oldest])
                 places[keys[oldest]] = 0;
             keys[oldest] = misses[i];

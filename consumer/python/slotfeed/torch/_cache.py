@@ -151,7 +151,7 @@ class Cache:
         self, cache: _native.Cache, keys: Tensor, fetch: Callable[[Tensor], Tensor]
     ) -> Tensor:
         rows, missing_keys = self._room_for(keys), torch.empty_like(keys)
-        fetched = []
+        fetched: list[Tensor] = []
 
         def fetch_first(count: int) -> int:
             found = fetch(missing_keys[:count])
