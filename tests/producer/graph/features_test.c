@@ -110,8 +110,7 @@ static void dense_text_is_read_as_people_save_it(void **state)
 {
     static const char *const files[] = {
         "3 5 6\n1 0.5 -2\n2 3 4\n",
-        "\xef\xbb\xbf"
-        "id,a,b\r\n3,5,6\r\n\r\n1,0.5,-2\r\n2,3,4",
+        "\357\273\277id,a,b\r\n3,5,6\r\n\r\n1,0.5,-2\r\n2,3,4",
         "# made\n3\t5\t6\t\n1\t0.5\t-2\t\n2\t3\t4\t\n",
         ",0,1\n3,5,6\n1,0.5,-2\n2,3,4\n",
         ",id,a,b\n0,3,5,6\n1,1,0.5,-2\n2,2,3,4\n",
@@ -180,7 +179,7 @@ static void labels_are_numbers_or_names(void **state)
     check_contains(graph_refusal("edges = e\nlabels = f"),
                    "f:1: found \"l1\", expected a node's id");
     struct buffer names = { 0 };
-    for (char name = 'a'; name <= 'z'; name++)
+    for (int name = 'a'; name <= 'z'; name++)
         buffer_printf(&names, "%c,%s\n", name, name % 2 ? "odd" : "even");
     scratch_write("f", "doi,field\n%s", names.bytes);
     check_contains(graph_refusal("edges = e\nid_type = text\nlabels = f"), "could be a header");

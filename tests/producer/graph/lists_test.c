@@ -30,7 +30,7 @@ static int open_list(const char *value, bool has_edges, bool may_take_long,
 /* As in "7 3 " or "7>3*1 ", or the message with which it is refused. */
 static const char *list_text(const char *value, bool has_edges)
 {
-    struct sf_graph_list list;
+    struct sf_graph_list list = { 0 };
     struct sf_error err;
     if (open_list(value, has_edges, true, &list, &err) < 0)
         return scratch_format("%s", err.message);
@@ -69,8 +69,7 @@ static void nodes_keep_their_order_and_repeats(void **state)
 {
     static const char *const files[] = {
         "7\n1\n7\n",
-        "\xef\xbb\xbf"
-        "7\r\n\r\n 1 \r\n7",
+        "\357\273\2777\r\n\r\n 1 \r\n7",
         "# seeds\nid\n7\n1 # x\n7\n",
         ",0\n0,7\n1,1\n2,7\n",
         "7.0e+00\n1.0e+00\n7.0e+00\n",
@@ -161,7 +160,7 @@ static void a_list_is_of_one_type(void **state)
 
 static void a_list_is_shared_until_its_file_changes(void **state)
 {
-    struct sf_graph_list lists[4];
+    struct sf_graph_list lists[4] = { 0 };
     struct sf_error err;
     open_numbers("device_memory = 1");
     scratch_write("a", "1\n3\n");
