@@ -17,6 +17,7 @@ enum { SF_MAX_NODE_TYPES = 256, SF_MAX_EDGE_TYPES = 1024 };
 
 /* Of nodes, of rows, and of one node's edges. The next number is free to mean "none". */
 #define SF_MAX_NODES (UINT32_MAX - 1)
+#define SF_NO_NODE UINT32_MAX
 
 struct sf_node_type {
     uint32_t first_node;

@@ -7,13 +7,14 @@
 
 /* For each batch: brings the host's table to the device. */
 struct sf_open_samples {
-    struct sf_sample_batch *to;
+    struct sf_sample_work work;
     const struct sf_sample_batch *from;
 };
 
 SF_SHARED void sf_open_samples_at(const struct sf_open_samples *step, uint64_t i)
 {
-    step->to[i] = step->from[i];
+    step->work.batches[i] = step->from[i];
+    step->work.written[i] = 0;
 }
 SF_EACH_DECLARE(sf_open_samples)
 
@@ -107,8 +108,10 @@ SF_SHARED void sf_write_nodes_at(const struct sf_write_nodes *step, uint64_t i)
     const uint32_t *counts = sf_counts_of(work, part.batch, step->list.counts_at);
     uint32_t count = sf_sum_of(counts, step->hops + 1);
     count = count <= step->place.room ? count : 0;
-    if (part.at == 0)
+    if (part.at == 0) {
         step->list.lengths[part.batch] = count;
+        work->written[part.batch] += count;
+    }
     if (part.at <= step->hops)
         sf_tensor_at(work, part.batch, step->place.hop_sizes_at)[part.at] = counts[part.at];
     if (part.at >= count)
@@ -155,12 +158,37 @@ SF_SHARED void sf_write_edges_at(const struct sf_write_edges *step, uint64_t i)
 }
 SF_EACH_DECLARE(sf_write_edges)
 
+/* For each batch's room in its place for the nodes that an edge type ends at. */
+struct sf_write_degrees {
+    struct sf_sample_work work;
+    struct sf_hidden hidden;
+    struct sf_node_list list;
+    struct sf_node_type type;
+    uint32_t rank;
+    uint32_t per_batch;
+    uint64_t at;
+};
+
+SF_SHARED void sf_write_degrees_at(const struct sf_write_degrees *step, uint64_t i)
+{
+    struct sf_part part = sf_part_of(i, step->per_batch);
+    if (part.at >= step->list.lengths[part.batch])
+        return;
+    uint32_t node = step->list.nodes[(uint64_t)part.batch * step->list.room + part.at];
+    sf_tensor_at(&step->work, part.batch, step->at)[part.at] =
+        sf_choice_in_row(&step->work.graph, sf_hidden_in(step->hidden, part.batch),
+                         sf_first_row_of(step->type, node) + step->rank)
+            .shown;
+}
+SF_EACH_DECLARE(sf_write_degrees)
+
 #define SF_SAMPLE_BATCH_STEPS(STEP)                                                                \
     STEP(sf_open_samples)                                                                          \
     STEP(sf_find_hidden)                                                                           \
     STEP(sf_measure_hidden)                                                                        \
     STEP(sf_write_seeds)                                                                           \
     STEP(sf_write_nodes)                                                                           \
-    STEP(sf_write_edges)
+    STEP(sf_write_edges)                                                                           \
+    STEP(sf_write_degrees)
 
 #endif

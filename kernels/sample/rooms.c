@@ -61,6 +61,14 @@ int sf_sampling_init(struct sf_sampling *sampling, const struct sf_sample_rules 
     return size_frontiers(sampling, sf_max(seed_room, 1), err);
 }
 
+int sf_sampling_enlarge_seeds(struct sf_sampling *sampling, uint64_t seed_room,
+                              struct sf_error *err)
+{
+    seed_room = sf_max(seed_room, sampling->seed_room);
+    sampling->seed_room = (uint32_t)seed_room;
+    return size_frontiers(sampling, seed_room, err);
+}
+
 void sf_sampling_free(struct sf_sampling *sampling)
 {
     free(sampling->hop_rooms);
@@ -69,6 +77,24 @@ void sf_sampling_free(struct sf_sampling *sampling)
     free(sampling->edge_places);
     free(sampling->node_lists);
     free(sampling->edge_lists);
+}
+
+static void lay_out_joined(struct sf_sampling *sampling, uint64_t *used)
+{
+    const struct sf_sample_rules *rules = sampling->rules;
+    struct sf_joined_place *place = &sampling->joined;
+    uint64_t nodes = 0;
+    for (uint32_t type = 0; type < rules->graph.node_type_count; type++)
+        nodes += sampling->node_places[type].room;
+    place->room = (uint32_t)sf_max(nodes, 1);
+    place->seeds_at = rules->has_seed_places && rules->graph.node_type_count > 1
+                          ? sf_set_aside(used, sizeof(int64_t) * sampling->seed_room)
+                          : sampling->seeds_at;
+    place->shows_at = sf_set_aside(used, rules->has_show_clk ? sizeof(int64_t) * nodes : 0);
+    place->clicks_at = sf_set_aside(used, rules->has_show_clk ? sizeof(int64_t) * nodes : 0);
+    if (rules->feature_slots)
+        place->slots =
+            sf_slots_place_for(rules->feature_slots, nodes, place->slots.most_values, used);
 }
 
 void sf_sampling_lay_out(struct sf_sampling *sampling, uint64_t *used)
@@ -88,7 +114,10 @@ void sf_sampling_lay_out(struct sf_sampling *sampling, uint64_t *used)
         place->weights_at =
             sf_set_aside(used, rules->graph.weights ? sizeof(float) * place->room : 0);
         place->hop_sizes_at = sf_set_aside(used, word * rules->hops);
+        uint32_t targets = sampling->node_places[rules->edge_types[type].target].room;
+        place->degrees_at = sf_set_aside(used, rules->has_degrees ? word * targets : 0);
     }
+    lay_out_joined(sampling, used);
 }
 
 uint32_t sf_sampling_total_count(const struct sf_sampling *sampling)
@@ -115,6 +144,11 @@ uint64_t sf_sampled_edges(const struct sf_sampling *sampling, const uint64_t *to
                           uint32_t edge_type)
 {
     return sum_of(totals + sf_edge_counts_at(sampling->rules, edge_type), sampling->rules->hops);
+}
+
+uint64_t sf_all_sampled_nodes(const struct sf_sampling *sampling, const uint64_t *totals)
+{
+    return sum_of(totals, sf_edge_counts_at(sampling->rules, 0));
 }
 
 /* With enough to spare that like batches fit too. Says whether it was too small. */
@@ -145,5 +179,18 @@ int sf_sampling_learn(struct sf_sampling *sampling, const uint64_t *totals, stru
     for (uint32_t type = 0; type < rules->edge_type_count; type++)
         is_short |= enlarge(&sampling->edge_places[type].room,
                             sf_sampled_edges(sampling, totals, type), UINT32_MAX);
+    return is_short ? SF_SAMPLE_NEEDS_PLACE : SF_SAMPLE_FITS;
+}
+
+int sf_sampling_learn_values(struct sf_sampling *sampling, uint64_t values, struct sf_error *err)
+{
+    struct sf_joined_place *place = &sampling->joined;
+    if (values > INT32_MAX || (uint64_t)place->room * sampling->rules->feature_slots >= INT32_MAX)
+        return sf_fail(err, -E2BIG,
+                       "a batch's node slots hold about 2^31 rows or values, or more; lower "
+                       "batch_size or fanouts");
+    uint32_t room = (uint32_t)place->slots.most_values;
+    bool is_short = enlarge(&room, values, INT32_MAX);
+    place->slots.most_values = room;
     return is_short ? SF_SAMPLE_NEEDS_PLACE : SF_SAMPLE_FITS;
 }

@@ -7,10 +7,12 @@
 #include "kernels/graph/work.h"
 #include "kernels/sample/batch_steps.h"
 #include "kernels/sample/hop_steps.h"
+#include "kernels/sample/joined_steps.h"
 #include "kernels/sample/seeds.h"
 
 SF_SAMPLE_BATCH_STEPS(SF_EACH_DEFINE)
 SF_SAMPLE_HOP_STEPS(SF_EACH_DEFINE)
+SF_SAMPLE_JOINED_STEPS(SF_EACH_DEFINE)
 SF_EACH_DEFINE(sf_choose_seeds)
 
 /* The first failure makes the later calls do nothing. */
@@ -25,6 +27,7 @@ struct run {
     struct sf_edge_list seeds;
     struct sf_hidden hidden;
     struct sf_sorting hidden_order;
+    struct sf_slots_job slots; /* if it lists the nodes */
     void *array_scratch;
     uint64_t cleared_bytes; /* from the counts on */
 };
@@ -78,6 +81,20 @@ static void lay_out_lists(struct run *run, uint64_t *used)
     CARVE(run->seeds.reached, batches * run->seeds.room);
     run->work.cells = (uint32_t)sf_min(sf_min(2 * nodes, SF_NUMBERED), rules->graph.node_count);
     CARVE(run->work.table, batches * run->work.cells);
+    CARVE(run->work.written, batches);
+}
+
+static void lay_out_listings(struct run *run, uint64_t *used)
+{
+    const struct sf_sample_rules *rules = run->rules;
+    const struct sf_sampling *sampling = run->job->sampling;
+    if (!rules->feature_slots && !rules->has_show_clk)
+        return;
+    run->slots = (struct sf_slots_job){ .slots = rules->feature_slots,
+                                        .batch_count = run->job->batch_count,
+                                        .room = sampling->joined.room,
+                                        .place = sampling->joined.slots };
+    sf_slots_job_lay_out(run->device, &run->slots, run->job->scratch, used);
 }
 
 /* Returns the bytes used. Without scratch memory, that is all that it does. */
@@ -124,6 +141,7 @@ static uint64_t lay_out(struct run *run)
         run->job->scratch, used,
         sf_max(sf_array_sum_scratch_bytes(run->device, sf_max(sf_max(frontier, edges), runs) + 1),
                runs ? sf_array_sort_scratch_bytes(run->device, &like) : 0));
+    lay_out_listings(run, used);
     return bytes;
 }
 
@@ -168,7 +186,7 @@ static void sum(struct run *run, uint64_t *values, uint64_t count)
 static void find_hidden(struct run *run)
 {
     const struct sf_sample_rules *rules = run->rules;
-    const struct sf_sampling *sampling = run->job->sampling;
+    struct sf_sampling *sampling = run->job->sampling;
     struct sf_sorting *order = &run->hidden_order;
     for (uint32_t i = 0; i < rules->hiding_count; i++) {
         struct sf_edge_type type = rules->edge_types[rules->hidings[i].edge_type];
@@ -179,6 +197,7 @@ static void find_hidden(struct run *run)
     }
     if (run->rc == 0)
         run->rc = sf_array_sort(run->device, run->stream, order, run->array_scratch, run->err);
+    sampling->is_hidden_in_spares = order->keys != run->hidden.firsts;
     run->hidden.firsts = order->keys;
     run->hidden.lengths = order->values;
     SF_WORK_RUN(run, sf_measure_hidden, order->count, run->hidden, rules->masses, order->count);
@@ -249,7 +268,7 @@ int sf_sample_draw(const struct sf_sample_job *job, struct sf_error *err)
     memset(job->totals, 0, batches * work->total_count * sizeof *job->totals);
     fill(&run, work->counts, 0, run.cleared_bytes);
     fill(&run, work->table, 0xff, batches * work->cells * sizeof *work->table);
-    SF_WORK_RUN(&run, sf_open_samples, batches, work->batches, job->batches);
+    SF_WORK_RUN(&run, sf_open_samples, batches, *work, job->batches);
     if (run.hidden.count)
         find_hidden(&run);
     for (uint32_t type = 0; type < rules->graph.node_type_count; type++)
@@ -261,6 +280,47 @@ int sf_sample_draw(const struct sf_sample_job *job, struct sf_error *err)
     return run.rc;
 }
 
+static void write_degrees(struct run *run)
+{
+    const struct sf_sample_rules *rules = run->rules;
+    const struct sf_sampling *sampling = run->job->sampling;
+    if (sampling->is_hidden_in_spares) {
+        run->hidden.firsts = run->hidden_order.spare_keys;
+        run->hidden.lengths = run->hidden_order.spare_values;
+    }
+    for (uint32_t i = 0; i < rules->edge_type_count; i++) {
+        struct sf_edge_type type = rules->edge_types[i];
+        uint32_t room = sampling->node_places[type.target].room;
+        SF_WORK_RUN(run, sf_write_degrees, (uint64_t)run->job->batch_count * room, run->work,
+                    run->hidden, sampling->node_lists[type.target], rules->node_types[type.target],
+                    type.rank, room, sampling->edge_places[i].degrees_at);
+    }
+}
+
+static void write_joined(struct run *run)
+{
+    const struct sf_sample_rules *rules = run->rules;
+    const struct sf_sample_job *job = run->job;
+    const struct sf_joined_place *place = &job->sampling->joined;
+    uint64_t batches = job->batch_count;
+    if (place->seeds_at != job->sampling->seeds_at)
+        SF_WORK_RUN(run, sf_write_seed_places, batches * run->seeds.room,
+                    { run->work, run->seeds, job->seeds, place->seeds_at }, rules->hops);
+    if (!run->slots.listings)
+        return;
+    SF_WORK_RUN(run, sf_open_listings, batches, run->work, run->slots, job->slot_totals,
+                rules->hops);
+    for (uint32_t type = 0; type < rules->graph.node_type_count; type++) {
+        uint32_t room = job->sampling->node_places[type].room;
+        SF_WORK_RUN(run, sf_join_nodes, batches * room, run->work, run->slots,
+                    job->sampling->node_lists[type], type, rules->hops, room, rules->has_show_clk,
+                    place->shows_at, place->clicks_at);
+    }
+    if (run->rc == 0)
+        run->rc =
+            sf_write_node_slots(run->device, run->stream, &rules->graph, &run->slots, run->err);
+}
+
 int sf_sample_write(const struct sf_sample_job *job, struct sf_error *err)
 {
     struct run run;
@@ -268,7 +328,7 @@ int sf_sample_write(const struct sf_sample_job *job, struct sf_error *err)
     const struct sf_sample_rules *rules = run.rules;
     const struct sf_sampling *sampling = job->sampling;
     uint64_t batches = job->batch_count;
-    SF_WORK_RUN(&run, sf_open_samples, batches, run.work.batches, job->batches);
+    SF_WORK_RUN(&run, sf_open_samples, batches, run.work, job->batches);
     SF_WORK_RUN(&run, sf_write_seeds, batches * run.seeds.room, run.work, run.seeds, job->seeds,
                 sampling->seeds_at);
     for (uint32_t type = 0; type < rules->graph.node_type_count; type++) {
@@ -284,6 +344,9 @@ int sf_sample_write(const struct sf_sample_job *job, struct sf_error *err)
         SF_WORK_RUN(&run, sf_write_edges, batches * per_batch, run.work, sampling->edge_lists[type],
                     place, rules->hops, per_batch);
     }
+    if (rules->has_degrees)
+        write_degrees(&run);
+    write_joined(&run);
     return run.rc;
 }
 

@@ -7,11 +7,10 @@
 #ifndef SF_KERNELS_SAMPLE_SAMPLE_H
 #define SF_KERNELS_SAMPLE_SAMPLE_H
 
-#include "kernels/graph/topology.h"
+#include "kernels/graph/node_slots.h"
 #include "kernels/rows/rows.h"
 
 #define SF_ALL_NEIGHBORS UINT32_MAX
-#define SF_NO_NODE UINT32_MAX
 
 enum { SF_MAX_SAMPLED_HOPS = 256, SF_MAX_WEIGHTED_FANOUT = 4096, SF_MAX_SAMPLED = 1 << 30 };
 
@@ -34,6 +33,11 @@ struct sf_sample_rules {
     uint32_t hiding_count;
     bool is_seed_type[SF_MAX_NODE_TYPES];
     bool has_original_ids;
+    bool has_degrees;
+    /* These see a batch's nodes as one list, type after type. */
+    bool has_seed_places;
+    bool has_show_clk;
+    uint32_t feature_slots;
 };
 
 /* Where tensors lie in a batch's place. All are int64, but for the float32 weights. */
@@ -49,6 +53,15 @@ struct sf_edges_place {
     uint64_t ids_at;
     uint64_t weights_at;   /* if the graph has any */
     uint64_t hop_sizes_at; /* [hops] */
+    uint64_t degrees_at;   /* of the nodes that the type ends at */
+};
+
+struct sf_joined_place {
+    uint32_t room;
+    uint64_t seeds_at; /* each seed's place in the list */
+    uint64_t shows_at;
+    uint64_t clicks_at;
+    struct sf_slots_place slots;
 };
 
 /* One caller's rooms, which only grow. */
@@ -61,15 +74,21 @@ struct sf_sampling {
     uint64_t seeds_at;        /* each seed's number among the batch's nodes of its type */
     struct sf_nodes_place *node_places;
     struct sf_edges_place *edge_places;
+    struct sf_joined_place joined;
     /* Where the last job's results lie in its scratch. */
     struct sf_node_list *node_lists;
     struct sf_edge_list *edge_lists;
+    bool is_hidden_in_spares;
 };
 
 /* The caller frees it, even after a failure. `rules` must outlive it. */
 int sf_sampling_init(struct sf_sampling *sampling, const struct sf_sample_rules *rules,
                      uint64_t seed_room, uint32_t link_room, struct sf_error *err);
 void sf_sampling_free(struct sf_sampling *sampling);
+
+/* Keeps all that was learnt. The place must be laid out anew. */
+int sf_sampling_enlarge_seeds(struct sf_sampling *sampling, uint64_t seed_room,
+                              struct sf_error *err);
 
 /* Puts the tensors in a place, from *used on, and adds their bytes to that. */
 void sf_sampling_lay_out(struct sf_sampling *sampling, uint64_t *used);
@@ -81,6 +100,8 @@ uint64_t sf_sampled_nodes(const struct sf_sampling *sampling, const uint64_t *to
 uint64_t sf_sampled_edges(const struct sf_sampling *sampling, const uint64_t *totals,
                           uint32_t edge_type);
 
+uint64_t sf_all_sampled_nodes(const struct sf_sampling *sampling, const uint64_t *totals);
+
 enum sf_sample_fit { SF_SAMPLE_FITS, SF_SAMPLE_NEEDS_PLACE, SF_SAMPLE_NEEDS_DRAWING };
 
 /*
@@ -88,6 +109,9 @@ enum sf_sample_fit { SF_SAMPLE_FITS, SF_SAMPLE_NEEDS_PLACE, SF_SAMPLE_NEEDS_DRAW
  * its place, which must be laid out anew, it need only be written again.
  */
 int sf_sampling_learn(struct sf_sampling *sampling, const uint64_t *totals, struct sf_error *err);
+
+/* The same for the values of its node slots, once all else fits. */
+int sf_sampling_learn_values(struct sf_sampling *sampling, uint64_t values, struct sf_error *err);
 
 struct sf_sample_batch {
     uint8_t *place;
@@ -106,7 +130,8 @@ struct sf_sample_job {
     void *scratch;
     /* In pinned memory: */
     const struct sf_sample_batch *batches;
-    uint64_t *totals; /* the result, once the stream has finished */
+    uint64_t *totals;      /* the result, once the stream has finished */
+    uint64_t *slot_totals; /* each batch's, as in an sf_listing; for slots, show and clk */
 };
 
 uint64_t sf_sample_scratch_bytes(const struct sf_device *device, struct sf_sampling *sampling,

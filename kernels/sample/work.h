@@ -34,6 +34,7 @@ struct sf_sample_work {
     uint32_t *counts; /* as the totals, but 0 for a hop that has too little room */
     uint64_t *totals;
     uint32_t total_count;
+    uint32_t *written; /* each batch's nodes, of the types that fit their rooms in its place */
 
     /* These serve one hop along one edge type at a time. */
     uint64_t *edges_before;   /* each node of the frontier's */

@@ -35,9 +35,9 @@ SF_BATCH_STEP(sf_open_batches, i)
     if (i >= sf_walk_batches(job))
         return;
     if (i == 0)
-        *work->sum_ends[0] = *work->sum_ends[1] = 0;
+        *work->sum_end = 0;
     work->batches[i].place = job->places[i];
-    *(int32_t *)(work->batches[i].place + job->place.offsets_at) = 0;
+    *(int32_t *)(work->batches[i].place + job->place.slots.offsets_at) = 0;
     if (!work->nodes)
         sf_totals_of(job, i)[0] = work->batches[i].items =
             sf_walks_in_batch(job, (uint32_t)i) * job->rules.walk_len;
@@ -264,52 +264,18 @@ SF_SHARED uint64_t *sf_listed_node(const struct sf_walk_job *job, const struct s
                : (uint64_t *)(batch->place + job->place.negatives_at) + number - in_items;
 }
 
-SF_SHARED const uint64_t *sf_feature_starts(const struct sf_walk_job *job, uint64_t node)
-{
-    return job->rules.graph.feature_starts + node * job->contents.feature_slots;
-}
-
-/* For the most nodes that each batch can list, as are the next two. */
-SF_BATCH_STEP(sf_count_features, i)
+/* For the most nodes that each batch can list, as is the next. */
+SF_BATCH_STEP(sf_list_nodes, i)
 {
     uint64_t most = sf_most_listed(job);
-    uint32_t slots = job->contents.feature_slots;
-    const uint64_t *node = sf_listed_node(job, &work->batches[i / most], i % most);
-    const uint64_t *starts = node ? sf_feature_starts(job, *node) : NULL;
-    for (uint32_t slot = 0; slot < slots; slot++)
-        work->values_before[(i / most * slots + slot) * most + i % most] =
-            starts ? starts[slot + 1] - starts[slot] : 0;
-}
-
-/* Once `values_before` has been summed. */
-SF_BATCH_STEP(sf_place_features, i)
-{
-    uint64_t most = sf_most_listed(job);
-    uint64_t number = i % most;
-    uint32_t slots = job->contents.feature_slots;
     const struct sf_walk_batch *batch = &work->batches[i / most];
-    const uint64_t *before = work->values_before + i / most * slots * most;
-    uint64_t listed = sf_listed_nodes(&job->contents, batch->items);
-    int32_t *offsets = (int32_t *)(batch->place + job->place.offsets_at);
-    int32_t *slot_offsets = (int32_t *)(batch->place + job->place.slot_offsets_at);
-    for (uint32_t slot = 0; number == 0 && slot <= slots; slot++) {
-        sf_totals_of(job, i / most)[1 + slot] = before[slot * most] - before[0];
-        if (slot < slots)
-            slot_offsets[slot * (listed + 1)] = 0;
-    }
-    const uint64_t *node = sf_listed_node(job, batch, number);
-    if (!node || before[slots * most] - before[0] > job->place.most_values)
+    const uint64_t *node = sf_listed_node(job, batch, i % most);
+    job->listed[i] = node ? (uint32_t)*node : SF_NO_NODE;
+    if (!work->slots.listings || i % most)
         return;
-    const uint64_t *starts = sf_feature_starts(job, *node);
-    for (uint32_t slot = 0; slot < slots; slot++) {
-        uint64_t at = before[slot * most + number] - before[0];
-        for (uint64_t value = starts[slot]; value < starts[slot + 1]; value++)
-            ((uint64_t *)(batch->place + job->place.values_at))[at++] =
-                job->rules.graph.feature_values[value];
-        offsets[slot * listed + number + 1] = (int32_t)at;
-        slot_offsets[slot * (listed + 1) + number + 1] =
-            (int32_t)(at + before[0] - before[slot * most]);
-    }
+    const struct sf_listing listing = { batch->place, sf_totals_of(job, i / most) + 1,
+                                        (uint32_t)sf_listed_nodes(&job->contents, batch->items) };
+    work->slots.listings[i / most] = listing;
 }
 
 SF_BATCH_STEP(sf_restore_ids, i)
@@ -326,8 +292,7 @@ SF_BATCH_STEP(sf_restore_ids, i)
     STEP(sf_measure_batches)                                                                       \
     STEP(sf_place_walks)                                                                           \
     STEP(sf_label_items)                                                                           \
-    STEP(sf_count_features)                                                                        \
-    STEP(sf_place_features)                                                                        \
+    STEP(sf_list_nodes)                                                                            \
     STEP(sf_restore_ids)
 
 /* The host loops over these in pairs_cpu.c. */

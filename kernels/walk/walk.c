@@ -10,7 +10,7 @@ SF_WALK_BATCH_STEPS(SF_EACH_DEFINE)
 struct sf_walk_place sf_walk_place_for(const struct sf_walk_contents *contents, uint32_t walks,
                                        uint64_t most_items, uint64_t most_values)
 {
-    struct sf_walk_place place = { .most_items = most_items, .most_values = most_values };
+    struct sf_walk_place place = { .most_items = most_items };
     uint64_t item_bytes = 8 * most_items * sf_nodes_per_item(contents);
     uint64_t listed = sf_listed_nodes(contents, most_items);
     uint64_t *used = &place.bytes;
@@ -21,9 +21,7 @@ struct sf_walk_place sf_walk_place_for(const struct sf_walk_contents *contents, 
     place.labels_at = sf_set_aside(used, contents->has_labels ? 8 * most_items : 0);
     place.shows_at = sf_set_aside(used, contents->has_show_clk ? item_bytes : 0);
     place.clicks_at = sf_set_aside(used, contents->has_show_clk ? item_bytes : 0);
-    place.offsets_at = sf_set_aside(used, 4 * (contents->feature_slots * listed + 1));
-    place.slot_offsets_at = sf_set_aside(used, 4 * (listed + 1) * contents->feature_slots);
-    place.values_at = sf_set_aside(used, 8 * most_values);
+    place.slots = sf_slots_place_for(contents->feature_slots, listed, most_values, used);
     return place;
 }
 
@@ -40,7 +38,6 @@ struct counts {
     uint64_t places; /* in walks */
     uint64_t items;  /* that are summed: walks or centres; 0 where walks go straight to batches */
     uint64_t listed;
-    uint64_t features;
 };
 
 static struct counts counts_of(const struct sf_walk_job *job)
@@ -51,7 +48,7 @@ static struct counts counts_of(const struct sf_walk_job *job)
                    : job->rules.may_end_early              ? job->walks
                                                            : 0;
     counts.listed = counts.batches * sf_most_listed(job);
-    counts.features = counts.listed * job->contents.feature_slots;
+
     return counts;
 }
 
@@ -70,11 +67,15 @@ static uint64_t lay_out(const struct sf_device *device, struct sf_walk_work *wor
     work->lengths = sf_carve(memory, &used, kept_walks * sizeof *work->lengths);
     work->numbers = sf_carve(memory, &used, kept_walks * sizeof *work->numbers);
     work->items_before = sf_carve(memory, &used, (counts.items + 1) * sizeof *work->items_before);
-    work->values_before =
-        sf_carve(memory, &used, (counts.features + 1) * sizeof *work->values_before);
-    *sum_scratch =
-        sf_carve(memory, &used,
-                 sf_array_sum_scratch_bytes(device, sf_max(counts.items, counts.features) + 1));
+    *sum_scratch = sf_carve(memory, &used, sf_array_sum_scratch_bytes(device, counts.items + 1));
+    if (job->contents.feature_slots) {
+        work->slots = (struct sf_slots_job){ .slots = job->contents.feature_slots,
+                                             .batch_count = (uint32_t)counts.batches,
+                                             .room = (uint32_t)sf_most_listed(job),
+                                             .place = job->place.slots };
+        sf_slots_job_lay_out(device, &work->slots, memory, &used);
+        work->job.listed = work->slots.nodes;
+    }
     return used;
 }
 
@@ -129,13 +130,6 @@ static void place_items(struct run *run, struct counts counts)
         RUN_STEP(run, sf_place_walks, counts.places);
 }
 
-static void add_features(struct run *run, struct counts counts)
-{
-    RUN_STEP(run, sf_count_features, counts.listed);
-    sum(run, run->work.values_before, counts.features);
-    RUN_STEP(run, sf_place_features, counts.listed);
-}
-
 int sf_make_walks(struct sf_device *device, struct sf_stream *stream, const struct sf_walk_job *job,
                   void *scratch, struct sf_error *err)
 {
@@ -144,9 +138,7 @@ int sf_make_walks(struct sf_device *device, struct sf_stream *stream, const stru
     uint64_t most_items = counts.batches * job->place.most_items;
     struct run run = { .device = device, .stream = stream, .work.job = *job, .err = err };
     lay_out(device, &run.work, scratch, &run.sum_scratch);
-    run.work.sum_ends[0] = run.work.items_before + counts.items;
-    run.work.sum_ends[1] = run.work.values_before + counts.features;
-
+    run.work.sum_end = run.work.items_before + counts.items;
     RUN_STEP(&run, sf_open_batches, sf_max(counts.batches, job->run_count));
     take_walks(&run);
     if (counts.items)
@@ -155,8 +147,10 @@ int sf_make_walks(struct sf_device *device, struct sf_stream *stream, const stru
         RUN_STEP(&run, sf_draw_negatives, most_items * contents->negatives);
     if (contents->has_labels || contents->has_show_clk)
         RUN_STEP(&run, sf_label_items, most_items);
-    if (contents->feature_slots)
-        add_features(&run, counts);
+    if (run.work.job.listed)
+        RUN_STEP(&run, sf_list_nodes, counts.listed);
+    if (run.rc == 0)
+        run.rc = sf_write_node_slots(device, stream, &job->rules.graph, &run.work.slots, err);
     if (contents->has_original_ids)
         RUN_STEP(&run, sf_restore_ids, counts.listed);
     return run.rc;

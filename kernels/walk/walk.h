@@ -4,6 +4,7 @@
 
 #include "kernels/device/device.h"
 #include "kernels/gather/permutation.h"
+#include "kernels/graph/node_slots.h"
 #include "kernels/walk/rules.h"
 
 #ifdef __cplusplus
@@ -47,15 +48,12 @@ SF_SHARED uint64_t sf_listed_nodes(const struct sf_walk_contents *contents, uint
 /* Where a batch's tensors lie in its place. The items' nodes come first. Offsets are int32. */
 struct sf_walk_place {
     uint64_t most_items;
-    uint64_t most_values;
     uint64_t walk_offsets_at;
     uint64_t negatives_at;
     uint64_t labels_at;
     uint64_t shows_at;
     uint64_t clicks_at;
-    uint64_t offsets_at;      /* [feature_slots * listed + 1] */
-    uint64_t slot_offsets_at; /* [feature_slots, listed + 1] */
-    uint64_t values_at;
+    struct sf_slots_place slots;
     uint64_t bytes;
 };
 
@@ -77,6 +75,8 @@ struct sf_walk_job {
     uint32_t walks;
     uint32_t batch_size;
     uint32_t run_count;
+    /* NULL, or without feature slots device memory for each batch's listed nodes, padded. */
+    uint32_t *listed;
     /* In pinned memory: */
     const struct sf_walk_run *runs;
     uint8_t *const *places;

@@ -23,10 +23,9 @@ struct sf_walk_work {
     uint32_t *nodes;
     uint32_t *lengths;
     uint64_t *numbers;
-    uint64_t *items_before; /* each walk's, or each centre's */
-    /* [batches, feature_slots, the most nodes that a batch can list] */
-    uint64_t *values_before;
-    uint64_t *sum_ends[2]; /* the one more that summing each of those needs */
+    uint64_t *items_before;    /* each walk's, or each centre's */
+    uint64_t *sum_end;         /* the one more that summing them needs */
+    struct sf_slots_job slots; /* if there are any */
 };
 
 SF_SHARED uint64_t sf_position_of(const struct sf_walk_work *work, uint32_t walk)

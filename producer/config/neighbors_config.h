@@ -1,4 +1,4 @@
-/* The keys of a pipeline that samples neighbours. docs/neighbors.md describes them. */
+/* The keys for sampling neighbours, which walks with `fanouts` have too. See docs/neighbors.md. */
 #ifndef SF_PRODUCER_CONFIG_NEIGHBORS_CONFIG_H
 #define SF_PRODUCER_CONFIG_NEIGHBORS_CONFIG_H
 
@@ -9,7 +9,11 @@ struct sf_neighbors_config {
     uint32_t hops;
     uint32_t *fanouts; /* [hops, the graph's edge types] */
     bool is_weighted;
+    bool uses_any_weights; /* as `is_weighted`, if the graph has weights */
     char *weighted_origin; /* "FILE:LINE", or "settings"; for messages */
+    bool has_degrees;
+    bool has_slot_features;
+    bool has_show_clk;
 
     bool has_links;
     uint32_t seed_type;          /* of nodes, or of links; SF_NO_TYPE for all nodes */
@@ -22,6 +26,8 @@ struct sf_neighbors_config {
     bool has_fixed_negatives;
 };
 
+/* With all nodes as seeds. NULL if there is no memory. */
+struct sf_neighbors_config *sf_neighbors_config_create(void);
 void sf_neighbors_config_free(struct sf_neighbors_config *neighbors);
 
 #endif

@@ -131,6 +131,16 @@ static int read_fixed_negatives(void *target, const struct sf_setting *setting,
     return sf_value_flag(setting->text, &neighbors_of(target)->has_fixed_negatives, err);
 }
 
+static int read_degrees(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    return sf_value_flag(setting->text, &neighbors_of(target)->has_degrees, err);
+}
+
+static int read_slot_features(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    return sf_value_flag(setting->text, &neighbors_of(target)->has_slot_features, err);
+}
+
 static bool has_links(const void *target)
 {
     return neighbors_of((void *)target)->has_links;
@@ -159,6 +169,8 @@ const struct sf_key sf_neighbors_keys[] = {
       .read = read_fixed_negatives,
       .fallback = "no",
       .condition = &for_links },
+    { .name = "degrees", .read = read_degrees, .fallback = "no" },
+    { .name = "slot_features", .read = read_slot_features, .fallback = "yes" },
     { .name = "batch_size", .read = sf_read_batch_size, .fallback = "1024" },
     { .name = "shuffle", .read = sf_read_shuffle, .fallback = "no" },
     { .name = "drop_last", .read = sf_read_drop_last, .fallback = "no" },
@@ -170,12 +182,18 @@ const struct sf_key sf_neighbors_keys[] = {
 int sf_neighbors_section_read(const struct sf_layers *layers, struct sf_pipeline_config *out,
                               struct sf_error *err)
 {
-    out->neighbors = malloc(sizeof *out->neighbors);
-    if (!out->neighbors)
-        return sf_fail_memory(err);
-    *out->neighbors =
-        (struct sf_neighbors_config){ .seed_type = SF_NO_TYPE, .graph_split_to = SF_SPLIT_WHOLE };
-    return sf_keys_read(sf_neighbors_keys, layers, &(struct draft){ out }, err);
+    out->neighbors = sf_neighbors_config_create();
+    return out->neighbors ? sf_keys_read(sf_neighbors_keys, layers, &(struct draft){ out }, err)
+                          : sf_fail_memory(err);
+}
+
+struct sf_neighbors_config *sf_neighbors_config_create(void)
+{
+    struct sf_neighbors_config *neighbors = malloc(sizeof *neighbors);
+    if (neighbors)
+        *neighbors = (struct sf_neighbors_config){ .seed_type = SF_NO_TYPE,
+                                                   .graph_split_to = SF_SPLIT_WHOLE };
+    return neighbors;
 }
 
 void sf_neighbors_config_free(struct sf_neighbors_config *neighbors)

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "producer/config/batch_keys.h"
+#include "producer/config/fanouts.h"
 #include "producer/config/sections.h"
 #include "producer/config/text.h"
 #include "producer/config/values.h"
@@ -156,6 +157,37 @@ static int read_slot_features(void *target, const struct sf_setting *setting, st
     return sf_value_flag(setting->text, &walks_of(target)->has_slot_features, err);
 }
 
+static int read_fanouts(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    struct sf_pipeline_config *pipeline = pipeline_of(target);
+    if (!*setting->text)
+        return 0;
+    struct sf_neighbors_config *neighbors = pipeline->neighbors = sf_neighbors_config_create();
+    if (!neighbors)
+        return sf_fail_memory(err);
+    neighbors->is_weighted = pipeline->walks->weighting == SF_WEIGHTS_USED;
+    neighbors->uses_any_weights = pipeline->walks->weighting == SF_WEIGHTS_AUTO;
+    neighbors->weighted_origin = neighbors->is_weighted
+                                     ? strdup(pipeline->walks->weighted_origin)
+                                     : sf_text_place(setting->ini->path, setting->line);
+    return neighbors->weighted_origin ? sf_fanouts_read(setting, pipeline->graph, neighbors, err)
+                                      : sf_fail_memory(err);
+}
+
+static bool has_fanouts(const void *target)
+{
+    return pipeline_of((void *)target)->neighbors != NULL;
+}
+
+static const struct sf_condition for_samples = { "fanouts", "given", has_fanouts };
+
+static int read_degrees(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    return has_fanouts(target)
+               ? sf_value_flag(setting->text, &pipeline_of(target)->neighbors->has_degrees, err)
+               : 0;
+}
+
 const struct sf_key sf_walks_keys[] = {
     { .name = "kind" },
     { .name = "graph" },
@@ -176,6 +208,8 @@ const struct sf_key sf_walks_keys[] = {
     { .name = "negatives_by", .read = read_negatives_by, .fallback = "uniform" },
     { .name = "show_clk", .read = read_show_clk, .fallback = "no" },
     { .name = "slot_features", .read = read_slot_features, .fallback = "yes" },
+    { .name = "fanouts", .read = read_fanouts, .may_be_empty = true },
+    { .name = "degrees", .read = read_degrees, .fallback = "no", .condition = &for_samples },
     { .name = "batch_size", .read = sf_read_batch_size, .fallback = "1024" },
     { .name = "shuffle", .read = sf_read_shuffle, .fallback = "no" },
     { .name = "drop_last", .read = sf_read_drop_last, .fallback = "no" },
@@ -203,6 +237,14 @@ static void drop_unused(struct sf_walks_config *walks)
     }
 }
 
+/* With fanouts, these describe the sampled nodes instead of the listed ones. */
+static void pass_on_to_samples(struct sf_walks_config *walks, struct sf_neighbors_config *neighbors)
+{
+    neighbors->has_show_clk = walks->has_show_clk;
+    neighbors->has_slot_features = walks->has_slot_features;
+    walks->has_show_clk = walks->has_slot_features = false;
+}
+
 int sf_walks_section_read(const struct sf_layers *layers, struct sf_pipeline_config *out,
                           struct sf_error *err)
 {
@@ -211,6 +253,8 @@ int sf_walks_section_read(const struct sf_layers *layers, struct sf_pipeline_con
     int rc = out->walks ? sf_keys_read(sf_walks_keys, layers, &draft, err) : sf_fail_memory(err);
     if (rc == 0)
         drop_unused(out->walks);
+    if (rc == 0 && out->neighbors)
+        pass_on_to_samples(out->walks, out->neighbors);
     return rc;
 }
 

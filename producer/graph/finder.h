@@ -5,8 +5,6 @@
 #include "producer/graph/graph.h"
 #include "producer/slots/cells.h"
 
-#define SF_NO_NODE UINT32_MAX
-
 struct sf_node_id {
     uint64_t number;
     struct sf_text text; /* instead, where the graph's ids are strings */

@@ -196,7 +196,7 @@ static bool splits_graph(const struct sf_neighbors_config *config)
 static uint64_t fill_view(struct making *making, struct sf_work *work, void *table)
 {
     const struct sf_neighbors_config *config = making->config;
-    uint64_t *marks = mark_unless_held_out(making, work, config->is_weighted);
+    uint64_t *marks = mark_unless_held_out(making, work, making->sampler->is_weighted);
     if (splits_graph(config)) {
         struct sf_split split = split_of(making->pipeline);
         split.from = config->graph_split_from;
@@ -228,7 +228,7 @@ static int add_view(struct making *making, struct sf_error *err)
     struct sf_sampler *sampler = making->sampler;
     const struct sf_neighbors_config *config = making->config;
     struct sf_derived **view = &sampler->tables[SF_VIEW];
-    if (!making->holds_edges_out && !splits_graph(config) && !config->is_weighted)
+    if (!making->holds_edges_out && !splits_graph(config) && !sampler->is_weighted)
         return 0;
     int rc = obtain(making, SF_VIEW, 0, count_shown, err);
     if (rc < 0 || (*view)->finding == making->whole->edge_count)
@@ -236,8 +236,9 @@ static int add_view(struct making *making, struct sf_error *err)
     sf_derived_release(*view);
     *view = NULL;
     rc = obtain(making, SF_VIEW, sf_view_bytes(making->whole), fill_view, err);
+    const struct sf_derived *copy = making->sampler->tables[SF_VIEW];
     if (rc == 0)
-        sampler->rules.graph = sf_view_of(making->whole, (*view)->table.memory, (*view)->finding);
+        sampler->rules.graph = sf_view_of(making->whole, copy->table.memory, copy->finding);
     return rc;
 }
 
@@ -248,9 +249,9 @@ static int add_tables(struct making *making, const struct sf_index_means *means,
     const struct sf_neighbors_config *config = making->config;
     int rc = open_held_out(making, means, err);
     uint64_t key_without_seeds = making->key;
-    if (rc == 0)
+    if (rc == 0 && !sampler->walks)
         rc = list_seeds(making, means, err);
-    if (rc == 0)
+    if (rc == 0 && !sampler->walks)
         rc = choose_seeds(making, err);
     if (rc < 0)
         return rc;
@@ -261,12 +262,12 @@ static int add_tables(struct making *making, const struct sf_index_means *means,
     }
     making->key = splits_graph(config) ? making->key : key_without_seeds;
     depend_on(making, (uint64_t)config->graph_split_from * SF_SPLIT_WHOLE + config->graph_split_to);
-    depend_on(making, config->is_weighted);
+    depend_on(making, sampler->is_weighted);
     rc = add_view(making, err);
-    if (rc == 0 && config->is_weighted)
+    if (rc == 0 && sampler->is_weighted)
         rc = obtain(making, SF_MASSES, sizeof(uint64_t) * (sampler->rules.graph.edge_count + 1),
                     fill_masses, err);
-    if (rc == 0 && config->is_weighted)
+    if (rc == 0 && sampler->is_weighted)
         sampler->rules.masses = sampler->tables[SF_MASSES]->table.memory;
     return rc;
 }

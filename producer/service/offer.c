@@ -51,7 +51,7 @@ static int open_slots(const struct sf_request *request, struct sf_offer *offer,
         rc = sf_library_open(request->library, request->pipeline, &means, &offer->source, err);
     if (rc == 0)
         rc = plan_slots(request, offer->source, plan, err);
-    if (rc < 0)
+    if (rc != 0)
         return rc;
     bool describes = hello->flags & SF_HELLO_DESCRIBE;
     bool needs_index = describes ? hello->flags & SF_HELLO_COUNT
@@ -74,18 +74,22 @@ static int deal_rows(const struct sf_request *request, struct sf_identity identi
 static int open_walks(const struct sf_request *request, struct sf_offer *offer,
                       struct sf_error *err)
 {
-    int rc =
-        sf_walker_open(request->pipeline, &request->device, &request->means, &offer->walker, err);
-    return rc < 0 ? rc
-                  : deal_rows(request, offer->walker->identity, offer->walker->epoch_walks, offer,
-                              err);
+    const struct sf_pipeline_config *pipeline = request->pipeline;
+    int rc = sf_walker_open(pipeline, &request->device, &request->means, &offer->walker, err);
+    if (rc == 0 && pipeline->neighbors)
+        rc = sf_sampler_open(pipeline, offer->walker, &request->device, &request->means,
+                             &offer->sampler, err);
+    if (rc < 0)
+        return rc;
+    return deal_rows(request, offer->sampler ? offer->sampler->identity : offer->walker->identity,
+                     offer->walker->epoch_walks, offer, err);
 }
 
 static int open_neighbors(const struct sf_request *request, struct sf_offer *offer,
                           struct sf_error *err)
 {
-    int rc =
-        sf_sampler_open(request->pipeline, &request->device, &request->means, &offer->sampler, err);
+    int rc = sf_sampler_open(request->pipeline, NULL, &request->device, &request->means,
+                             &offer->sampler, err);
     return rc < 0 ? rc
                   : deal_rows(request, offer->sampler->identity, offer->sampler->seeds.list.count,
                               offer, err);
@@ -104,15 +108,15 @@ void sf_offer_close(struct sf_offer *offer)
 {
     sf_plan_free(&offer->plan);
     sf_source_release(offer->source);
-    sf_walker_close(offer->walker);
     sf_sampler_close(offer->sampler);
+    sf_walker_close(offer->walker);
 }
 
 const struct sf_catalogue *sf_offer_catalogue(const struct sf_offer *offer)
 {
-    return offer->source   ? &offer->source->schema.catalogue
-           : offer->walker ? &offer->walker->catalogue
-                           : &offer->sampler->catalogue;
+    return offer->source    ? &offer->source->schema.catalogue
+           : offer->sampler ? &offer->sampler->catalogue
+                            : &offer->walker->catalogue;
 }
 
 struct sf_welcome sf_offer_welcome(const struct sf_offer *offer)
@@ -150,8 +154,8 @@ int sf_offer_open_graph(const struct sf_pipeline_config *pipeline,
                         const struct sf_device_id *device, const struct sf_index_means *means,
                         struct sf_graph **out, struct sf_error *err)
 {
-    return (pipeline->walks ? sf_graph_open : sf_graph_open_incoming)(pipeline->graph, device,
-                                                                      means, out, err);
+    return (pipeline->neighbors ? sf_graph_open_incoming : sf_graph_open)(pipeline->graph, device,
+                                                                          means, out, err);
 }
 
 static int describe_graph(const struct sf_request *request, int *fds, struct sf_error *err)
@@ -192,6 +196,6 @@ int sf_offer_start_feed(struct sf_offer *offer, struct sf_workspace *workspace,
                                     .plan = &offer->plan,
                                     .outlet = outlet };
     return offer->source   ? sf_slot_feed_create(common, offer->source, doorbell, out, err)
-           : offer->walker ? sf_walk_feed_create(common, offer->walker, out, err)
+           : offer->walker ? sf_walk_feed_create(common, offer->walker, offer->sampler, out, err)
                            : sf_neighbor_feed_create(common, offer->sampler, out, err);
 }

@@ -9,7 +9,7 @@
 #include "producer/walks/walker.h"
 
 struct sf_offer {
-    struct sf_source *source; /* it has one of these three */
+    struct sf_source *source; /* it has this, or one or both of the next two */
     struct sf_walker *walker;
     struct sf_sampler *sampler;
     struct sf_plan plan;

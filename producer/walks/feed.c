@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "producer/neighbors/subgraphs.h"
 #include "producer/walks/layout.h"
 
 struct walk_feed {
@@ -10,7 +11,8 @@ struct walk_feed {
     const struct sf_walker *walker;
     struct sf_claim claim; /* of next to nothing: it counts the trainer when arenas are sized */
     struct sf_waypoint at;
-    struct sf_walk_job job; /* in the current turn, if it has walks */
+    struct sf_walk_job job;         /* in the current turn, if it has walks */
+    struct sf_subgraphs *subgraphs; /* NULL without fanouts */
 };
 
 static struct walk_feed *own_part(struct sf_feed *feed)
@@ -48,7 +50,10 @@ static int start_arena(struct walk_feed *feed, uint64_t items, uint64_t values,
         return sf_fail(err, -E2BIG,
                        "a batch holds more than 2^31 nodes or values; lower batch_size");
     job->place = sf_walk_place_for(&job->contents, job->batch_size, items, values);
-    return sf_feed_start_arena(&feed->base, job->place.bytes, err);
+    if (!feed->subgraphs)
+        return sf_feed_start_arena(&feed->base, job->place.bytes, err);
+    int rc = sf_sampling_enlarge_seeds(&feed->subgraphs->sampling, (uint64_t)listed, err);
+    return rc < 0 ? rc : sf_subgraphs_start_arena(feed->subgraphs, job->place.bytes, err);
 }
 
 static int advance(struct sf_feed *base, struct sf_error *err)
@@ -71,21 +76,25 @@ static uint32_t list_runs(const struct walk_feed *feed, struct sf_walk_run *runs
     return count;
 }
 
-/* Gives the job as many of the burst's batches as the usual scratch takes, and at least one. */
+/* Gives the job as many of the burst's batches as fit, or one. Returns the walks' scratch bytes. */
 static uint64_t size_job(struct walk_feed *feed)
 {
     struct sf_feed *base = &feed->base;
     struct sf_walk_job *job = &feed->job;
+    uint64_t limit = feed->subgraphs ? sf_subgraphs_scratch_limit(feed->subgraphs)
+                                     : sf_workspace_usual_scratch(base->workspace);
     uint64_t batches =
         sf_min(sf_feed_burst(base), INT32_MAX / ((uint64_t)job->batch_size * job->rules.walk_len));
     for (;;) {
         job->walks = (uint32_t)sf_plan_rows(base->plan, feed->at.epoch, base->batch_index, batches);
         job->run_count = list_runs(feed, NULL);
-        uint64_t scratch = sf_walk_scratch_bytes(&base->workspace->device, job);
-        uint64_t usual = sf_workspace_usual_scratch(base->workspace);
-        if (scratch <= usual || job->walks <= job->batch_size)
-            return scratch;
-        batches = sf_max(sf_walk_batches(job) * usual / scratch, 1);
+        uint64_t own = sf_walk_scratch_bytes(&base->workspace->device, job);
+        uint64_t all = feed->subgraphs
+                           ? sf_subgraphs_size_job(feed->subgraphs, sf_walk_batches(job), own)
+                           : own;
+        if (all <= limit || job->walks <= job->batch_size)
+            return own;
+        batches = sf_max(sf_walk_batches(job) * limit / all, 1);
     }
 }
 
@@ -94,10 +103,10 @@ static int fill_tables(struct walk_feed *feed, struct sf_error *err)
     struct sf_walk_job *job = &feed->job;
     size_t batches = sf_walk_batches(job);
     size_t total_count = batches * sf_totals_per_batch(&job->contents);
-    int rc = sf_feed_need_tables(&feed->base,
-                                 total_count * sizeof *job->totals + batches * sizeof(uint8_t *) +
-                                     job->run_count * sizeof *job->runs,
-                                 err);
+    size_t bytes = total_count * sizeof *job->totals + batches * sizeof(uint8_t *) +
+                   job->run_count * sizeof *job->runs;
+    int rc = feed->subgraphs ? sf_subgraphs_need_tables(feed->subgraphs, bytes, err)
+                             : sf_feed_need_tables(&feed->base, bytes, err);
     if (rc < 0)
         return rc;
     job->totals = feed->base.tables;
@@ -111,12 +120,29 @@ static int fill_tables(struct walk_feed *feed, struct sf_error *err)
     return 0;
 }
 
+static int walk_and_sample(struct walk_feed *feed, struct sf_error *err)
+{
+    const struct sf_plan *plan = feed->base.plan;
+    struct sf_walk_job *job = &feed->job;
+    const struct sf_sample_job *sampling = &feed->subgraphs->job;
+    for (uint32_t batch = 0; batch < sampling->batch_count; batch++) {
+        struct sf_run run = sf_deal_next(sf_plan_deal_of(plan, feed->at.epoch), plan->rank,
+                                         feed->at.taken + (uint64_t)batch * job->batch_size);
+        sf_subgraphs_open_batch(feed->subgraphs, batch, job->key, run.first);
+    }
+    job->listed = (uint32_t *)sampling->seeds;
+    int rc = sf_make_walks(sampling->device, sampling->stream, job, sampling->scratch, err);
+    return rc < 0 ? rc : sf_subgraphs_submit(feed->subgraphs, err);
+}
+
 static int submit(struct sf_feed *base, struct sf_error *err)
 {
     struct walk_feed *feed = own_part(base);
     struct sf_workspace *workspace = base->workspace;
     const struct sf_identity *identity = &base->plan->start.identity;
-    int rc = sf_workspace_need_scratch(workspace, size_job(feed), err);
+    uint64_t scratch = size_job(feed);
+    int rc = feed->subgraphs ? sf_subgraphs_find_scratch(feed->subgraphs, scratch, err)
+                             : sf_workspace_need_scratch(workspace, scratch, err);
     if (rc < 0) {
         feed->job.walks = 0;
         return sf_pool_is_being_written(workspace->pool) ? 0 : rc;
@@ -124,9 +150,10 @@ static int submit(struct sf_feed *base, struct sf_error *err)
     sf_walk_choose_epoch(&feed->job, identity->seed, feed->at.epoch, identity->shuffle,
                          feed->walker->epoch_walks);
     rc = fill_tables(feed, err);
-    return rc < 0 ? rc
-                  : sf_make_walks(&workspace->device, workspace->stream, &feed->job,
-                                  workspace->scratch.memory, err);
+    return rc < 0            ? rc
+           : feed->subgraphs ? walk_and_sample(feed, err)
+                             : sf_make_walks(&workspace->device, workspace->stream, &feed->job,
+                                             workspace->scratch.memory, err);
 }
 
 struct batch_size {
@@ -146,37 +173,71 @@ static uint64_t enlarged(uint64_t room, uint64_t needed)
     return needed <= room ? room : sf_max(needed, sf_min(needed + needed / 4, INT32_MAX));
 }
 
+/* An sf_sample_fit, or a failure. */
+static int fit_of(struct walk_feed *feed, uint32_t batch, struct batch_size size,
+                  struct sf_error *err)
+{
+    const struct sf_walk_place *place = &feed->job.place;
+    if (size.items > place->most_items || size.values > place->slots.most_values)
+        return SF_SAMPLE_NEEDS_PLACE;
+    return feed->subgraphs ? sf_subgraphs_learn(feed->subgraphs, batch, err) : SF_SAMPLE_FITS;
+}
+
+static void lend(struct walk_feed *feed, uint32_t batch, uint64_t items)
+{
+    struct sf_subgraphs *subgraphs = feed->subgraphs;
+    uint64_t place_at;
+    struct sf_entry *entry = sf_feed_lend(&feed->base, feed->at.epoch, &place_at);
+    sf_walk_describe_batch(subgraphs ? &subgraphs->sampler->catalogue : &feed->walker->catalogue,
+                           &feed->job, batch, place_at, entry);
+    if (subgraphs)
+        sf_subgraphs_describe(subgraphs, batch, items, place_at, entry);
+    feed->at.taken += entry->batch.rows;
+}
+
 static int finish(struct sf_feed *base, struct sf_error *err)
 {
     struct walk_feed *feed = own_part(base);
     struct sf_walk_job *job = &feed->job;
-    if (job->walks == 0)
-        return 0;
     struct batch_size size = { 0 };
-    bool fits = true;
-    for (uint32_t batch = 0; batch < sf_walk_batches(job); batch++) {
-        size = size_of(job, batch);
-        fits = size.items <= job->place.most_items && size.values <= job->place.most_values;
-        if (!fits)
+    uint32_t lent = 0;
+    int fit = SF_SAMPLE_FITS;
+    for (; job->walks && lent < sf_walk_batches(job); lent++) {
+        size = size_of(job, lent);
+        fit = fit_of(feed, lent, size, err);
+        if (fit != SF_SAMPLE_FITS)
             break;
-        uint64_t place_at;
-        struct sf_entry *entry = sf_feed_lend(base, feed->at.epoch, &place_at);
-        sf_walk_describe_batch(job, batch, place_at, entry);
-        feed->at.taken += entry->batch.rows;
+        lend(feed, lent, size.items);
     }
-    sf_feed_publish(base);
+    if (lent)
+        sf_feed_publish(base);
     job->walks = 0;
-    return fits ? 0
-                : start_arena(feed, enlarged(job->place.most_items, size.items),
-                              enlarged(job->place.most_values, size.values), err);
+    if (fit != SF_SAMPLE_NEEDS_PLACE)
+        return fit < 0 ? fit : 0;
+    return start_arena(feed, enlarged(job->place.most_items, size.items),
+                       enlarged(job->place.slots.most_values, size.values), err);
 }
 
 static void destroy(struct sf_feed *base, bool has_failed)
 {
-    sf_pool_claim(base->workspace->pool, &own_part(base)->claim, 0);
+    struct walk_feed *feed = own_part(base);
+    sf_pool_claim(base->workspace->pool, &feed->claim, 0);
+    if (feed->subgraphs)
+        sf_subgraphs_free(feed->subgraphs);
+    free(feed->subgraphs);
 }
 
-int sf_walk_feed_create(struct sf_feed common, const struct sf_walker *walker, struct sf_feed **out,
+/* Each new arena gives them room for their seeds. */
+static int add_subgraphs(struct walk_feed *feed, const struct sf_sampler *sampler,
+                         struct sf_error *err)
+{
+    feed->subgraphs = malloc(sizeof *feed->subgraphs);
+    return feed->subgraphs ? sf_subgraphs_init(feed->subgraphs, &feed->base, sampler, 0, 0, err)
+                           : sf_fail_memory(err);
+}
+
+int sf_walk_feed_create(struct sf_feed common, const struct sf_walker *walker,
+                        const struct sf_sampler *sampler, struct sf_feed **out,
                         struct sf_error *err)
 {
     static const struct sf_feed_ops ops = { advance, NULL, submit, finish, destroy };
@@ -201,7 +262,9 @@ int sf_walk_feed_create(struct sf_feed common, const struct sf_walker *walker, s
     double values_per_node =
         (double)walker->feature_values / (double)sf_max(walker->rules.graph.node_count, 1);
     double values = 1.25 * values_per_node * (double)sf_listed_nodes(&walker->contents, items);
-    int rc = start_arena(feed, items, (uint64_t)fmin(values, INT32_MAX), err);
+    int rc = sampler ? add_subgraphs(feed, sampler, err) : 0;
+    if (rc == 0)
+        rc = start_arena(feed, items, (uint64_t)fmin(values, INT32_MAX), err);
     if (rc < 0)
         sf_feed_destroy(&feed->base, false);
     else

@@ -5,6 +5,7 @@
 #include "tests/support/backend.h"
 #include "tests/support/random.h"
 #include "tests/support/scratch.h"
+#include "tests/support/walks.h"
 
 const char *const shop_relation_names[] = { "u2buy2i", "i2buy2u", "u2click2i", "i2click2u",
                                             "u2follow2u" };
@@ -39,9 +40,12 @@ const struct shop *shop_create(void)
     struct shop *shop = scratch_allocate(sizeof *shop);
     struct random random = random_for_case(0);
     struct buffer keys = { 0 }, nodes = { 0 };
-    for (int node = 0; node < SHOP_NODES; node++)
-        buffer_printf(&nodes, "%s\t%d\n", type_names[type_of((uint64_t)node)], node);
-    buffer_printf(&keys, "node_ids = original\nnodes = %s\nedges =",
+    for (uint64_t node = 0; node < SHOP_NODES; node++) {
+        buffer_printf(&nodes, "%s\t%d", type_names[type_of(node)], (int)node);
+        toy_print_features(&nodes, node);
+        buffer_add_char(&nodes, '\n');
+    }
+    buffer_printf(&keys, "node_ids = original\nnode_slots = a b\nnodes = %s\nedges =",
                   scratch_write_bytes("shop/nodes", nodes.bytes, nodes.size));
     for (enum shop_relation relation = 0; relation < SHOP_RELATIONS; relation++) {
         struct shop_edge *edges = scratch_allocate(counts[relation] * sizeof *edges);
@@ -65,6 +69,22 @@ const struct shop *shop_create(void)
     return shop;
 }
 
+static struct sampled_tensor copy_tensor(const struct slotfeed_batch *batch,
+                                         const struct slotfeed_tensor *values,
+                                         const struct slotfeed_tensor *offsets)
+{
+    assert_true(values->dtype == SLOTFEED_INT64 || values->dtype == SLOTFEED_FLOAT32);
+    struct sampled_tensor own = { .bytes = batch_download(batch, values) };
+    own.values = values->dtype == SLOTFEED_INT64 ? own.bytes : NULL;
+    own.count = (size_t)(values->shape[0] * (values->ndim == 2 ? values->shape[1] : 1));
+    own.size = own.count * (values->dtype == SLOTFEED_INT64 ? sizeof(int64_t) : sizeof(float));
+    if (offsets->ndim > 0) {
+        own.offsets = batch_download(batch, offsets);
+        own.rows = (size_t)offsets->shape[0] - 1;
+    }
+    return own;
+}
+
 static struct sample copy_batch(const struct slotfeed_reader *reader,
                                 const struct slotfeed_batch *batch)
 {
@@ -74,17 +94,15 @@ static struct sample copy_batch(const struct slotfeed_reader *reader,
                            .tensors = tensors,
                            .tensor_count = info->slot_count };
     slotfeed_batch_position(batch, &copy.after);
+    struct slotfeed_tensor values, offsets;
     for (size_t i = 0; i < info->slot_count; i++) {
-        struct slotfeed_tensor values;
-        assert_int_equal(slotfeed_batch_slot(batch, i, &values, NULL), 0);
-        assert_true(values.dtype == SLOTFEED_INT64 || values.dtype == SLOTFEED_FLOAT32);
-        struct sampled_tensor *own = &tensors[i];
-        own->name = scratch_format("%s", info->slots[i].name);
-        own->bytes = batch_download(batch, &values);
-        own->values = values.dtype == SLOTFEED_INT64 ? own->bytes : NULL;
-        own->count = (size_t)(values.shape[0] * (values.ndim == 2 ? values.shape[1] : 1));
-        own->size = own->count * (values.dtype == SLOTFEED_INT64 ? sizeof(int64_t) : sizeof(float));
+        assert_int_equal(slotfeed_batch_slot(batch, i, &values, &offsets), 0);
+        tensors[i] = copy_tensor(batch, &values, &offsets);
+        tensors[i].name = scratch_format("%s", info->slots[i].name);
     }
+    if (slotfeed_batch_tensor(batch, "values", &values) == 0 &&
+        slotfeed_batch_tensor(batch, "offsets", &offsets) == 0)
+        copy.sparse = copy_tensor(batch, &values, &offsets);
     return copy;
 }
 
@@ -129,15 +147,21 @@ struct sampled_tensor sample_tensor(const struct sample *sample, const char *nam
     return sample->tensors[0];
 }
 
+bool sampled_tensors_are_equal(struct sampled_tensor one, struct sampled_tensor other)
+{
+    return one.size == other.size && one.rows == other.rows &&
+           (!one.size || memcmp(one.bytes, other.bytes, one.size) == 0) &&
+           (!one.offsets ||
+            memcmp(one.offsets, other.offsets, (one.rows + 1) * sizeof *one.offsets) == 0);
+}
+
 bool samples_are_equal(const struct sample *one, const struct sample *other, size_t count)
 {
     bool same = true;
     for (size_t batch = 0; batch < count; batch++) {
         same &= one[batch].rows == other[batch].rows;
-        for (size_t i = 0; i < one[batch].tensor_count; i++) {
-            const struct sampled_tensor *a = &one[batch].tensors[i], *b = &other[batch].tensors[i];
-            same &= a->size == b->size && (!a->size || memcmp(a->bytes, b->bytes, a->size) == 0);
-        }
+        for (size_t i = 0; i < one[batch].tensor_count; i++)
+            same &= sampled_tensors_are_equal(one[batch].tensors[i], other[batch].tensors[i]);
     }
     return same;
 }
@@ -201,6 +225,57 @@ static void retrace_hop(struct tracing *tracing, size_t hop, size_t relation, si
                      *at - first);
 }
 
+static size_t target_type_of(size_t relation)
+{
+    return type_called(strrchr(shop_relation_names[relation], '2')[1]);
+}
+
+static void check_degrees(const struct tracing *tracing, size_t relation)
+{
+    size_t type = target_type_of(relation);
+    struct sampled_tensor degrees =
+        sample_tensor(tracing->sample, "degree", shop_relation_names[relation]);
+    assert_int_equal(degrees.count, tracing->node_counts[type]);
+    for (size_t i = 0; i < degrees.count; i++)
+        assert_int_equal(degrees.values[i], tracing->shown[relation][tracing->nodes[type][i]]);
+}
+
+/* It has a row for each node in each of these slots. */
+static void check_slots(const struct tracing *tracing, struct sampled_tensor ragged, size_t first,
+                        size_t end)
+{
+    size_t users = tracing->node_counts[0];
+    size_t nodes = users + tracing->node_counts[1];
+    assert_int_equal(ragged.rows, (end - first) * nodes);
+    assert_int_equal(ragged.offsets[0], 0);
+    assert_int_equal(ragged.offsets[ragged.rows], ragged.count);
+    for (size_t row = 0; row < ragged.rows; row++) {
+        size_t slot = first + row / nodes, at = row % nodes;
+        uint64_t node =
+            (uint64_t)(at < users ? tracing->nodes[0][at] : tracing->nodes[1][at - users]);
+        size_t count = toy_feature_count(node, slot);
+        assert_int_equal(ragged.offsets[row + 1] - ragged.offsets[row], count);
+        for (size_t i = 0; i < count; i++)
+            assert_int_equal(ragged.values[(size_t)ragged.offsets[row] + i],
+                             toy_feature(node, slot, i));
+    }
+}
+
+static void check_nodes(const struct tracing *tracing)
+{
+    const struct sample *sample = tracing->sample;
+    for (size_t type = 0; type < SHOP_TYPES; type++) {
+        struct sampled_tensor nodes = sample_tensor(sample, "n_id", type_names[type]);
+        assert_int_equal(nodes.count, tracing->node_counts[type]);
+        assert_true(!nodes.size || memcmp(nodes.values, tracing->nodes[type], nodes.size) == 0);
+    }
+    for (size_t relation = 0; relation < SHOP_RELATIONS; relation++)
+        check_degrees(tracing, relation);
+    check_slots(tracing, sample_tensor(sample, "a", NULL), 0, 1);
+    check_slots(tracing, sample_tensor(sample, "b", NULL), 1, 2);
+    check_slots(tracing, sample->sparse, 0, SHOP_SLOTS);
+}
+
 void sample_check(const struct sample *sample, const struct expectation *expected,
                   const uint64_t *seeds, const int64_t *seed_numbers, size_t seed_count)
 {
@@ -222,16 +297,12 @@ void sample_check(const struct sample *sample, const struct expectation *expecte
                 sample_tensor(sample, "num_sampled_nodes", type_names[type]).values[hop],
                 ends[type] - begins[type]);
         for (size_t relation = 0; hop < expected->hops && relation < SHOP_RELATIONS; relation++) {
-            size_t type = type_called(strrchr(shop_relation_names[relation], '2')[1]);
+            size_t type = target_type_of(relation);
             retrace_hop(&tracing, hop, relation, begins[type], ends[type]);
         }
         memcpy(begins, ends, sizeof begins);
     }
-    for (size_t type = 0; type < SHOP_TYPES; type++) {
-        struct sampled_tensor nodes = sample_tensor(sample, "n_id", type_names[type]);
-        assert_int_equal(nodes.count, tracing.node_counts[type]);
-        assert_true(!nodes.size || memcmp(nodes.values, tracing.nodes[type], nodes.size) == 0);
-    }
+    check_nodes(&tracing);
     for (size_t relation = 0; relation < SHOP_RELATIONS; relation++)
         assert_int_equal(sample_tensor(sample, "edge_index", shop_relation_names[relation]).count,
                          2 * tracing.edge_counts[relation]);

@@ -41,18 +41,23 @@ uint64_t toy_feature(uint64_t node, size_t slot, size_t index)
     return UINT64_MAX - (node * 2 + slot) * 1000 - index;
 }
 
+void toy_print_features(struct buffer *text, uint64_t node)
+{
+    for (size_t slot = 0; slot < 2; slot++)
+        for (size_t i = 0; i < toy_feature_count(node, slot); i++)
+            buffer_printf(text, "%s%llu",
+                          i      ? ","
+                          : slot ? "\tb:"
+                                 : "\ta:",
+                          (unsigned long long)toy_feature(node, slot, i));
+}
+
 static const char *write_nodes(void)
 {
     struct buffer text = { 0 };
     for (uint64_t node = 0; node < TOY_NODES; node++) {
         buffer_printf(&text, "%s\t%d", types[toy_type_of(node)].name, (int)node);
-        for (size_t slot = 0; slot < 2; slot++)
-            for (size_t i = 0; i < toy_feature_count(node, slot); i++)
-                buffer_printf(&text, "%s%llu",
-                              i      ? ","
-                              : slot ? "\tb:"
-                                     : "\ta:",
-                              (unsigned long long)toy_feature(node, slot, i));
+        toy_print_features(&text, node);
         buffer_add_char(&text, '\n');
     }
     return scratch_write_bytes("toy/nodes", text.bytes, text.size);

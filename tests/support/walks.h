@@ -22,6 +22,8 @@ enum toy_type toy_type_of(uint64_t node);
 /* How many values a node has in slot 0 or 1, and each of them. */
 size_t toy_feature_count(uint64_t node, size_t slot);
 uint64_t toy_feature(uint64_t node, size_t slot, size_t index);
+/* As they follow its id in a node file. */
+void toy_print_features(struct buffer *text, uint64_t node);
 
 /* One slot of a batch. A dense one has `width` values a row, and no offsets. */
 struct column {

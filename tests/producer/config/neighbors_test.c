@@ -3,6 +3,7 @@
 
 /* Its next line is the fifth. */
 #define SAMPLING "[graph.g]\nedges = u2i:a i2u:b\n[pipeline.p]\nkind = neighbors\n"
+#define WALKS "[graph.g]\nedges = u2i:a i2u:b\n[pipeline.p]\nkind = walks\n"
 #define LINKS SAMPLING "fanouts = 5\nseed_edges = u2i:all\n"
 
 static void a_type_has_its_own_fanouts_or_else_the_first(void **state)
@@ -42,6 +43,8 @@ static void mistakes_name_their_line(void **state)
     check_refused(SAMPLING "fanouts = 5\nseeds = u:all b\n", 6, "./all");
     check_refused(SAMPLING "fanouts = 5\nnegatives = 1\n", 6, "applies only to seed_edges");
     check_refused(LINKS "seeds = u:a\n", 6, "keep one");
+    check_refused(WALKS "degrees = yes\n", 5, "applies only to fanouts");
+    check_refused(WALKS "fanouts = 5000\nweighted = yes\n", 5, "4096");
 }
 
 int main(void)

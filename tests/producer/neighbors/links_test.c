@@ -24,7 +24,7 @@ static int start_service(void **state)
     buffer_printf(&service->ini, "[graph.shop]\n%s\n", shop->keys);
     service_add(service, "buys",
                 "kind = neighbors\nfanouts = 3 2\nseed_edges = u2buy2i:all\nnegatives = %d\n"
-                "batch_size = %d\nshuffle = yes\n",
+                "batch_size = %d\nshuffle = yes\ndegrees = yes\n",
                 NEGATIVES, BATCH_SIZE);
     service_add(service, "wide", "extends = buys\nfanouts = -1 -1\n");
     service_add(service, "many", "extends = buys\nfanouts = 200 1\n");

@@ -50,7 +50,8 @@ static int start_service(void **state)
     buffer_printf(&service->ini, "[graph.shop]\n%s\n[graph.cramped]\n%s\ndevice_memory = 1\n",
                   shop->keys, shop->keys);
     service_add(service, "base",
-                "kind = neighbors\ngraph = shop\nfanouts = 3 3\nseeds = u:%s\nbatch_size = 20\n",
+                "kind = neighbors\ngraph = shop\nfanouts = 3 3\nseeds = u:%s\nbatch_size = 20\n"
+                "degrees = yes\n",
                 scratch_write_bytes("seeds", text.bytes, text.size));
     for (const struct style *style = styles; style < styles + COUNT_OF(styles); style++)
         service_add(service, style->name, "extends = base\n%s\n", style->keys);

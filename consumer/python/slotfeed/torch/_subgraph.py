@@ -13,7 +13,7 @@ Store: TypeAlias = dict[str, Any]
 
 PLAIN_NODES = "node"
 PLAIN_EDGES = (PLAIN_NODES, "to", PLAIN_NODES)
-NODE_TENSORS = ("n_id", "x", "y")
+NODE_TENSORS = ("n_id", "x", "y", "slot_index")
 EDGE_TENSORS = ("e_id", "edge_weight")
 
 
@@ -39,16 +39,19 @@ def _lists_of(tensors: list[torch.Tensor], are_complete: bool) -> list[list[int]
 
 
 class Subgraph:
-    """Each type's tensors under PyG's names. Seeds of every type have theirs in `shared`."""
+    """Each type's tensors under PyG's names. Those of walks, or of all types, are in `shared`."""
 
     def __init__(self, batch: Mapping[str, Any], layout: Layout, is_complete: bool) -> None:
+        if not any(slot.is_whole for slot in layout.slots):
+            raise TypeError(
+                "this batch is no subgraph; it needs a pipeline with kind = neighbors, "
+                "or walks with fanouts"
+            )
         stores: dict[str, Store] = {}
-        if layout.is_all_whole:
-            for name, tensor in batch.items():
-                key, _, type_name = name.partition(".")
-                stores.setdefault(type_name, {})[key] = tensor
-        if not any("edge_index" in store for store in stores.values()):
-            raise TypeError("this batch is no subgraph; it needs a pipeline with kind = neighbors")
+        for slot in layout.slots:
+            if not slot.is_ragged:
+                key, _, type_name = slot.name.partition(".")
+                stores.setdefault(type_name, {})[key] = batch[slot.name]
         self.shared = stores.pop("", {})
         self.is_typed = bool(stores)
         self.nodes = {name: store for name, store in stores.items() if "n_id" in store}
@@ -59,6 +62,8 @@ class Subgraph:
             self._count_within_types(layout)
         else:
             self._part_shared()
+        if layout.sparse_keys:
+            self._number_slot_rows()
         self._fetch_hop_sizes(is_complete)
 
     def stores(self) -> Iterator[tuple[str | EdgeType, Store]]:
@@ -66,15 +71,24 @@ class Subgraph:
         yield from self.edges.items()
 
     def _part_shared(self) -> None:
-        shared, self.shared = self.shared, {}
-        of_links = "edge_label_index" in shared
-        keys = [
-            *NODE_TENSORS,
-            "num_sampled_nodes",
-            *([] if of_links else ["seed_index", "input_id"]),
-        ]
-        self.nodes[PLAIN_NODES] = {key: shared.pop(key) for key in keys if key in shared}
-        self.edges[PLAIN_EDGES] = shared
+        def take(*keys: str) -> Store:
+            return {key: self.shared.pop(key) for key in keys if key in self.shared}
+
+        nodes = self.nodes[PLAIN_NODES] = take(*NODE_TENSORS, "num_sampled_nodes")
+        edges = self.edges[PLAIN_EDGES] = take(
+            "edge_index", *EDGE_TENSORS, "num_sampled_edges", "degree"
+        )
+        if "edge_label_index" in self.shared:
+            edges.update(take(*self.shared))
+        elif "input_id" in self.shared:
+            nodes.update(take(*self.shared))
+
+    def _number_slot_rows(self) -> None:
+        first = 0
+        for store in self.nodes.values():
+            end = first + len(store["n_id"])
+            store["slot_index"] = torch.arange(first, end, device=store["n_id"].device)
+            first = end
 
     def _count_within_types(self, layout: Layout) -> None:
         """A type's nodes start at the bound of the type before. Original ids have no bound."""

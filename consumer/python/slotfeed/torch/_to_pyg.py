@@ -56,6 +56,7 @@ def _repeat_seeds(subgraph: Subgraph, node_type: str) -> None:
         rows = zip(ends, (source, target), strict=True)
         edges["edge_index"] = torch.stack([numbers[r] if of == node_type else r for r, of in rows])
         if target == node_type:
+            _take(edges, ("degree",), order)
             _repeat_first_hop(edges, ends, seeds, may_loop=source == target)
 
 
