@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "base/threads.h"
 #include "producer/neighbors/hidings.h"
 #include "producer/slots/fingerprint.h"
@@ -135,6 +136,9 @@ static int list_seeds(struct making *making, const struct sf_index_means *means,
         all->nodes = list->nodes;
         all->count = list->count;
         depend_on(making, list->fingerprint);
+        if (rc == 0 && list->count == 0)
+            sf_log(SF_LOG_WARNING, "%s: %s: the files list none, so epochs are empty",
+                   config->seeds.origin, config->seeds.key);
         return rc == 0 && list->count > SF_MAX_NODES
                    ? sf_fail(err, -E2BIG, "%s: there are over 2^32 seeds", config->seeds.origin)
                    : rc;

@@ -39,7 +39,7 @@ static void a_field_that_points_nowhere_is_refused(void **state)
     fields[0].tensor = 2;
     fields[1].offsets_tensor = 2;
     fields[2].first = 3;
-    fields[3].dtype = SF_INT64 + 1;
+    fields[3].dtype = SF_DTYPES;
     memset(fields[4].name, 'x', SF_NAME_BYTES);
     fields[5].flags = fields[6].flags = SF_FIELD_RAGGED | SF_FIELD_WEIGHTED;
     fields[5].weights_tensor = 2;

@@ -65,6 +65,8 @@ static int start_service(void **state)
     service_add(service, "rest", "extends = late\nsplit_by = random\n");
     service_add(service, "stranger", "extends = base\nseeds = u:%s\n",
                 scratch_write("strangers", "%d\n987654\n", SHOP_USERS - 1));
+    service_add(service, "nobody", "extends = base\nseeds = u:%s\n",
+                scratch_write("nobody", "id\n"));
     service_start(service);
     return 0;
 }
@@ -203,6 +205,11 @@ static void a_seed_outside_the_graph_is_named(void **state)
     check(strstr(err.message, "strangers:2") && strstr(err.message, "987654"), "%s", err.message);
 }
 
+static void a_file_with_no_seeds_gives_no_batches(void **state)
+{
+    assert_int_equal(samples_read(trainer_options(*state, "nobody"), ALL_STEPS).count, 0);
+}
+
 int main(int argc, char **argv)
 {
     backend_choose(argc, argv);
@@ -214,6 +221,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_resumed_run_goes_on_as_it_would_have),
         cmocka_unit_test(parts_have_their_share_of_the_distinct_seeds),
         cmocka_unit_test(a_seed_outside_the_graph_is_named),
+        cmocka_unit_test(a_file_with_no_seeds_gives_no_batches),
         cmocka_unit_test(service_ends_cleanly),
     };
     return cmocka_run_group_tests(tests, start_service, NULL);

@@ -157,7 +157,7 @@ class Cache:
             found = fetch(missing_keys[:count])
             self._check_rows("the fetched rows", found, count)
             fetched.append(plain(found.to(keys.device)))
-            return fetched[0].data_ptr()
+            return int(fetched[0].data_ptr())
 
         cache.read_through(_call(keys, rows), missing_keys.data_ptr(), fetch_first)
         return rows
