@@ -142,11 +142,13 @@ SF_SHARED void sf_write_edges_at(const struct sf_write_edges *step, uint64_t i)
         return;
     uint64_t at = (uint64_t)part.batch * step->list.room + part.at;
     uint64_t position = step->list.positions[at];
-#ifndef __CUDA_ARCH__
-    enum { AHEAD = 48 };
-    if (count - part.at > AHEAD)
-        __builtin_prefetch(work->graph.edge_ids + step->list.positions[at + AHEAD]);
-#endif
+    if (SF_LOOKS_AHEAD && part.at + SF_AHEAD < count) {
+        uint32_t reached = step->list.reached[at + SF_AHEAD];
+        sf_fetch_early(work->graph.edge_ids + step->list.positions[at + SF_AHEAD]);
+        sf_fetch_early(sf_table_of(work, part.batch) + (reached < SF_NUMBERED ? reached : 0));
+        if (work->graph.weights)
+            sf_fetch_early(work->graph.weights + step->list.positions[at + SF_AHEAD]);
+    }
     uint32_t id = work->graph.edge_ids[position];
     uint64_t *ends = sf_tensor_at(work, part.batch, step->place.ends_at);
     ends[part.at] = sf_number_reached(work, part.batch, step->list.reached[at]);
