@@ -136,6 +136,8 @@ uint64_t sf_work_find(struct sf_work *work, const uint32_t *values, uint64_t beg
 uint64_t sf_work_sum(struct sf_work *work, uint64_t *counts, uint64_t count)
 {
     void *scratch = sf_work_alloc(work, sf_array_sum_scratch_bytes(work->device, count + 1));
+    if (!work->rc)
+        sf_work_fill(work, counts + count, 0, sizeof *counts);
     if (work->rc)
         return 0;
     work->rc = sf_array_sum(work->device, work->stream, counts, count + 1, scratch, work->err);

@@ -26,7 +26,7 @@ SF_SHARED void take_group(const struct sf_walk_work *work, bool is_simple, uint3
             struct sf_walk *walk = &walks[i];
             if (at > 0 && walk->edges.count)
                 sf_walk_step(&job->rules, is_simple, job->key, walk);
-            if (in_place[i])
+            if (!work->nodes)
                 in_place[i][at] = walk->node;
             else
                 work->nodes[(size_t)(first + i) * walk_len + at] = walk->node;

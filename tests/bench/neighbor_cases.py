@@ -34,15 +34,20 @@ def fastest_peer(bench: Bench, data: Dataset) -> Peer:
 
 
 def sampled(
-    bench: Bench, data: Dataset, nodes: int, variants: dict[str, dict[str, object]]
+    bench: Bench,
+    data: Dataset,
+    nodes: int,
+    variants: dict[str, dict[str, object]],
+    graphs: str = "",
 ) -> Iterator[Row]:
     """A first epoch, which loads the graph, is left out."""
     settings = write_graph_settings(bench, data)
     with settings.open("a") as file:
+        file.write(graphs)
         for number, changes in enumerate(variants.values()):
             seeds = nodes * (EDGES_PER_NODE if "seed_edges" in changes else 1)
             keys = {"kind": "neighbors", "fanouts": FANOUTS, "batch_size": BATCH_SIZE}
-            keys |= {"shuffle": "yes", "split_by": "random"}
+            keys |= {"graph": data.shape, "shuffle": "yes", "split_by": "random"}
             keys |= {"split": f"0:{min(SEEDS_PER_EPOCH[bench.device] / seeds, 1):.6f}"}
             file.write(f"[pipeline.variant{number}]\n")
             file.writelines(f"{key} = {value}\n" for key, value in (keys | changes).items())
@@ -80,6 +85,28 @@ def neighbors_large(bench: Bench) -> Iterator[Row]:
     return neighbors_at(bench, times=10)
 
 
+def neighbors_features(bench: Bench) -> Iterator[Row]:
+    """With rows of 400 bytes, on a tenth of the seeds."""
+    import numpy as np
+
+    bench = bench.with_service_settings(cache="none", memory="8GiB")
+    nodes = bench.megabytes * NODES_PER_MEGABYTE
+    features = bench.scratch / "features.npy"
+    np.save(features, np.ones((nodes, 100), np.float32))
+    share = min(SEEDS_PER_EPOCH[bench.device] / nodes, 1) / 10
+    places = {
+        "15 10 5, features on the device": "device",
+        "  in host memory, a tenth cached": f"host\nfeature_cache = {40 * nodes}",
+    }
+    graphs, variants = "", {}
+    for number, (name, place) in enumerate(places.items()):
+        graphs += f"[graph.place{number}]\nedges = data/*.npy\nfeatures = {features.name}\n"
+        graphs += f"features_in = {place}\n"
+        variants[name] = {"graph": f"place{number}", "split": f"0:{share:.6f}"}
+    yield from sampled(bench, graph_dataset(bench, npy=True), nodes, variants, graphs)
+    features.unlink()
+
+
 def direct(bench: Bench) -> Iterator[Row]:
     files = graph_files(graph_dataset(bench, npy=True))
     sampling = "neighbor_peers", SAMPLERS, "edges"
@@ -95,4 +122,4 @@ def direct(bench: Bench) -> Iterator[Row]:
         yield replace(row, peer=fastest_of(bench, module, peers, key, arguments))
 
 
-CASES = [neighbors, neighbors_large, direct]
+CASES = [neighbors, neighbors_large, neighbors_features, direct]

@@ -39,9 +39,10 @@ static void check_features(const struct sample *sample, const char *type)
     struct sampled_tensor nodes = sample_tensor(sample, "n_id", type);
     struct sampled_tensor x = sample_tensor(sample, "x", type);
     assert_int_equal(x.count, nodes.count * WIDTH);
-    for (size_t i = 0; i < x.count; i++)
-        assert_true(((const float *)x.bytes)[i] ==
-                    (float)(nodes.values[i / WIDTH] * WIDTH + (int64_t)(i % WIDTH)));
+    for (size_t i = 0; i < x.count; i++) {
+        int64_t expected = nodes.values[i / WIDTH] * WIDTH + (int64_t)(i % WIDTH);
+        assert_true(((const float *)x.bytes)[i] == (float)expected);
+    }
 }
 
 static void rows_follow_their_nodes(void **state)

@@ -131,6 +131,7 @@ static void check_style(const struct style *style, struct walk_epoch epoch)
     step_counts *counts = scratch_allocate(sizeof *counts);
     struct start starts[MOST_PATHS * TOY_NODES];
     size_t start_count = list_starts(style, starts);
+    check(start_count > 0, "%s has no starts", style->name);
     size_t number = 0;
     for (size_t batch = 0; batch < epoch.count; batch++) {
         struct column walks = walks_column(&epoch.batches[batch], "walks");
