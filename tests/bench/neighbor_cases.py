@@ -41,7 +41,7 @@ def sampled(
     graphs: str = "",
 ) -> Iterator[Row]:
     """A first epoch, which loads the graph, is left out."""
-    settings = write_graph_settings(bench, data)
+    settings = write_graph_settings(bench, data, graph=data.shape)
     with settings.open("a") as file:
         file.write(graphs)
         for number, changes in enumerate(variants.values()):
