@@ -1,5 +1,6 @@
 #include "kernels/gather/gather.h"
 
+#include "kernels/arrays/layout.h"
 #include "kernels/gather/tiles.h"
 
 struct sf_gather_tables sf_gather_tables_in(const struct sf_gather_job *job, void *memory)

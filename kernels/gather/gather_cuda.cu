@@ -1,6 +1,7 @@
 /* On the GPU a tile is 32 rows, one for each lane of a warp. */
 #include <cub/device/device_scan.cuh>
 
+#include "kernels/arrays/layout.h"
 #include "kernels/gather/copy.cuh"
 
 namespace

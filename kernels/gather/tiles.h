@@ -31,14 +31,6 @@ struct sf_tile {
     uint64_t *sums; /* its cell c's is at c * tiles_per_batch */
 };
 
-/* Takes the next `bytes` of a piece of memory. */
-static inline void *sf_carve(void *memory, size_t *used, size_t bytes)
-{
-    void *part = memory ? (char *)memory + *used : NULL;
-    *used += sf_round_up(bytes, 256);
-    return part;
-}
-
 struct sf_tiling sf_gather_tiling(const struct sf_gather_job *job, uint32_t tile_rows,
                                   void *memory);
 

@@ -1,6 +1,6 @@
 #include "producer/slots/program_upload.h"
 
-#include "kernels/gather/tiles.h"
+#include "kernels/arrays/layout.h"
 
 int sf_programs_upload(struct sf_workspace *workspace, const struct sf_programs *programs,
                        struct sf_buffer *buffer, struct sf_programs *out, struct sf_error *err)
@@ -19,14 +19,14 @@ int sf_programs_upload(struct sf_workspace *workspace, const struct sf_programs 
         { programs->mapped_values, programs->mapped_value_count * sizeof *programs->mapped_values,
           NULL },
     };
-    size_t bytes = 0;
+    uint64_t bytes = 0;
     for (size_t i = 0; i < SF_COUNT_OF(arrays); i++)
-        sf_carve(NULL, &bytes, arrays[i].bytes);
+        sf_set_aside(&bytes, arrays[i].bytes);
     int rc = sf_buffer_resize(workspace->pool, buffer, bytes,
                               "holding the transforms and their vocabularies", err);
     bytes = 0;
     for (size_t i = 0; rc == 0 && i < SF_COUNT_OF(arrays); i++) {
-        arrays[i].device = sf_carve(buffer->memory, &bytes, arrays[i].bytes);
+        arrays[i].device = (uint8_t *)buffer->memory + sf_set_aside(&bytes, arrays[i].bytes);
         if (arrays[i].bytes)
             rc = sf_stream_copy(&workspace->device, workspace->stream, arrays[i].device,
                                 arrays[i].host, arrays[i].bytes, err);
