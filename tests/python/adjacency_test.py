@@ -278,6 +278,8 @@ def test_bad_input_is_named(device):
         ("edge_index must be a torch tensor", lambda: Adjacency(edges.tolist())),
         ("edge_index must be integers", lambda: Adjacency(edges.float())),
         ("seeds must be integers, not torch.bool", lambda: graph.sample(edges[0] > 0, [1])),
+        ("seeds must be a tensor or a list of node ids", lambda: graph.sample(0, [1])),
+        ("starts must be a tensor or a list of node ids", lambda: graph.walk({0, 1}, 2)),
         ("a number for each hop", lambda: graph.sample([0], 5)),
     ]:
         with pytest.raises(TypeError, match=text):

@@ -33,6 +33,15 @@ def _integers(name: str, value: object) -> Tensor:
     return plain(tensor if tensor.dtype in (torch.int32, torch.int64) else tensor.long())
 
 
+def _as_tensor(name: str, nodes: Tensor | Sequence[int]) -> Tensor:
+    if isinstance(nodes, Tensor):
+        return nodes
+    try:
+        return torch.tensor(nodes, dtype=None if len(nodes) else torch.int64, device="cpu")
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise TypeError(f"{name} must be a tensor or a list of node ids: {error}") from None
+
+
 def _located(integers: Tensor | None) -> tuple[int, int]:
     return (0, 0) if integers is None else (integers.data_ptr(), integers.element_size())
 
@@ -211,6 +220,5 @@ class Adjacency:
         weighted = _request.checked_flag("weighted", weighted)
         if weighted and not self.has_weights:
             raise ConfigError("weighted is True, but the graph was given no weights")
-        if not isinstance(nodes, Tensor):
-            nodes = torch.tensor(nodes, dtype=None if len(nodes) else torch.int64)
+        nodes = _as_tensor(name, nodes)
         return _Call(_integers(name, nodes).to(self.device), seed, weighted is not False)
