@@ -20,6 +20,7 @@ struct slotfeed_cache {
     struct sf_stream *own_stream;
     struct sf_event *listed;
     struct answers *answers; /* pinned */
+    uint64_t changes;        /* calls that replaced or cleared rows */
 };
 
 static int set_up(struct slotfeed_cache *cache, const struct slotfeed_cache_options *options,
@@ -115,10 +116,15 @@ static int close_call(struct slotfeed_cache *cache, const struct sf_cache_call *
     return sf_report(rc, failure, err);
 }
 
+struct listing {
+    size_t missing;
+    uint64_t changes; /* the cache's, at the time */
+};
+
 /* `list` is sf_cache_query() or sf_cache_begin_read(). */
 static int list_misses(struct slotfeed_cache *cache, const struct sf_cache_call *call,
                        __typeof__(sf_cache_query) *list, struct sf_cache_misses misses,
-                       size_t *count, struct sf_error *err)
+                       struct listing *out, struct sf_error *err)
 {
     uint64_t keys = call->keys.count.most;
     misses.listed = cache->listed;
@@ -131,7 +137,7 @@ static int list_misses(struct slotfeed_cache *cache, const struct sf_cache_call 
     if ((rc = sf_take_turn(&cache->operation, call->stream, err)) == 0 &&
         (rc = list(cache->rows, call, &misses, err)) == 0 &&
         (rc = sf_event_wait(&cache->operation.device, cache->listed, err)) == 0)
-        *count = cache->answers->missing;
+        *out = (struct listing){ cache->answers->missing, cache->changes };
     return sf_end_turn(&cache->operation, call->stream, rc, err);
 }
 
@@ -143,12 +149,14 @@ int slotfeed_cache_query(struct slotfeed_cache *cache, const struct slotfeed_cac
     struct sf_cache_call call;
     struct sf_cache_misses misses = { .keys = (uint64_t *)missing_keys,
                                       .positions = (uint64_t *)missing_positions };
+    struct listing listing = { 0 };
     int rc = open_call(cache, given, &call, &failure);
     if (rc == 0)
         rc = sf_reach_argument(&cache->operation, "missing_positions", &misses.positions,
                                given->count, sizeof(int64_t), &failure);
     if (rc == 0)
-        rc = list_misses(cache, &call, sf_cache_query, misses, missing_count, &failure);
+        rc = list_misses(cache, &call, sf_cache_query, misses, &listing, &failure);
+    *missing_count = listing.missing;
     return close_call(cache, &call, rc, &failure, err);
 }
 
@@ -161,14 +169,15 @@ int slotfeed_cache_replace(struct slotfeed_cache *cache, const struct slotfeed_c
     if (rc == 0) {
         if ((rc = sf_take_turn(&cache->operation, call.stream, &failure)) == 0)
             rc = sf_cache_replace(cache->rows, &call, &failure);
+        cache->changes += given->count > 0;
         rc = sf_end_turn(&cache->operation, call.stream, rc, &failure);
     }
     return close_call(cache, &call, rc, &failure, err);
 }
 
-/* `read` is sf_cache_read() or sf_cache_finish_read(). */
+/* With a listing, `rows` are those of its misses; without, row k is key k's. */
 static int read_rows(struct slotfeed_cache *cache, const struct sf_cache_call *call,
-                     __typeof__(sf_cache_read) *read, const void *rows, uint64_t count,
+                     const struct listing *listing, const void *rows, uint64_t count,
                      struct sf_error *err)
 {
     struct sf_row_table table = { .rows = rows, .count = count, .row_bytes = cache->row_bytes };
@@ -176,8 +185,13 @@ static int read_rows(struct slotfeed_cache *cache, const struct sf_cache_call *c
         sf_reach_argument(&cache->operation, "the source of the rows", &table.rows, count, 1, err);
     if (rc < 0)
         return rc;
-    if ((rc = sf_take_turn(&cache->operation, call->stream, err)) == 0)
-        rc = read(cache->rows, call, &table, err);
+    rc = sf_take_turn(&cache->operation, call->stream, err);
+    if (rc == 0 && !listing)
+        rc = sf_cache_read(cache->rows, call, &table, err);
+    else if (rc == 0 && listing->changes == cache->changes)
+        rc = sf_cache_finish_read(cache->rows, call, &table, err);
+    else if (rc == 0)
+        rc = sf_cache_finish_outdated_read(cache->rows, call, &table, err);
     return sf_end_turn(&cache->operation, call->stream, rc, err);
 }
 
@@ -188,7 +202,7 @@ int slotfeed_cache_read(struct slotfeed_cache *cache, const struct slotfeed_cach
     struct sf_cache_call call;
     int rc = open_call(cache, given, &call, &failure);
     if (rc == 0)
-        rc = read_rows(cache, &call, sf_cache_read, table, table_rows, &failure);
+        rc = read_rows(cache, &call, NULL, table, table_rows, &failure);
     return close_call(cache, &call, rc, &failure, err);
 }
 
@@ -200,15 +214,15 @@ int slotfeed_cache_read_through(struct slotfeed_cache *cache,
     struct sf_error failure;
     struct sf_cache_call call;
     struct sf_cache_misses misses = { .keys = (uint64_t *)missing_keys };
-    size_t missing = 0;
+    struct listing listing = { 0 };
     const void *fetched = NULL;
     int rc = open_call(cache, given, &call, &failure);
     if (rc == 0)
-        rc = list_misses(cache, &call, sf_cache_begin_read, misses, &missing, &failure);
-    if (rc == 0 && missing) {
-        rc = fetch(context, missing_keys, missing, &fetched);
+        rc = list_misses(cache, &call, sf_cache_begin_read, misses, &listing, &failure);
+    if (rc == 0 && listing.missing) {
+        rc = fetch(context, missing_keys, listing.missing, &fetched);
         rc = rc < 0 ? sf_fail(&failure, rc, "the missing rows could not be fetched")
-                    : read_rows(cache, &call, sf_cache_finish_read, fetched, missing, &failure);
+                    : read_rows(cache, &call, &listing, fetched, listing.missing, &failure);
     }
     return close_call(cache, &call, rc, &failure, err);
 }
@@ -238,5 +252,6 @@ int slotfeed_cache_clear(struct slotfeed_cache *cache, void *stream, struct slot
         return sf_report(rc, &failure, err);
     if ((rc = sf_take_turn(&cache->operation, stream, &failure)) == 0)
         rc = sf_cache_clear(cache->rows, stream, &failure);
+    cache->changes++;
     return sf_report(sf_end_turn(&cache->operation, stream, rc, &failure), &failure, err);
 }

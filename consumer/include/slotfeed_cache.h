@@ -84,7 +84,8 @@ typedef int slotfeed_cache_fetch(void *context, const int64_t *keys, size_t coun
 
 /*
  * The same from any source. Lists the distinct missing keys in `missing_keys`, which has room for
- * all keys, waits for that, and calls `fetch` unless there are none.
+ * all keys, waits for that, and calls `fetch` unless there are none. If a replace or a clear comes
+ * meanwhile, the fetched rows may be stale, so none is kept.
  */
 SLOTFEED_API int slotfeed_cache_read_through(struct slotfeed_cache *cache,
                                              const struct slotfeed_cache_call *call,

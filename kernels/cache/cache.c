@@ -120,7 +120,6 @@ static void fetch(struct run *run, struct sf_row_table table, bool is_by_rank)
     TRY(run, sf_reach_table(run->device, &table, run->err));
     STEP(run, sf_fetch_misses, moves_of(run, table.rows), table, is_by_rank);
     STEP(run, sf_follow_leaders, moves_of(run, NULL));
-    admit(run);
 }
 
 int sf_cache_query(struct sf_cache *cache, const struct sf_cache_call *call,
@@ -153,6 +152,7 @@ int sf_cache_read(struct sf_cache *cache, const struct sf_cache_call *call,
     look_up(&run, true, &(struct sf_cache_misses){ 0 });
     sort_misses(&run, table);
     fetch(&run, *table, false);
+    admit(&run);
     return run.rc;
 }
 
@@ -166,6 +166,15 @@ int sf_cache_begin_read(struct sf_cache *cache, const struct sf_cache_call *call
 
 int sf_cache_finish_read(struct sf_cache *cache, const struct sf_cache_call *call,
                          const struct sf_row_table *fetched, struct sf_error *err)
+{
+    struct run run = start(cache, call, err);
+    fetch(&run, *fetched, true);
+    admit(&run);
+    return run.rc;
+}
+
+int sf_cache_finish_outdated_read(struct sf_cache *cache, const struct sf_cache_call *call,
+                                  const struct sf_row_table *fetched, struct sf_error *err)
 {
     struct run run = start(cache, call, err);
     fetch(&run, *fetched, true);

@@ -83,5 +83,8 @@ int sf_cache_begin_read(struct sf_cache *cache, const struct sf_cache_call *call
                         const struct sf_cache_misses *misses, struct sf_error *err);
 int sf_cache_finish_read(struct sf_cache *cache, const struct sf_cache_call *call,
                          const struct sf_row_table *fetched, struct sf_error *err);
+/* Keeps no row. After a replace or a clear between the halves, any of them may be stale. */
+int sf_cache_finish_outdated_read(struct sf_cache *cache, const struct sf_cache_call *call,
+                                  const struct sf_row_table *fetched, struct sf_error *err);
 
 #endif

@@ -96,6 +96,27 @@ def test_a_function_is_asked_once_for_each_missing_key(device):
     assert cache.counts().rows == 3
 
 
+@pytest.mark.parametrize("change", ["clear", "replace"])
+def test_a_row_that_changes_while_it_is_fetched_is_not_kept(device, change):
+    cache, table = Cache(1, ()), torch.zeros(2, device=device)
+    key, both = torch.tensor([1], device=device), torch.arange(2, device=device)
+
+    def fetch_too_early(keys):
+        old = table[keys]
+        table.add_(1)
+        if change == "clear":
+            cache.clear()
+        else:
+            cache.replace(both, table)  # has no room for the key
+        return old
+
+    for _ in range(3):
+        cache.query(key)  # makes it worth keeping
+    assert cache.read(key.repeat(2), fetch_too_early).tolist() == [0, 0]
+    assert cache.read(key, lambda keys: table[keys]).tolist() == [1]
+    assert cache.query(key)[0].tolist() == [1]
+
+
 def test_misuse_is_explained(device):
     cache = Cache(4, 2, device=device)
     keys, rows = torch.arange(3, device=device), torch.zeros(3, 2, device=device)
