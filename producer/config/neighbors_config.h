@@ -20,6 +20,7 @@ struct sf_neighbors_config {
     struct sf_graph_files seeds; /* none: all of that type */
     struct sf_graph_files held_out;
     bool is_named_reverse[SF_MAX_EDGE_TYPES];
+    bool guesses_no_reverses;
     uint32_t graph_split_from; /* the links that the graph keeps, in parts of SF_SPLIT_WHOLE */
     uint32_t graph_split_to;
     uint32_t negatives;

@@ -87,6 +87,10 @@ static int read_held_out(void *target, const struct sf_setting *setting, struct 
 
 static int add_reverse_type(void *target, struct sf_list_item item, struct sf_error *err)
 {
+    if (strcmp(item.text, "none") == 0) {
+        neighbors_of(target)->guesses_no_reverses = true;
+        return 0;
+    }
     uint32_t type = 0;
     int rc = sf_find_edge_type(pipeline_of(target)->graph, item.text, &type, err);
     if (rc == 0)

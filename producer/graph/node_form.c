@@ -7,7 +7,8 @@
 #include "producer/graph/inputs.h"
 
 #define ID_NAMES "id node nid name vertex key seed seeds ids nodes user item paper"
-#define LABEL_NAMES "label labels class y target category"
+#define NO_FEATURE_NAMES "label labels class target"
+#define LABEL_NAMES NO_FEATURE_NAMES " y category"
 
 enum { NONE = SF_MAX_EDGE_COLUMNS };
 
@@ -184,25 +185,42 @@ static uint32_t most_cells(const struct choice *choice)
     return most;
 }
 
+/* Such a column must stay out of the features, whichever file the labels are read from. */
+static bool last_name_is_label(const struct choice *choice)
+{
+    uint8_t separator = choice->form->separator;
+    struct sf_text names = sf_line_content(choice->form, choice->sample->lines->whole);
+    struct sf_text last = sf_take_last_cell(&names, separator);
+    return choice->has_header && most_cells(choice) > 1 &&
+           sf_word_is_named(sf_take_cell(&last, separator), NO_FEATURE_NAMES);
+}
+
 static int place_label(struct choice *choice, struct sf_error *err)
 {
     struct sf_line_form *form = choice->form;
     const struct sf_form_clues *clues = choice->clues;
     const struct sf_sample_line *line = choice->sample->lines;
     enum sf_row_format format = clues->config->label_format;
-    uint32_t named = choice->has_header ? find_name(&choice->first, LABEL_NAMES) : NONE;
-    named = named > form->id_column && choice->first.count > form->id_column + 2 ? named : NONE;
     bool is_alone = clues->use == SF_LINES_OF_LABELS && !clues->has_both;
-    if (clues->has_both && named != NONE && named + 1 != choice->first.count)
-        return sf_fail_at_line(err, choice->sample, line,
-                               ", expected the labels in the last column");
+    bool is_named_last = !is_alone && last_name_is_label(choice);
+    const char *names =
+        is_alone || (clues->has_both && !is_named_last) ? LABEL_NAMES : NO_FEATURE_NAMES;
+    uint32_t named = choice->has_header ? find_name(&choice->first, names) : NONE;
+    named = named > form->id_column && choice->first.count > form->id_column + 2 ? named : NONE;
+    if (!is_alone && named != NONE && named + 1 != choice->first.count)
+        return sf_fail_at_line(
+            err, choice->sample, line,
+            ", expected the labels in the last column; move \"%s\" there, or "
+            "rename it if it is a feature",
+            sf_excerpt(choice->first.each[named].at, choice->first.each[named].length).text);
+    form->ends_in_words = has_words(choice, NONE);
     if (is_alone && named != NONE) {
         form->label_place = SF_LABEL_IN_COLUMN;
         form->label_column = named - form->id_column - 1;
     } else if (is_alone &&
                (has_words(choice, 0) || (format == SF_ROWS_NAMES && most_cells(choice) < 2))) {
         form->label_place = SF_LABEL_ALONE;
-    } else if (clues->has_both || has_words(choice, NONE) ||
+    } else if (clues->has_both || is_named_last || form->ends_in_words ||
                (is_alone && format == SF_ROWS_NAMES)) {
         form->label_place = SF_LABEL_LAST;
     } else {
@@ -241,7 +259,7 @@ static void drop_labels(struct choice *choice)
     for (size_t i = 0; i < choice->count; i++) {
         struct sf_text before = choice->rests[i];
         struct sf_text last = sf_take_last_cell(&before, choice->form->separator);
-        if (!choice->form->has_class_names || !last.length || !sf_cell_has_values(last))
+        if (!choice->form->ends_in_words || !last.length || !sf_cell_has_values(last))
             choice->rests[i] = before;
     }
 }

@@ -116,7 +116,7 @@ static struct sf_text take_last_label(struct sf_node_line *line)
     /* An empty last cell is lost with the blanks at the line's end. */
     if (last.length && sf_cell_has_values(last) &&
         (form->values == SF_ROWS_DENSE ? sf_count_values(form, line->rest) == form->width
-                                       : form->has_class_names))
+                                       : form->ends_in_words))
         return (struct sf_text){ "", 0 };
     line->rest = before;
     return sf_take_name(&last, form->separator);

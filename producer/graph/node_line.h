@@ -22,6 +22,7 @@ struct sf_line_form {
     enum sf_label_place label_place;
     uint32_t label_column; /* from the one after the id */
     bool has_class_names;
+    bool ends_in_words; /* mostly; a number at the end of a line is then no label */
 };
 
 struct sf_node_line {

@@ -115,6 +115,25 @@ static int read_array(const struct sf_graph_files_open *files, size_t index,
     return rc;
 }
 
+/* Whether the ids from `first` on are 0 and 1, one for each node, give or take a header. */
+static bool could_be_a_mask(const struct sf_node_list *list, uint64_t first)
+{
+    enum { FEWEST_NODES = 16 };
+    const uint64_t nodes = list->finder->graph->node_types[list->type].node_count;
+    const uint64_t count = list->count - first;
+    if (nodes < FEWEST_NODES || count + 1 < nodes || count > nodes + 1)
+        return false;
+    uint32_t zero = sf_find_node(list->finder, list->type, (struct sf_node_id){ 0, { "0", 1 } });
+    uint32_t one = sf_find_node(list->finder, list->type, (struct sf_node_id){ 1, { "1", 1 } });
+    uint64_t zeros = 0;
+    uint64_t ones = 0;
+    for (uint64_t i = first; i < list->count; i++) {
+        zeros += list->nodes[i] == zero;
+        ones += list->nodes[i] == one;
+    }
+    return zeros && ones && zeros + ones == count;
+}
+
 int sf_node_list_read(const struct sf_node_files *files, const struct sf_device *host,
                       struct sf_node_list *list, struct sf_error *err)
 {
@@ -125,8 +144,14 @@ int sf_node_list_read(const struct sf_node_files *files, const struct sf_device 
         bool is_array = open->files[first].npy.data_begin;
         for (end = first + 1; !is_array && end < open->count && !open->files[end].npy.data_begin;)
             end++;
+        uint64_t before = list->count;
         rc = is_array ? read_array(open, first, host, list, err)
                       : sf_node_files_visit(files, first, end, host, &visitor, err);
+        if (rc == 0 && !is_array && end == first + 1 && could_be_a_mask(list, before))
+            rc = sf_fail(err, -EBADMSG,
+                         "%s has a 0 or 1 for each node, like a mask; list the chosen ids instead, "
+                         "or save the mask as a bool .npy",
+                         open->source->files[first].file.path);
     }
     list->fingerprint = XXH3_64bits(list->nodes, list->count * sizeof *list->nodes);
     return rc;

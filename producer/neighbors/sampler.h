@@ -28,7 +28,7 @@ struct sf_sampler {
     uint32_t first_tensor;
 
     uint32_t *fanouts;
-    struct sf_hiding hidings[SF_MAX_EDGE_TYPES + 1];
+    struct sf_hiding hidings[2 * SF_MAX_EDGE_TYPES];
     struct sf_graph_list seed_list;
     struct sf_derived *tables[SF_SAMPLER_TABLES];
 };

@@ -61,7 +61,7 @@ static struct sf_rows_of_type rows_of(const struct sf_graph *graph, uint32_t edg
 static void unmark(const struct making *making, struct sf_work *work, uint32_t link_type,
                    const struct sf_seed_list *links, uint64_t *marks)
 {
-    struct sf_hiding hidings[SF_MAX_EDGE_TYPES + 1];
+    struct sf_hiding hidings[2 * SF_MAX_EDGE_TYPES];
     uint32_t count = links->count ? sf_list_hidings(making->pipeline, link_type, hidings) : 0;
     for (uint32_t i = 0; i < count; i++)
         sf_unmark_links(work, making->whole, rows_of(making->sampler->graph, hidings[i].edge_type),
@@ -87,6 +87,7 @@ static int open_held_out(struct making *making, const struct sf_index_means *mea
 {
     struct sf_graph *graph = making->sampler->graph;
     int rc = 0;
+    depend_on(making, making->config->guesses_no_reverses);
     for (uint32_t type = 0; rc == 0 && type < graph->edge_type_count; type++) {
         struct sf_graph_list *list = &making->held_out[type];
         rc = sf_edge_list_open(graph, making->pipeline->graph, &making->config->held_out, type,
@@ -95,6 +96,11 @@ static int open_held_out(struct making *making, const struct sf_index_means *mea
         depend_on(making, list->count ? list->fingerprint : 0);
         depend_on(making, making->config->is_named_reverse[type]);
     }
+    if (rc == 0 && making->config->held_out.count && !making->holds_edges_out)
+        return sf_fail(err, -EBADMSG,
+                       "%s: held_out: the files list no edges, so the graph would keep them all; "
+                       "save them again, or leave the key out",
+                       making->config->held_out.origin);
     return rc;
 }
 

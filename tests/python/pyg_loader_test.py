@@ -235,6 +235,16 @@ def test_typed_links_hide_their_reverses_and_give_triplets(library, device):
     assert min(batch[WRITES].e_id.min(), batch[WRITTEN].e_id.min()) >= 6
 
 
+def test_links_within_a_type_hide_their_reverses_only(device):
+    data = pyg.data.HeteroData(paper={"num_nodes": 3})
+    ends = torch.tensor([[0, 1], [1, 2]])
+    for relation in "cites", "likes":
+        data["paper", relation, "paper"].edge_index = ends
+        data["paper", f"rev_{relation}", "paper"].edge_index = ends.flip(0)
+    (batch,) = LinkNeighborLoader(data, [-1], CITES, batch_size=2, device=device)
+    assert [len(store.e_id) for store in batch.edge_stores] == [0, 0, 2, 2]
+
+
 def test_loaders_share_their_files_and_leave_nothing(graph, tmp_path, monkeypatch):
     gc.collect()
     folder = tmp_path / 'a "b" [c]: d'

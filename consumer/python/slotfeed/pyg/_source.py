@@ -111,6 +111,10 @@ class Source:
     def _make_aliases(self) -> dict[Key, Key]:
         nodes = _spelt("n", self.node_types)
         relations = _spelt("r", (relation for _, relation, _ in self.edge_types))
+        # The producer pairs a relation with its reverse by this prefix.
+        for name in relations:
+            if not name.startswith("rev_") and f"rev_{name}" in relations:
+                relations[f"rev_{name}"] = f"rev_{relations[name]}"
         aliases: dict[Key, Key] = {name: nodes[name] for name in self.node_types}
         for source, relation, target in self.edge_types:
             aliases[source, relation, target] = nodes[source], relations[relation], nodes[target]
