@@ -5,7 +5,12 @@
 #include "producer/config/config.h"
 #include "producer/config/keys.h"
 
-/* For a table whose target opens with a pointer to its sf_pipeline_config. */
+/* These are for a table whose target opens with a pointer to its sf_pipeline_config. */
+static inline struct sf_pipeline_config *sf_pipeline_of(void *target)
+{
+    return *(struct sf_pipeline_config **)target;
+}
+
 int sf_read_batch_size(void *target, const struct sf_setting *setting, struct sf_error *err);
 int sf_read_shuffle(void *target, const struct sf_setting *setting, struct sf_error *err);
 int sf_read_drop_last(void *target, const struct sf_setting *setting, struct sf_error *err);

@@ -11,18 +11,9 @@
 #include "producer/config/values.h"
 #include "producer/config/walk_lists.h"
 
-struct draft {
-    struct sf_pipeline_config *pipeline; /* first, for the batch keys */
-};
-
-static struct sf_pipeline_config *pipeline_of(void *target)
-{
-    return ((struct draft *)target)->pipeline;
-}
-
 static struct sf_neighbors_config *neighbors_of(void *target)
 {
-    return pipeline_of(target)->neighbors;
+    return sf_pipeline_of(target)->neighbors;
 }
 
 static int read_weighted(void *target, const struct sf_setting *setting, struct sf_error *err)
@@ -35,7 +26,7 @@ static int read_weighted(void *target, const struct sf_setting *setting, struct 
 
 static int read_fanouts(void *target, const struct sf_setting *setting, struct sf_error *err)
 {
-    return sf_fanouts_read(setting, pipeline_of(target)->graph, neighbors_of(target), err);
+    return sf_fanouts_read(setting, sf_pipeline_of(target)->graph, neighbors_of(target), err);
 }
 
 /* Leaves no files for the word `all`. */
@@ -59,7 +50,7 @@ static int read_seeds(void *target, const struct sf_setting *setting, struct sf_
     struct sf_neighbors_config *neighbors = neighbors_of(target);
     if (!*setting->text || strcmp(setting->text, "all") == 0)
         return 0;
-    int rc = sf_graph_node_files_read(setting, "seeds", pipeline_of(target)->graph,
+    int rc = sf_graph_node_files_read(setting, "seeds", sf_pipeline_of(target)->graph,
                                       &neighbors->seeds, err);
     return rc < 0 ? rc : settle_seeds(neighbors, err);
 }
@@ -72,7 +63,7 @@ static int read_seed_edges(void *target, const struct sf_setting *setting, struc
     if (neighbors->seed_type != SF_NO_TYPE)
         return sf_fail(err, -EINVAL, "the pipeline has `seeds` too; keep one of them");
     neighbors->has_links = true;
-    int rc = sf_graph_edge_files_read(setting, "seed_edges", pipeline_of(target)->graph,
+    int rc = sf_graph_edge_files_read(setting, "seed_edges", sf_pipeline_of(target)->graph,
                                       &neighbors->seeds, err);
     return rc < 0 ? rc : settle_seeds(neighbors, err);
 }
@@ -80,7 +71,7 @@ static int read_seed_edges(void *target, const struct sf_setting *setting, struc
 static int read_held_out(void *target, const struct sf_setting *setting, struct sf_error *err)
 {
     return *setting->text
-               ? sf_graph_edge_files_read(setting, "held_out", pipeline_of(target)->graph,
+               ? sf_graph_edge_files_read(setting, "held_out", sf_pipeline_of(target)->graph,
                                           &neighbors_of(target)->held_out, err)
                : 0;
 }
@@ -92,7 +83,7 @@ static int add_reverse_type(void *target, struct sf_list_item item, struct sf_er
         return 0;
     }
     uint32_t type = 0;
-    int rc = sf_find_edge_type(pipeline_of(target)->graph, item.text, &type, err);
+    int rc = sf_find_edge_type(sf_pipeline_of(target)->graph, item.text, &type, err);
     if (rc == 0)
         neighbors_of(target)->is_named_reverse[type] = true;
     return rc;
@@ -106,7 +97,7 @@ static int read_reverse_types(void *target, const struct sf_setting *setting, st
 /* The first part of the links sees itself, and a later part those before it. */
 static int read_graph_split(void *target, const struct sf_setting *setting, struct sf_error *err)
 {
-    const struct sf_pipeline_config *pipeline = pipeline_of(target);
+    const struct sf_pipeline_config *pipeline = sf_pipeline_of(target);
     struct sf_neighbors_config *neighbors = pipeline->neighbors;
     if (!neighbors->has_links)
         return 0;
@@ -187,7 +178,7 @@ int sf_neighbors_section_read(const struct sf_layers *layers, struct sf_pipeline
                               struct sf_error *err)
 {
     out->neighbors = sf_neighbors_config_create();
-    return out->neighbors ? sf_keys_read(sf_neighbors_keys, layers, &(struct draft){ out }, err)
+    return out->neighbors ? sf_keys_read(sf_neighbors_keys, layers, &out, err)
                           : sf_fail_memory(err);
 }
 

@@ -10,18 +10,9 @@
 #include "producer/config/values.h"
 #include "producer/config/walk_lists.h"
 
-struct draft {
-    struct sf_pipeline_config *pipeline; /* first, for the batch keys */
-};
-
-static struct sf_pipeline_config *pipeline_of(void *target)
-{
-    return ((struct draft *)target)->pipeline;
-}
-
 static struct sf_walks_config *walks_of(void *target)
 {
-    return pipeline_of(target)->walks;
+    return sf_pipeline_of(target)->walks;
 }
 
 static int read_output(void *target, const struct sf_setting *setting, struct sf_error *err)
@@ -47,7 +38,7 @@ static int read_walk_len(void *target, const struct sf_setting *setting, struct 
 
 static int read_meta_path(void *target, const struct sf_setting *setting, struct sf_error *err)
 {
-    return sf_meta_paths_read(setting, pipeline_of(target), err);
+    return sf_meta_paths_read(setting, sf_pipeline_of(target), err);
 }
 
 static int read_start_types(void *target, const struct sf_setting *setting, struct sf_error *err)
@@ -56,7 +47,7 @@ static int read_start_types(void *target, const struct sf_setting *setting, stru
     if (*setting->text && walks->hop_count && walks->output != SF_OUTPUT_NODES)
         return sf_fail(err, -EINVAL,
                        "each meta_path starts at the type of its first edge; remove it");
-    return sf_start_types_read(setting, pipeline_of(target), err);
+    return sf_start_types_read(setting, sf_pipeline_of(target), err);
 }
 
 static int read_walks_per_node(void *target, const struct sf_setting *setting, struct sf_error *err)
@@ -126,12 +117,12 @@ static int read_shrink_window(void *target, const struct sf_setting *setting, st
 
 static int read_pair_labels(void *target, const struct sf_setting *setting, struct sf_error *err)
 {
-    return sf_pair_labels_read(setting, pipeline_of(target), err);
+    return sf_pair_labels_read(setting, sf_pipeline_of(target), err);
 }
 
 static int read_exclude_pairs(void *target, const struct sf_setting *setting, struct sf_error *err)
 {
-    return sf_excluded_pairs_read(setting, pipeline_of(target), err);
+    return sf_excluded_pairs_read(setting, sf_pipeline_of(target), err);
 }
 
 static int read_negatives(void *target, const struct sf_setting *setting, struct sf_error *err)
@@ -159,7 +150,7 @@ static int read_slot_features(void *target, const struct sf_setting *setting, st
 
 static int read_fanouts(void *target, const struct sf_setting *setting, struct sf_error *err)
 {
-    struct sf_pipeline_config *pipeline = pipeline_of(target);
+    struct sf_pipeline_config *pipeline = sf_pipeline_of(target);
     if (!*setting->text)
         return 0;
     struct sf_neighbors_config *neighbors = pipeline->neighbors = sf_neighbors_config_create();
@@ -176,7 +167,7 @@ static int read_fanouts(void *target, const struct sf_setting *setting, struct s
 
 static bool has_fanouts(const void *target)
 {
-    return pipeline_of((void *)target)->neighbors != NULL;
+    return sf_pipeline_of((void *)target)->neighbors != NULL;
 }
 
 static const struct sf_condition for_samples = { "fanouts", "given", has_fanouts };
@@ -184,7 +175,7 @@ static const struct sf_condition for_samples = { "fanouts", "given", has_fanouts
 static int read_degrees(void *target, const struct sf_setting *setting, struct sf_error *err)
 {
     return has_fanouts(target)
-               ? sf_value_flag(setting->text, &pipeline_of(target)->neighbors->has_degrees, err)
+               ? sf_value_flag(setting->text, &sf_pipeline_of(target)->neighbors->has_degrees, err)
                : 0;
 }
 
@@ -248,9 +239,8 @@ static void pass_on_to_samples(struct sf_walks_config *walks, struct sf_neighbor
 int sf_walks_section_read(const struct sf_layers *layers, struct sf_pipeline_config *out,
                           struct sf_error *err)
 {
-    struct draft draft = { .pipeline = out };
     out->walks = calloc(1, sizeof *out->walks);
-    int rc = out->walks ? sf_keys_read(sf_walks_keys, layers, &draft, err) : sf_fail_memory(err);
+    int rc = out->walks ? sf_keys_read(sf_walks_keys, layers, &out, err) : sf_fail_memory(err);
     if (rc == 0)
         drop_unused(out->walks);
     if (rc == 0 && out->neighbors)
