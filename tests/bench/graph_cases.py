@@ -1,6 +1,5 @@
 """The benchmarks of loading graphs, and the generated graphs that other cases use too."""
 
-import configparser
 import shutil
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -44,28 +43,12 @@ def graph_dataset(bench: Bench, shape: str = "graph", times: int = 1, npy: bool 
 
 
 def write_graph_settings(bench: Bench, data: Dataset, **pipeline: object) -> Path:
-    settings = configparser.ConfigParser(interpolation=None)
-    settings.read(data.settings)
-    settings["service"] = {
-        "socket": str(bench.scratch / "socket"),
-        "device": bench.device,
-        "memory": f"{bench.memory_bytes >> 20}MiB",
-        "threads": str(bench.threads),
-        "cache": str(bench.scratch / "cache"),
-        **bench.service_settings,
-    }
+    settings = bench.read_settings(data)
     graph = settings[f"graph.{data.shape}"]
     graph["edges"] = graph["edges"].replace(data.shape, f"data/{data.shape}")
     own = {key: str(value) for key, value in pipeline.items()}
     settings[f"pipeline.{data.shape}"].update(own | bench.pipeline_settings)
-
-    link = bench.scratch / "data"
-    link.unlink(missing_ok=True)
-    link.symlink_to(data.folder)
-    path = bench.scratch / "bench.ini"
-    with path.open("w") as file:
-        settings.write(file)
-    return path
+    return bench.save_settings(data, settings)
 
 
 def load(bench: Bench, name: str, data: Dataset, from_cache: bool = False) -> Row:

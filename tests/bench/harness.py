@@ -186,7 +186,8 @@ class Bench:
             self.cached.add(data)
         return data
 
-    def write_settings(self, data: Dataset, shuffle: bool = False) -> Path:
+    def read_settings(self, data: Dataset) -> configparser.ConfigParser:
+        """The data's own, with this run's service."""
         settings = configparser.ConfigParser(interpolation=None)
         settings.read(data.settings)
         settings["service"] = {
@@ -197,10 +198,10 @@ class Bench:
             "cache": str(self.scratch / "cache"),
             **self.service_settings,
         }
-        pipeline = settings[f"pipeline.{data.shape}"]
-        pipeline["files"] = f"data/{pipeline['files']}"
-        pipeline.update(shuffle="yes" if shuffle else "no", **self.pipeline_settings)
+        return settings
 
+    def save_settings(self, data: Dataset, settings: configparser.ConfigParser) -> Path:
+        """Beside them, the data's folder is called `data`."""
         link = self.scratch / "data"  # a list of files cannot hold a folder with a space in it
         link.unlink(missing_ok=True)
         link.symlink_to(data.folder)
@@ -208,6 +209,13 @@ class Bench:
         with path.open("w") as file:
             settings.write(file)
         return path
+
+    def write_settings(self, data: Dataset, shuffle: bool = False) -> Path:
+        settings = self.read_settings(data)
+        pipeline = settings[f"pipeline.{data.shape}"]
+        pipeline["files"] = f"data/{pipeline['files']}"
+        pipeline.update(shuffle="yes" if shuffle else "no", **self.pipeline_settings)
+        return self.save_settings(data, settings)
 
     @contextmanager
     def service(
