@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c table/*.c checkpoint/*.c)
 add_library(sf_consumer_objects OBJECT ${sources})
 target_include_directories(sf_consumer_objects PRIVATE include)
 target_link_libraries(sf_consumer_objects PRIVATE sf_shm sf_kernels)
