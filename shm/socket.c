@@ -104,6 +104,7 @@ int sf_socket_peer(int socket, struct sf_peer *peer, struct sf_error *err)
         return sf_fail_errno(err, "cannot identify the other end of a connection");
     *peer = (struct sf_peer){ .pid = credentials.pid,
                               .uid = credentials.uid,
+                              .gid = credentials.gid,
                               .pidfd = sf_watch_process(credentials.pid) };
     return 0;
 }

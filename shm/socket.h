@@ -14,6 +14,7 @@ int sf_socket_connect(const char *path, int *socket, struct sf_error *err);
 struct sf_peer {
     pid_t pid; /* 0 when it lives in another PID namespace */
     uid_t uid;
+    gid_t gid;
     int pidfd; /* readable once it has died, even if a forked child keeps the socket; or -1 */
 };
 

@@ -191,6 +191,7 @@ static void free_pipeline(struct sf_pipeline_config *pipeline)
     sf_walks_config_free(pipeline->walks);
     sf_neighbors_config_free(pipeline->neighbors);
     free(pipeline->slots);
+    free(pipeline->groups);
     free(pipeline->folder);
     free(pipeline->pipe_command);
     free(pipeline->origin);
@@ -210,23 +211,30 @@ void sf_config_free(struct sf_config *config)
     *config = (struct sf_config){ 0 };
 }
 
-int sf_config_find_pipeline(const struct sf_config *config, const char *name, size_t *index,
-                            struct sf_error *err)
+int sf_config_find_pipeline_among(const struct sf_config *config, sf_pipeline_test *counts,
+                                  const void *context, const char *name, size_t *index,
+                                  struct sf_error *err)
 {
-    bool takes_the_only_one = !*name && config->pipeline_count == 1;
-    for (size_t i = 0; i < config->pipeline_count; i++) {
-        if (takes_the_only_one || strcasecmp(config->pipelines[i].name, name) == 0) {
-            *index = i;
-            return 0;
-        }
-    }
     if (*name)
         sf_error_set(err, -ENOENT,
                      "no pipeline is called \"%s\"; choose from:", sf_text_shown(name).text);
     else
         sf_error_set(err, -EINVAL, "there are several pipelines; name one of:");
-    for (size_t i = 0; i < config->pipeline_count; i++)
-        sf_error_set(err, err->code, "%s%s %s", err->message, i ? "," : "",
-                     config->pipelines[i].name);
-    return err->code;
+    size_t choices = 0;
+    for (size_t i = 0; i < config->pipeline_count; i++) {
+        const struct sf_pipeline_config *pipeline = &config->pipelines[i];
+        if (counts && !counts(pipeline, context))
+            continue;
+        *index = i;
+        if (strcasecmp(pipeline->name, name) == 0)
+            return 0;
+        sf_error_set(err, err->code, "%s%s %s", err->message, choices++ ? "," : "", pipeline->name);
+    }
+    return !*name && choices == 1 ? 0 : err->code;
+}
+
+int sf_config_find_pipeline(const struct sf_config *config, const char *name, size_t *index,
+                            struct sf_error *err)
+{
+    return sf_config_find_pipeline_among(config, NULL, NULL, name, index, err);
 }

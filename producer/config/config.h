@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 #include "kernels/parse/types.h"
@@ -36,6 +37,8 @@ struct sf_pipeline_config {
     const struct sf_graph_config *graph; /* NULL for slots */
     struct sf_walks_config *walks;       /* NULL for other kinds, as is the next */
     struct sf_neighbors_config *neighbors;
+    gid_t *groups; /* whose members may read it, besides the service's user */
+    size_t group_count;
     char *origin;    /* "FILE:LINE" of its `files` key, or "settings"; for messages */
     char *folder;    /* where the relative patterns start */
     char **patterns; /* `files`, not yet expanded */
@@ -77,6 +80,9 @@ struct sf_config {
     uint64_t memory;
     unsigned threads; /* never 0 */
     bool use_io_uring;
+    uint32_t max_trainers;
+    uint32_t max_user_trainers; /* 0: no limit of its own, as for the next */
+    uint64_t trainer_memory;
     char *cache; /* an absolute folder for indexes, perhaps not yet made; NULL for none */
     struct sf_pipeline_config *pipelines; /* at least one, in file order */
     size_t pipeline_count;
@@ -97,5 +103,10 @@ void sf_config_free(struct sf_config *config);
 /* The pipeline called `name` in any letter case, or for "" the only one. Failure lists them all. */
 int sf_config_find_pipeline(const struct sf_config *config, const char *name, size_t *index,
                             struct sf_error *err);
+/* The same, as if there were only those that pass a test. */
+typedef bool sf_pipeline_test(const struct sf_pipeline_config *pipeline, const void *context);
+int sf_config_find_pipeline_among(const struct sf_config *config, sf_pipeline_test *counts,
+                                  const void *context, const char *name, size_t *index,
+                                  struct sf_error *err);
 
 #endif

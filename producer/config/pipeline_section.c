@@ -6,6 +6,7 @@
 #include "producer/config/batch_keys.h"
 #include "producer/config/feed_desc.h"
 #include "producer/config/formats.h"
+#include "producer/config/groups.h"
 #include "producer/config/patterns.h"
 #include "producer/config/sections.h"
 #include "producer/config/slot_list.h"
@@ -403,6 +404,7 @@ const struct sf_key sf_pipeline_keys[] = {
     { .name = "max_bad_records", .read = read_max_bad_records, .fallback = "1000" },
     { .name = "transforms", .read = read_transforms, .may_be_empty = true },
     { .name = "fitted", .read = read_fitted, .fallback = "auto" },
+    { .name = "groups", .read = sf_read_groups, .may_be_empty = true },
     { .name = "extends" },
     { 0 },
 };

@@ -12,7 +12,7 @@
 #define MIN_MEMORY (4 * SF_MIB)
 /* Keeps sums of sizes far from overflow. */
 #define MAX_MEMORY (SF_MIB * SF_GIB)
-enum { MAX_DEFAULT_THREADS = 16 };
+enum { MAX_DEFAULT_THREADS = 16, MAX_TRAINERS = 1 << 16 };
 
 static int read_socket(void *target, const struct sf_setting *setting, struct sf_error *err)
 {
@@ -48,6 +48,25 @@ static int read_threads(void *target, const struct sf_setting *setting, struct s
     return sf_value_count(setting->text, SF_MAX_THREADS, &config->threads, err);
 }
 
+static int read_max_trainers(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    struct sf_config *config = target;
+    return sf_value_count(setting->text, MAX_TRAINERS, &config->max_trainers, err);
+}
+
+static int read_max_user_trainers(void *target, const struct sf_setting *setting,
+                                  struct sf_error *err)
+{
+    struct sf_config *config = target;
+    return sf_value_count(setting->text, MAX_TRAINERS, &config->max_user_trainers, err);
+}
+
+static int read_trainer_memory(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    struct sf_config *config = target;
+    return sf_value_size(setting->text, SF_MIB, MAX_MEMORY, &config->trainer_memory, err);
+}
+
 static int read_io(void *target, const struct sf_setting *setting, struct sf_error *err)
 {
     static const struct sf_choice ways[] = {
@@ -78,6 +97,9 @@ const struct sf_key sf_service_keys[] = {
     { .name = "threads", .read = read_threads },
     { .name = "io", .read = read_io, .fallback = "io_uring" },
     { .name = "cache", .read = read_cache },
+    { .name = "max_trainers", .read = read_max_trainers, .fallback = "256" },
+    { .name = "max_user_trainers", .read = read_max_user_trainers },
+    { .name = "trainer_memory", .read = read_trainer_memory },
     { 0 },
 };
 

@@ -5,6 +5,7 @@
 
 #include "producer/config/batch_keys.h"
 #include "producer/config/fanouts.h"
+#include "producer/config/groups.h"
 #include "producer/config/sections.h"
 #include "producer/config/text.h"
 #include "producer/config/values.h"
@@ -205,6 +206,7 @@ const struct sf_key sf_walks_keys[] = {
     { .name = "shuffle", .read = sf_read_shuffle, .fallback = "no" },
     { .name = "drop_last", .read = sf_read_drop_last, .fallback = "no" },
     { .name = "seed", .read = sf_read_seed, .fallback = "0" },
+    { .name = "groups", .read = sf_read_groups, .may_be_empty = true },
     { .name = "extends" },
     { 0 },
 };

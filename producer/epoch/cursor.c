@@ -14,15 +14,26 @@ enum {
     MOST_SETBACKS = 100,
 };
 
+static const char *what_to_lower(const struct sf_plan *plan)
+{
+    return plan->is_sifted
+               ? "batch_size (records left out by a random split or by sampling are held too)"
+           : plan->order.shuffles ? "shuffle_window or batch_size"
+                                  : "batch_size";
+}
+
 static int refuse(const struct sf_cursor *cursor, uint64_t block_bytes, struct sf_error *err)
 {
-    return sf_pool_refuse(
-        cursor->pool, "the data that one batch is drawn from", sf_pool_claim_cost(block_bytes),
-        cursor->plan->is_sifted
-            ? "batch_size (records left out by a random split or by sampling are held too)"
-        : cursor->plan->order.shuffles ? "shuffle_window or batch_size"
-                                       : "batch_size",
-        err);
+    return sf_pool_refuse(cursor->pool, "the data that one batch is drawn from",
+                          sf_pool_claim_cost(block_bytes), what_to_lower(cursor->plan), err);
+}
+
+static int count_against_quota(struct sf_plan *plan, uint64_t block_bytes, struct sf_error *err)
+{
+    uint64_t more = sf_excess(sf_pool_claim_cost(block_bytes), plan->quota.window);
+    int rc = sf_quota_check(&plan->quota, more, what_to_lower(plan), err);
+    plan->quota.window += rc == 0 ? more : 0;
+    return rc;
 }
 
 int sf_cursor_init(struct sf_cursor *cursor, struct sf_pool *pool, uint64_t source,
@@ -45,6 +56,8 @@ int sf_cursor_init(struct sf_cursor *cursor, struct sf_pool *pool, uint64_t sour
     uint64_t bytes = sf_min(chunks, order->chunks) * sizes.chunk_block_bytes + 1;
     if (!cursor->chunks)
         return sf_fail_memory(err);
+    if (count_against_quota(plan, bytes, err) < 0)
+        return err->code;
     return sf_pool_claim(pool, &cursor->claim, bytes) ? 0 : refuse(cursor, bytes, err);
 }
 
@@ -174,6 +187,9 @@ static int hold_needed(struct sf_cursor *cursor, struct front *front, struct sf_
                        MOST_CHUNKS_NEEDED);
     if (front->blocks.rows > INT32_MAX)
         return sf_fail(err, -ENOMEM, "a window holds more than 2^31 records; lower shuffle_window");
+
+    if (count_against_quota(cursor->plan, front->blocks.bytes, err) < 0)
+        return err->code;
 
     /* What cannot be promised may still be free. If it is not, needed blocks keep getting lost. */
     uint64_t bytes = front->blocks.bytes;

@@ -6,7 +6,8 @@ int sf_feed_start_arena(struct sf_feed *feed, uint64_t place_bytes, struct sf_er
 {
     if (feed->burst_limit == 0)
         feed->burst_limit = sf_divide_up(feed->workspace->burst_bytes / 16, place_bytes);
-    return sf_outlet_new_arena(feed->outlet, place_bytes, feed->useful_places, err);
+    return sf_outlet_new_arena(feed->outlet, place_bytes, feed->useful_places, &feed->plan->quota,
+                               err);
 }
 
 uint64_t sf_feed_burst(const struct sf_feed *feed)

@@ -17,6 +17,7 @@ enum {
 struct arena {
     uint32_t id;
     struct sf_share share;
+    struct sf_quota *quota;
     struct arena *older;
 };
 
@@ -77,6 +78,7 @@ static void free_arena(struct sf_outlet *outlet, struct arena **link)
 {
     struct arena *arena = *link;
     *link = arena->older;
+    arena->quota->arenas -= arena->share.handle.bytes;
     sf_pool_refund(outlet->workspace->pool, arena->share.handle.bytes);
     sf_share_free(&outlet->workspace->device, &arena->share);
     free(arena);
@@ -132,12 +134,15 @@ static uint32_t choose_places(const struct sf_outlet *outlet, uint64_t place_byt
 }
 
 int sf_outlet_new_arena(struct sf_outlet *outlet, uint64_t place_bytes, uint64_t useful_places,
-                        struct sf_error *err)
+                        struct sf_quota *quota, struct sf_error *err)
 {
     struct sf_workspace *workspace = outlet->workspace;
     uint64_t spare = sf_pool_spare(workspace->pool);
-    uint32_t places = choose_places(outlet, place_bytes, useful_places, spare);
+    uint32_t places =
+        choose_places(outlet, place_bytes, useful_places, sf_min(spare, sf_quota_left(quota)));
     uint64_t bytes = sf_share_size(&workspace->device, places * place_bytes);
+    if (sf_quota_check(quota, bytes, "batch_size", err) < 0)
+        return err->code;
     if (bytes > spare)
         return sf_pool_refuse(workspace->pool,
                               outlet->arena ? "a larger batch" : "room for this trainer's batches",
@@ -151,6 +156,8 @@ int sf_outlet_new_arena(struct sf_outlet *outlet, uint64_t place_bytes, uint64_t
         free(arena);
         return rc;
     }
+    quota->arenas += bytes;
+    arena->quota = quota;
     arena->older = outlet->arena;
     arena->id = arena->older ? arena->older->id + 1 : 1;
     outlet->arena = arena;

@@ -5,6 +5,7 @@
 #ifndef SF_PRODUCER_EPOCH_OUTLET_H
 #define SF_PRODUCER_EPOCH_OUTLET_H
 
+#include "producer/epoch/quota.h"
 #include "producer/epoch/workspace.h"
 #include "shm/catalogue.h"
 #include "shm/message.h"
@@ -24,10 +25,11 @@ void sf_outlet_abandon_arenas(struct sf_outlet *outlet);
 
 /*
  * Starts a new arena with places of `place_bytes`; a trainer can use no more than `useful_places`.
- * It takes from the pool's spare memory, or fails naming `memory`.
+ * It takes from the pool's spare memory, or fails naming `memory`. It counts against `quota`
+ * until it is freed.
  */
 int sf_outlet_new_arena(struct sf_outlet *outlet, uint64_t place_bytes, uint64_t useful_places,
-                        struct sf_error *err);
+                        struct sf_quota *quota, struct sf_error *err);
 
 /* Sends the welcome, once there is a first arena. */
 int sf_outlet_welcome(struct sf_outlet *outlet, const struct sf_welcome *welcome,

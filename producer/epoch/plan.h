@@ -5,6 +5,7 @@
 
 #include "producer/epoch/deal.h"
 #include "producer/epoch/order.h"
+#include "producer/epoch/quota.h"
 #include "shm/position.h"
 
 struct sf_plan {
@@ -29,6 +30,7 @@ struct sf_plan {
     struct sf_deal later_deal;
     uint64_t *window_rows[2]; /* of shuffled epochs, by their parity */
     uint64_t counted_epochs[2];
+    struct sf_quota quota;
 };
 
 /*

@@ -3,9 +3,11 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "producer/service/seats.h"
 
 void sf_client_close(const struct sf_client *client)
 {
+    sf_seat_leave(client);
     close(client->socket);
     if (client->peer.pidfd >= 0)
         close(client->peer.pidfd);

@@ -6,8 +6,10 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "producer/service/access.h"
 #include "producer/service/engine.h"
 #include "producer/service/hello.h"
+#include "producer/service/seats.h"
 
 enum { MOST_GREETINGS = 1024 };
 
@@ -188,6 +190,7 @@ static int admit(const struct greeting *greeting, const struct sf_config *config
     struct sf_engine *engine = NULL;
     snprintf(admission.pipeline, sizeof admission.pipeline, "%s", request->pipeline->name);
     int rc = sf_offer_open(request, &admission.offer, err);
+    admission.offer.plan.quota.limit = config->trainer_memory;
     if (rc == 0)
         rc = find_engine(greeting->host, &request->device, config, &engine, err);
     if (rc == 0)
@@ -202,7 +205,10 @@ static int answer(const struct greeting *greeting, const struct sf_config *confi
                   struct sf_error *err)
 {
     size_t index = 0;
-    int rc = sf_config_find_pipeline(config, greeting->hello.pipeline, &index, err);
+    int rc =
+        sf_access_find_pipeline(&greeting->client, config, greeting->hello.pipeline, &index, err);
+    if (rc == 0)
+        rc = sf_seat_take(&greeting->client, config, err);
     struct sf_request request = { .hello = &greeting->hello,
                                   .pipeline = &config->pipelines[index],
                                   .library = greeting->host->library,

@@ -10,6 +10,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/sizes.h"
+#include "producer/service/access.h"
 #include "producer/service/host.h"
 
 enum { MOST_NEWCOMERS = 256, HELLO_SECONDS = 10 };
@@ -23,6 +25,7 @@ struct newcomer {
 
 struct service {
     struct sf_host *host;
+    const struct sf_config *config; /* NULL in a private producer */
 
     bool is_private;
     int entrance; /* a listener, or a private producer's control socket */
@@ -84,14 +87,37 @@ static void turn_away(const struct newcomer *newcomer, const struct sf_error *re
         sf_client_close(&newcomer->client);
 }
 
+/*
+ * Drops the oldest newcomer of the user who has most, so that silent connections keep out nobody.
+ * A trainer that was merely slow takes that for a restart, and calls again.
+ */
+static void make_room(struct service *service)
+{
+    struct newcomer *newcomers = service->newcomers;
+    size_t dropped = 0;
+    size_t most = 0;
+    for (size_t i = 0; i < service->newcomer_count; i++) {
+        size_t count = 0;
+        for (size_t j = i; j < service->newcomer_count; j++)
+            count += newcomers[j].client.peer.uid == newcomers[i].client.peer.uid;
+        dropped = count > most ? i : dropped;
+        most = sf_max(most, count);
+    }
+    turn_away(&newcomers[dropped], NULL);
+    for (service->newcomer_count--; dropped < service->newcomer_count; dropped++)
+        newcomers[dropped] = newcomers[dropped + 1];
+}
+
 static void add_newcomer(struct service *service, int socket, int recipe)
 {
     struct newcomer newcomer = { { socket, { .pidfd = -1 } }, recipe, sf_now() + HELLO_SECONDS };
     struct sf_peer *peer = &newcomer.client.peer;
     struct sf_error err;
     int rc = sf_socket_peer(socket, peer, &err);
-    if (rc == 0 && peer->uid != geteuid() && peer->uid != 0)
-        rc = sf_fail(&err, -EACCES, "this service is only for user %u", (unsigned)geteuid());
+    if (rc == 0)
+        rc = sf_access_check_entry(&newcomer.client, service->config, &err);
+    if (rc == 0 && service->newcomer_count == MOST_NEWCOMERS)
+        make_room(service);
     if (rc < 0)
         turn_away(&newcomer, &err);
     else
@@ -133,14 +159,14 @@ static bool hear_newcomer(struct service *service, const struct newcomer *newcom
         return false;
     if (rc == 0)
         sf_message_close_fds(&message, fds);
-    if (rc == -EAGAIN || (rc == 0 && message.kind != SF_MESSAGE_HELLO))
+    if (rc == 0 && message.kind != SF_MESSAGE_HELLO)
         rc = sf_fail(&err, -EPROTO, "the client did not say hello");
 
     if (rc == 0)
         rc =
             sf_host_greet(service->host, &newcomer->client, &message.hello, newcomer->recipe, &err);
     if (rc < 0)
-        turn_away(newcomer, rc == -EPIPE ? NULL : &err);
+        turn_away(newcomer, rc == -EPIPE || rc == -EAGAIN ? NULL : &err);
     return true;
 }
 
@@ -152,8 +178,7 @@ static void serve(struct service *service)
         size_t waiting = service->newcomer_count;
         polls[SIGNALS] = (struct pollfd){ .fd = stop_requests, .events = POLLIN };
         polls[OWNER] = (struct pollfd){ .fd = service->owner, .events = POLLIN };
-        polls[ENTRANCE] = (struct pollfd){ .fd = waiting < MOST_NEWCOMERS ? service->entrance : -1,
-                                           .events = POLLIN };
+        polls[ENTRANCE] = (struct pollfd){ .fd = service->entrance, .events = POLLIN };
         for (size_t i = 0; i < waiting; i++)
             polls[FIRST_NEWCOMER + i] =
                 (struct pollfd){ .fd = service->newcomers[i].client.socket, .events = POLLIN };
@@ -174,8 +199,8 @@ static void serve(struct service *service)
 
 int sf_service_run(const char *config_path, struct sf_error *err)
 {
-    struct service service = { .owner = -1 };
     struct sf_config config;
+    struct service service = { .config = &config, .owner = -1 };
     int rc = sf_config_load(config_path, &config, err);
     if (rc < 0)
         return rc;
@@ -188,6 +213,8 @@ int sf_service_run(const char *config_path, struct sf_error *err)
         rc = sf_host_warm_up(service.host, err);
     if (rc == 0)
         rc = sf_socket_listen(config.socket, &service.entrance, err);
+    if (rc == 0)
+        rc = sf_access_set_socket_mode(&config, err);
     if (rc == 0) {
         sf_log(SF_LOG_INFO, "serving on %s", config.socket);
         serve(&service);

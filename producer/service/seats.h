@@ -1,0 +1,14 @@
+/* Counts the trainers of this process against `max_trainers`. Any thread may use it. */
+#ifndef SF_PRODUCER_SERVICE_SEATS_H
+#define SF_PRODUCER_SERVICE_SEATS_H
+
+#include "producer/config/config.h"
+#include "producer/service/client.h"
+
+/* Or refuses with -EUSERS. */
+int sf_seat_take(const struct sf_client *client, const struct sf_config *config,
+                 struct sf_error *err);
+/* Before its socket is closed. It need not have a seat. */
+void sf_seat_leave(const struct sf_client *client);
+
+#endif
