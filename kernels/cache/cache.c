@@ -39,17 +39,15 @@ static struct sf_moves moves_of(const struct run *run, const void *others)
 
 static void rank(struct run *run, struct sf_ranking ranking)
 {
-    uint64_t count = sf_groups_of(ranking.count.most) + 1;
-    TRY(run, sf_pack_flags(run->device, run->stream, &(struct sf_pack_flags){ ranking }, count,
-                           run->err));
-    TRY(run, sf_array_sum(run->device, run->stream, ranking.sums, count, run->work.array_scratch,
-                          run->err));
+    TRY(run, sf_rank(run->device, run->stream, ranking, run->work.array_scratch, run->err));
 }
 
 static void choose_leaders(struct run *run)
 {
-    TRY(run, sf_array_fill(run->device, run->stream, run->work.contest, 0xff,
-                           run->work.contest_cells * sizeof *run->work.contest, run->err));
+    struct sf_contest *contest = &run->work.contest;
+    contest->is_reversed = run->work.is_writing; /* the last row that is written stays */
+    TRY(run, sf_array_fill(run->device, run->stream, contest->cells, 0xff,
+                           contest->cell_count * sizeof *contest->cells, run->err));
     STEP(run, sf_enter_contest, most_keys(run));
     STEP(run, sf_close_contest, most_keys(run));
 }

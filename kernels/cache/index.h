@@ -7,6 +7,7 @@
 #define SF_KERNELS_CACHE_INDEX_H
 
 #include "kernels/arrays/narrow_atomics.h"
+#include "kernels/arrays/spread.h"
 #include "kernels/transform/steps.h"
 
 #define SF_NO_SLOT UINT32_MAX
@@ -22,17 +23,6 @@ struct sf_slot_index {
     struct sf_bucket *buckets;
     uint32_t count;
 };
-
-/* A number below `count`, from the high half of a hash. */
-SF_SHARED uint32_t sf_spread(uint64_t hash, uint32_t count)
-{
-    return (uint32_t)((hash >> 32) * count >> 32);
-}
-
-SF_SHARED uint32_t sf_next_around(uint32_t at, uint32_t count)
-{
-    return at + 1 < count ? at + 1 : 0;
-}
 
 /* On a GPU, in four loads where the compiler would make six. */
 SF_SHARED struct sf_bucket sf_load_bucket(const struct sf_bucket *at)

@@ -96,29 +96,19 @@ int sf_cache_copy_counts(struct sf_cache *cache, struct sf_stream *stream,
     return sf_stream_copy(cache->device, stream, out, cache->tables.state, sizeof *out, err);
 }
 
-static struct sf_ranking lay_out_ranking(void *memory, uint64_t *used, struct sf_count count)
-{
-    uint64_t groups = sf_groups_of(count.most) + 1;
-    struct sf_ranking ranking = { .count = count };
-    ranking.flags = sf_carve(memory, used, groups * SF_FLAGS_PER_GROUP);
-    ranking.listed = sf_carve(memory, used, groups * sizeof *ranking.listed);
-    ranking.sums = sf_carve(memory, used, groups * sizeof *ranking.sums);
-    return ranking;
-}
-
 /* The scratch of sums and sorts comes last, and is left out of the size. */
 static uint64_t lay_out_work(struct sf_cache_work *work, void *memory, uint64_t capacity)
 {
     uint64_t keys = work->keys.count.most, used = 0;
     struct sf_count turns = { .most = sf_min(SF_RIVALS * keys, capacity) };
-    work->ranking = lay_out_ranking(memory, &used, work->keys.count);
+    work->ranking = sf_lay_out_ranking(memory, &used, work->keys.count);
     work->slots = sf_carve(memory, &used, keys * sizeof *work->slots);
     work->leaders = sf_carve(memory, &used, keys * sizeof *work->leaders);
-    work->contest_cells = (uint32_t)(2 * keys + 1);
     /* The contest is over before any turn is listed. */
-    work->contest = work->open_turns =
-        sf_carve(memory, &used, sf_max(work->contest_cells, turns.most) * sizeof(uint32_t));
-    work->openings = lay_out_ranking(memory, &used, turns);
+    work->open_turns =
+        sf_carve(memory, &used, sf_max(sf_contest_cells(keys), turns.most) * sizeof(uint32_t));
+    work->contest = sf_contest_among(work->keys, work->open_turns);
+    work->openings = sf_lay_out_ranking(memory, &used, turns);
     work->sorting = (struct sf_sorting){ .count = keys, .key_bits = SF_TABLE_PART_BITS };
     work->sorting.keys = sf_carve(memory, &used, keys * sizeof(uint64_t));
     work->sorting.spare_keys = sf_carve(memory, &used, keys * sizeof(uint64_t));
@@ -132,7 +122,7 @@ size_t sf_cache_scratch_bytes(const struct sf_device *device, uint64_t keys)
 {
     struct sf_cache_work work = { .keys.count.most = keys };
     uint64_t bytes = lay_out_work(&work, NULL, SF_CACHE_MOST_ROWS);
-    work.sorting.values = &work.contest_cells; /* any address says that there are values */
+    work.sorting.values = &work.contest.cell_count; /* any address says that there are values */
     return bytes + sf_max(sf_array_sum_scratch_bytes(device, sf_groups_of(SF_RIVALS * keys) + 1),
                           sf_array_sort_scratch_bytes(device, &work.sorting));
 }

@@ -21,34 +21,14 @@ SF_SHARED void sf_find_keys_at(const struct sf_find_keys *step, uint64_t i)
                     work->tables.state);
 }
 
-/* Its own inverse. The lowest place leads: a key's last position when writing, else its first. */
-SF_SHARED uint32_t sf_contest_place(const struct sf_cache_work *work, uint64_t i)
-{
-    return (uint32_t)(work->is_writing ? work->keys.count.most - 1 - i : i);
-}
-
 /* Low places tend to run first, so that most repeats of a hot key only read its cell. */
 SF_CACHE_STEP(sf_enter_contest);
 SF_SHARED void sf_enter_contest_at(const struct sf_enter_contest *step, uint64_t place)
 {
     const struct sf_cache_work *work = &step->work;
-    uint32_t i = sf_contest_place(work, place);
-    if (!sf_is_listed(&work->ranking, i))
-        return;
-    uint64_t key = sf_key_at(&work->keys, i);
-    uint32_t cell = sf_spread(sf_scramble(key), work->contest_cells);
-    for (;; cell = sf_next_around(cell, work->contest_cells)) {
-        uint32_t other = sf_atomic_load32(&work->contest[cell]);
-        if (other == UINT32_MAX)
-            other = sf_atomic_replace32(&work->contest[cell], UINT32_MAX, (uint32_t)place);
-        if (other == UINT32_MAX)
-            break;
-        if (sf_key_at(&work->keys, sf_contest_place(work, other)) == key) {
-            sf_atomic_lower32(&work->contest[cell], (uint32_t)place);
-            break;
-        }
-    }
-    work->leaders[i] = cell;
+    uint32_t i = sf_contest_place(&work->contest, place);
+    if (sf_is_listed(&work->ranking, i))
+        work->leaders[i] = sf_enter_key(&work->contest, i, sf_key_at(&work->keys, i));
 }
 
 /* Only the leaders stay listed. */
@@ -58,7 +38,7 @@ SF_SHARED void sf_close_contest_at(const struct sf_close_contest *step, uint64_t
     const struct sf_cache_work *work = &step->work;
     if (!sf_is_listed(&work->ranking, i))
         return;
-    work->leaders[i] = sf_contest_place(work, work->contest[work->leaders[i]]);
+    work->leaders[i] = sf_leader_in(&work->contest, work->leaders[i]);
     if (work->leaders[i] != i)
         work->ranking.flags[i] &= ~SF_LISTED;
 }

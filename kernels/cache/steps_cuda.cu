@@ -1,6 +1,5 @@
 #include "kernels/cache/lookup_steps.h"
 #include "kernels/cache/store_steps.h"
 
-SF_EACH_DEFINE(sf_pack_flags)
 SF_LOOKUP_STEPS(SF_EACH_DEFINE, SF_MOVES_DEFINE)
 SF_STORE_STEPS(SF_EACH_DEFINE, SF_MOVES_DEFINE)

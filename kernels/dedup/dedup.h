@@ -23,6 +23,18 @@ size_t sf_dedup_scratch_bytes(const struct sf_device *device, uint64_t count);
 int sf_dedup(struct sf_device *device, struct sf_stream *stream, const struct sf_dedup *job,
              void *scratch, struct sf_error *err);
 
+/* Lists that have nothing to do with each other, in as many launches as one. */
+struct sf_dedup_lists {
+    const struct sf_dedup *lists; /* in device memory, so that an earlier step can describe them */
+    uint32_t count;
+    uint64_t most_keys; /* of any one */
+};
+
+size_t sf_dedup_lists_scratch_bytes(const struct sf_device *device, uint32_t lists,
+                                    uint64_t most_keys);
+int sf_dedup_lists(struct sf_device *device, struct sf_stream *stream,
+                   const struct sf_dedup_lists *job, void *scratch, struct sf_error *err);
+
 #ifdef __cplusplus
 }
 #endif
