@@ -94,7 +94,7 @@ static bool find_producer(struct service *service)
     return accepts;
 }
 
-void service_start(struct service *service)
+void service_launch(struct service *service)
 {
     const char *arguments[] = { "/bin/sh",
                                 "-c",
@@ -104,7 +104,13 @@ void service_start(struct service *service)
                                 NULL };
     int log = open_for_output(service->log_path);
     service->child = process_start(arguments, log, log, service->prepare);
+    service->producer = service->child;
     close(log);
+}
+
+void service_start(struct service *service)
+{
+    service_launch(service);
     wait_until(find_producer(service));
 }
 

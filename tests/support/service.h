@@ -30,6 +30,8 @@ const char *service_write_ini(const struct service *service);
 
 /* Returns once the socket accepts. */
 void service_start(struct service *service);
+/* Returns at once. */
+void service_launch(struct service *service);
 
 /* Checks that SIGTERM ends it with status 0, and that its socket is gone. */
 void service_stop(struct service *service);
