@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "base/printable.h"
 
 static enum sf_log_level least_important = SF_LOG_INFO;
 
@@ -21,8 +22,7 @@ void sf_log(enum sf_log_level level, const char *format, ...)
     va_start(args, format);
     vsnprintf(line, sizeof line, format, args);
     va_end(args);
-    for (char *at = line; *at; at++)
-        if ((unsigned char)*at < ' ' || *at == 0x7f)
-            *at = '?';
-    fprintf(stderr, "slotfeed: %s%s\n", level == SF_LOG_WARNING ? "warning: " : "", line);
+    char shown[SF_ESCAPE_BYTES * sizeof line];
+    sf_printable(shown, sizeof shown, line);
+    fprintf(stderr, "slotfeed: %s%s\n", level == SF_LOG_WARNING ? "warning: " : "", shown);
 }

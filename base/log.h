@@ -7,7 +7,7 @@ enum sf_log_level { SF_LOG_ERROR, SF_LOG_WARNING, SF_LOG_INFO };
 /* Drops lines that matter less than `level`. Call before starting threads. */
 void sf_log_set_level(enum sf_log_level level);
 
-/* Control bytes in the message are replaced, so names from users cannot forge a line. */
+/* What is not printable is escaped, so names from users cannot forge a line or drive a terminal. */
 void sf_log(enum sf_log_level level, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 #endif
