@@ -27,7 +27,7 @@ endfunction()
 # Each layer links only what it may use.
 slotfeed_layer(sf_base base)
 target_include_directories(sf_base PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(sf_base PUBLIC Threads::Threads m)
+target_link_libraries(sf_base PUBLIC Threads::Threads m PRIVATE deps::zstd deps::isal)
 
 slotfeed_layer(sf_device kernels/device)
 target_link_libraries(sf_device PUBLIC sf_base)

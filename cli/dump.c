@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/print.h"
 #include "base/sizes.h"
-#include "cli/json_numbers.h"
 #include "cli/trainer.h"
 #include "consumer/tensor_extent.h"
 

@@ -5,9 +5,9 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/archive.h"
 #include "base/utf8.h"
 #include "kernels/parse/token.h"
-#include "producer/io/archive.h"
 #include "producer/io/encoding.h"
 #include "producer/io/file.h"
 

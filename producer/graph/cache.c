@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/sink.h"
 #include "producer/graph/transfer.h"
 #include "producer/io/cache_folder.h"
-#include "producer/io/sink.h"
 
 #define ENDING "graph"
 

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "producer/io/sink.h"
+#include "base/sink.h"
 
 enum { SF_SHORT_BACKLOG = 512 << 10 };
 

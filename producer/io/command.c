@@ -14,8 +14,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "base/archive.h"
 #include "base/sizes.h"
-#include "producer/io/archive.h"
 
 enum { READ_END, WRITE_END };
 

@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-#include "producer/io/sink.h"
+#include "base/sink.h"
 
 struct sf_filter_command {
     const char *line;

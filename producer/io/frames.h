@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "producer/io/sink.h"
+#include "base/sink.h"
 
 struct sf_frames;
 

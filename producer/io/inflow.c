@@ -5,9 +5,9 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/archive.h"
 #include "base/sizes.h"
 #include "base/threads.h"
-#include "producer/io/archive.h"
 #include "producer/io/backlog.h"
 #include "producer/io/frames.h"
 #include "producer/io/stream.h"

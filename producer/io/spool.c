@@ -9,8 +9,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "base/archive.h"
 #include "base/log.h"
-#include "producer/io/archive.h"
 #include "producer/io/cache_folder.h"
 #include "producer/io/frames.h"
 

@@ -6,8 +6,8 @@
 #include <xxhash.h>
 
 #include "base/log.h"
+#include "base/sink.h"
 #include "producer/io/cache_folder.h"
-#include "producer/io/sink.h"
 #include "producer/slots/fingerprint.h"
 
 /* A file is this, then the counts, in the machine's byte order. */

@@ -1,4 +1,4 @@
-#include "producer/io/archive.h"
+#include "base/archive.h"
 
 #include <isa-l/igzip_lib.h>
 #include <stdbool.h>

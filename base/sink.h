@@ -1,6 +1,6 @@
 /* Where a stream of bytes goes. */
-#ifndef SF_PRODUCER_IO_SINK_H
-#define SF_PRODUCER_IO_SINK_H
+#ifndef SF_BASE_SINK_H
+#define SF_BASE_SINK_H
 
 #include <stdint.h>
 

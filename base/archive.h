@@ -1,8 +1,8 @@
 /* Compressed files, known by their first bytes whatever their names. */
-#ifndef SF_PRODUCER_IO_ARCHIVE_H
-#define SF_PRODUCER_IO_ARCHIVE_H
+#ifndef SF_BASE_ARCHIVE_H
+#define SF_BASE_ARCHIVE_H
 
-#include "producer/io/sink.h"
+#include "base/sink.h"
 
 enum sf_archive_kind { SF_NO_ARCHIVE, SF_GZIP, SF_ZSTD };
 

@@ -1,4 +1,4 @@
-#include "producer/io/sink.h"
+#include "base/sink.h"
 
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
-/* Exact numbers for JSON output. JSON libraries know neither uint64 nor float32. */
-#ifndef SF_CLI_JSON_NUMBERS_H
-#define SF_CLI_JSON_NUMBERS_H
+/* Exact numbers as text, fit for JSON, whose libraries know neither uint64 nor float32. */
+#ifndef SF_BASE_PRINT_H
+#define SF_BASE_PRINT_H
 
 #include <stdint.h>
 #include <stdio.h>

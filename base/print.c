@@ -1,4 +1,4 @@
-#include "cli/json_numbers.h"
+#include "base/print.h"
 
 #include <float.h>
 #include <math.h>
