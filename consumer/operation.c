@@ -1,5 +1,8 @@
 #include "consumer/operation.h"
 
+#include <stdatomic.h>
+#include <stdlib.h>
+
 #include "base/threads.h"
 #include "consumer/forks.h"
 
@@ -32,6 +35,54 @@ void sf_operation_close(struct sf_operation *operation)
 {
     sf_event_destroy(&operation->device, operation->done);
     sf_threads_destroy(operation->device.threads);
+}
+
+struct shared_operation {
+    struct sf_operation operation;
+    enum slotfeed_device kind;
+    int index;
+    unsigned threads;
+    struct shared_operation *next;
+};
+
+/* Only ever added to, and without a lock, which a fork could leave held. */
+static struct shared_operation *_Atomic shared_operations;
+
+static struct shared_operation *find_shared(const struct shared_operation *wanted)
+{
+    struct shared_operation *at = wanted->next;
+    while (at && (at->kind != wanted->kind || at->index != wanted->index ||
+                  at->threads != wanted->threads || sf_operation_is_inherited(&at->operation)))
+        at = at->next;
+    return at;
+}
+
+int sf_operation_share(enum slotfeed_device kind, int index, unsigned threads,
+                       struct sf_operation **out, struct sf_error *err)
+{
+    bool is_cpu = kind == SLOTFEED_DEVICE_CPU;
+    const struct shared_operation wanted = { .kind = kind,
+                                             .index = is_cpu ? 0 : index,
+                                             .threads = is_cpu ? threads : 0,
+                                             .next = shared_operations };
+    struct shared_operation *found = find_shared(&wanted);
+    if (found) {
+        *out = &found->operation;
+        return 0;
+    }
+    struct shared_operation *own = malloc(sizeof *own);
+    if (!own)
+        return sf_fail_memory(err);
+    *own = wanted;
+    int rc = sf_operation_open(&own->operation, kind, index, threads, err);
+    while (rc == 0 && !found && !atomic_compare_exchange_weak(&shared_operations, &own->next, own))
+        found = find_shared(own);
+    *out = found ? &found->operation : rc == 0 ? &own->operation : NULL;
+    if (rc < 0 || found) {
+        sf_operation_close(&own->operation);
+        free(own);
+    }
+    return rc;
 }
 
 bool sf_operation_is_inherited(const struct sf_operation *operation)

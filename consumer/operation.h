@@ -19,6 +19,13 @@ int sf_operation_open(struct sf_operation *operation, enum slotfeed_device kind,
                       unsigned threads, struct sf_error *err);
 void sf_operation_close(struct sf_operation *operation);
 
+/*
+ * For calls that keep no state: an operation that all callers with these arguments share, and that
+ * lasts as long as the process. Take no turns on it.
+ */
+int sf_operation_share(enum slotfeed_device kind, int index, unsigned threads,
+                       struct sf_operation **out, struct sf_error *err);
+
 /* Whether a fork has left this process a copy, which it must neither use nor close. */
 bool sf_operation_is_inherited(const struct sf_operation *operation);
 /* Makes such a copy its own, without threads; unless that is on a GPU, or was in use. */

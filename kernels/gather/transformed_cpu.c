@@ -15,6 +15,8 @@ SF_FOR_EACH_PROCESSOR static void map_by_step(const struct sf_step *step, const 
         map_ids(SF_STEP_MOD, *step, tables, ids, count);
     else if (step->operation == SF_STEP_HASH)
         map_ids(SF_STEP_HASH, *step, tables, ids, count);
+    else if (step->operation == SF_STEP_SALT)
+        map_ids(SF_STEP_SALT, *step, tables, ids, count);
     else if (step->operation == SF_STEP_VOCAB)
         map_ids(SF_STEP_VOCAB, *step, tables, ids, count);
     else

@@ -43,8 +43,8 @@ template <uint32_t COUNT>
 static __device__ __forceinline__ void run_integer_steps(const sf_programs &all, step_range steps,
                                                          uint64_t (&words)[COUNT])
 {
-    run_steps<SF_STEP_MOD, SF_STEP_HASH, SF_STEP_VOCAB, SF_STEP_ADD_INTEGER, SF_STEP_CLIP_INTEGER>(
-        all, steps, words);
+    run_steps<SF_STEP_MOD, SF_STEP_HASH, SF_STEP_SALT, SF_STEP_VOCAB, SF_STEP_ADD_INTEGER,
+              SF_STEP_CLIP_INTEGER>(all, steps, words);
 }
 
 template <uint32_t COUNT>

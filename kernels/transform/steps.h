@@ -25,6 +25,7 @@ enum sf_operation {
     SF_STEP_CLIP_INTEGER,
     SF_STEP_MOD,   /* n, (2^64 - 1) / n */
     SF_STEP_HASH,  /* the same, and the scrambled salt */
+    SF_STEP_SALT,  /* a hash of a name */
     SF_STEP_VOCAB, /* where its (id, index) pairs start in the tables, how many less one, the last
                       index */
 };
@@ -93,6 +94,20 @@ SF_SHARED uint64_t sf_scramble(uint64_t value)
     return value ^ value >> 31;
 }
 
+/* One to one for each salt. Users store the results, so this and the next never change. */
+SF_SHARED uint64_t sf_salted(uint64_t id, uint64_t salt)
+{
+    return sf_scramble(id ^ salt);
+}
+
+SF_SHARED uint64_t sf_hash_name(const char *name)
+{
+    uint64_t hash = 1;
+    for (const char *at = name; *at; at++)
+        hash = sf_scramble(hash + (uint8_t)*at);
+    return hash;
+}
+
 /* The estimated quotient is at most one too low. */
 SF_SHARED uint64_t sf_remainder(uint64_t value, uint64_t divisor, uint64_t reciprocal)
 {
@@ -148,6 +163,8 @@ SF_SHARED uint64_t sf_apply_step(uint32_t operation, const struct sf_step *step,
         return sf_remainder(word, step->a, step->b);
     case SF_STEP_HASH:
         return sf_remainder(sf_scramble(word ^ step->c), step->a, step->b);
+    case SF_STEP_SALT:
+        return sf_salted(word, step->a);
     case SF_STEP_VOCAB:
         return tables[step->a + sf_find_pair(tables + step->a, step->b, word) + 1];
     default:

@@ -35,6 +35,7 @@ static const struct sf_choice names[] = {
     { "first", SF_TRANSFORM_FIRST, false },
     { "last", SF_TRANSFORM_LAST, false },
     { "pad", SF_TRANSFORM_PAD, false },
+    { "salt", SF_TRANSFORM_SALT, false },
     { 0 },
 };
 
@@ -54,6 +55,7 @@ static const struct signature signatures[] = {
     [SF_TRANSFORM_FIRST] = { "first(n)", LIST, 1, 1, "c" },
     [SF_TRANSFORM_LAST] = { "last(n)", LIST, 1, 1, "c" },
     [SF_TRANSFORM_PAD] = { "pad(n), pad(n,value) or pad(n,value,left)", LIST, 1, 3, "cvs" },
+    [SF_TRANSFORM_SALT] = { "salt or salt(name)", INTEGERS, 0, 1, "n" },
 };
 
 const char *sf_transform_name(enum sf_transform_kind kind)
@@ -83,9 +85,7 @@ static int read_integer(const char *text, uint64_t *out, struct sf_error *err)
 
 static int read_name(const char *text, uint64_t *out, struct sf_error *err)
 {
-    *out = 1;
-    for (const char *at = text; *at; at++)
-        *out = sf_scramble(*out + (uint8_t)*at);
+    *out = sf_hash_name(text);
     return sf_value_name(text, err);
 }
 
@@ -154,7 +154,8 @@ static int check_arguments(const struct sf_transform *transform, struct sf_error
     return 0;
 }
 
-static int read_arguments(char *list, struct sf_transform *out, struct sf_error *err)
+static int read_arguments(char *list, const char *slot, struct sf_transform *out,
+                          struct sf_error *err)
 {
     const struct signature *signature = &signatures[out->kind];
     size_t count = list && *list;
@@ -171,6 +172,8 @@ static int read_arguments(char *list, struct sf_transform *out, struct sf_error 
         out->arguments[1] = out->takes_floats ? sf_word_of(INFINITY) : INT64_MAX;
     if (out->kind == SF_TRANSFORM_VOCAB)
         out->arguments[0] = 1;
+    if (out->kind == SF_TRANSFORM_SALT)
+        out->arguments[0] = sf_hash_name(slot);
     int rc = 0;
     for (size_t i = 0; rc == 0 && i < count; i++)
         rc = read_argument(signature->types[sf_min(i, strlen(signature->types) - 1)],
@@ -195,6 +198,6 @@ int sf_transform_call_read(char *text, struct sf_slot_form form, struct sf_trans
         *close = '\0';
     rc = check_form(signatures[kind].needs, form, err);
     if (rc == 0)
-        rc = read_arguments(list, out, err);
+        rc = read_arguments(list, form.name, out, err);
     return rc < 0 ? sf_fail(err, rc, "%s: %s", written.text, err->message) : 0;
 }

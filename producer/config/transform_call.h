@@ -6,6 +6,7 @@
 
 /* What a slot holds at some point of its chain. */
 struct sf_slot_form {
+    const char *name;
     bool is_float;
     bool is_list;
 };

@@ -45,6 +45,7 @@ static struct sf_slot_form form_after(const struct sf_slot_config *slot,
 {
     bool is_bucketized = sf_chain_find(chain, SF_TRANSFORM_BUCKETIZE);
     return (struct sf_slot_form){
+        .name = slot->name,
         .is_float = !is_bucketized && (slot->type == SF_SLOT_FLOAT || slot->type == SF_SLOT_FLOATS),
         .is_list = is_bucketized || !sf_slot_is_dense(slot),
     };

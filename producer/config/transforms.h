@@ -22,6 +22,7 @@ enum sf_transform_kind {
     SF_TRANSFORM_FIRST,
     SF_TRANSFORM_LAST,
     SF_TRANSFORM_PAD,
+    SF_TRANSFORM_SALT,
 };
 
 /* Its arguments have their defaults filled in. A float is the low half of its word. */
@@ -30,7 +31,7 @@ struct sf_transform {
     bool takes_floats;
     uint32_t argument_count;
     uint64_t *arguments; /* vocab: the floor, and a hash of the shared name or 0; pad: n, value,
-                            whether on the left */
+                            whether on the left; salt: a hash of the name */
 };
 
 struct sf_chain {

@@ -103,6 +103,7 @@ static struct sf_step step_for(const struct sf_transform *transform)
         [SF_TRANSFORM_BUCKETIZE][1] = SF_STEP_BUCKETIZE,
         [SF_TRANSFORM_MOD][0] = SF_STEP_MOD,
         [SF_TRANSFORM_HASH][0] = SF_STEP_HASH,
+        [SF_TRANSFORM_SALT][0] = SF_STEP_SALT,
         [SF_TRANSFORM_VOCAB][0] = SF_STEP_VOCAB,
         [SF_TRANSFORM_DROP_ZEROS] = { SF_STEP_DROP_ZEROS, SF_STEP_DROP_ZEROS },
         [SF_TRANSFORM_FIRST] = { SF_STEP_FIRST, SF_STEP_FIRST },
@@ -145,6 +146,8 @@ static struct bounds bounds_after(struct bounds bounds, const struct sf_step *st
     case SF_STEP_MOD:
     case SF_STEP_HASH:
         return (struct bounds){ true, 0, (int64_t)step->a - 1 };
+    case SF_STEP_SALT:
+        return (struct bounds){ 0 };
     case SF_STEP_BUCKETIZE:
         return (struct bounds){ true, 0, (int64_t)step->b };
     case SF_STEP_VOCAB:

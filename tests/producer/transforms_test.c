@@ -31,6 +31,8 @@ static const struct example {
     { "slots = a:id\ntransforms = a:last(2):drop_zeros", "1|2|0|3|0\n", "[3]", 0 },
     { "slots = a:id\ntransforms = a:mod(9):pad(2,-1)", "1|2|3\n4\n", "[1 2] [2]; [4 -1] [1]", 9 },
     { "slots = a:id\ntransforms = a:pad(2,0,left)", "1|2|3\n4\n", "[2 3] [2]; [0 4] [1]", 0 },
+    { "slots = C1..C3:id\ntransforms = C1..C2:mod(9):salt C3:salt(C1)", "5,5,5\n",
+      "[-281339578132358639] [2212420049497482358] [-281339578132358639]", 0 },
     { "slots = a:floats\ntransforms = a:log1p:first(1)", "0|-5\n", "[0]", 0 },
     { "slots = '\"a: b\":id'\ntransforms = '\"a: b\":mod(2)'", "3\n", "[1]", 2 },
 };
@@ -43,6 +45,8 @@ static const struct mistake {
     { "x:mod(3)", "takes ids" },
     { "x:bucketize(1):scale(2)", "takes floats" },
     { "x:first(2)", "takes a list" },
+    { "x:salt", "takes ids" },
+    { "a:salt(b,c)", "write it as salt or salt(name)" },
     { "a:mod(0)", "mod(0)" },
     { "a:mod", "write it as mod(n)" },
     { "a:mod(3", "never closed" },
@@ -169,7 +173,21 @@ static void log1p_is_almost_always_the_nearest_float(void **state)
     assert_in_range(inexact, 0, 3);
 }
 
-enum kind { FILL, ADD, CLIP, LOG1P, SCALE, BUCKETIZE, MOD, HASH, DROP_ZEROS, FIRST, LAST, PAD };
+enum kind {
+    FILL,
+    ADD,
+    CLIP,
+    LOG1P,
+    SCALE,
+    BUCKETIZE,
+    MOD,
+    HASH,
+    SALT,
+    DROP_ZEROS,
+    FIRST,
+    LAST,
+    PAD
+};
 
 struct call {
     enum kind kind;
@@ -204,6 +222,14 @@ static uint64_t mix(uint64_t z)
     return z ^ (z >> 31);
 }
 
+static uint64_t salt_of(const char *name)
+{
+    uint64_t salt = 1;
+    while (*name)
+        salt = mix(salt + (unsigned char)*name++);
+    return salt;
+}
+
 static struct item changed(struct item item, struct call call)
 {
     float a = (float)call.a, b = (float)call.b, x = item.number;
@@ -231,6 +257,9 @@ static struct item changed(struct item item, struct call call)
     case HASH:
         check(call.a > 0, "no modulus");
         return (struct item){ mix(item.id ^ mix((uint64_t)call.b + 1)) % (uint64_t)call.a, 0,
+                              item.weight };
+    case SALT:
+        return (struct item){ mix(item.id ^ salt_of(scratch_format("%" PRId64, call.a))), 0,
                               item.weight };
     default:
         return item;
@@ -272,9 +301,9 @@ static void add_list(struct table *table, const struct list *list, const struct 
 
 static void write_call(struct buffer *text, struct call call)
 {
-    static const char *const names[] = { "fill",       "add",       "clip", "log1p",
-                                         "scale",      "bucketize", "mod",  "hash",
-                                         "drop_zeros", "first",     "last", "pad" };
+    static const char *const names[] = { "fill",      "add",  "clip", "log1p", "scale",
+                                         "bucketize", "mod",  "hash", "salt",  "drop_zeros",
+                                         "first",     "last", "pad" };
     buffer_printf(text, ":%s", names[call.kind]);
     if (call.kind == LOG1P || call.kind == DROP_ZEROS)
         return;
@@ -294,7 +323,7 @@ static void draw_calls(struct random *random, struct chain *chain)
                              (int64_t)random_below(random, 7) - 2,
                              (int64_t)random_between(random, 4, 9), random_one_in(random, 2) };
         bool takes_floats = call.kind >= LOG1P && call.kind <= BUCKETIZE;
-        bool takes_ids = call.kind == MOD || call.kind == HASH;
+        bool takes_ids = call.kind >= MOD && call.kind <= SALT;
         if ((takes_floats && !is_float) || (takes_ids && is_float) ||
             (call.kind >= DROP_ZEROS && !is_list) || (call.kind == DROP_ZEROS && has_dropped))
             continue;

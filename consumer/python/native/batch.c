@@ -52,6 +52,14 @@ static PyObject *tensor(PyObject *self, PyObject *name)
     return view_in(self, &found);
 }
 
+static PyObject *has_tensor(PyObject *self, PyObject *name)
+{
+    const char *text = PyUnicode_AsUTF8AndSize(name, NULL);
+    struct slotfeed_tensor found;
+    return text ? PyBool_FromLong(slotfeed_batch_tensor(loan_of(self)->batch, text, &found) == 0)
+                : NULL;
+}
+
 static PyObject *slot_part(PyObject *self, PyObject *number, bool wants_offsets)
 {
     size_t slot = PyLong_AsSize_t(number);
@@ -136,6 +144,7 @@ int sf_batch_add_type(PyObject *module)
 {
     static PyMethodDef methods[] = {
         { "tensor", tensor, METH_O, NULL },
+        { "has_tensor", has_tensor, METH_O, NULL },
         { "slot_values", slot_values, METH_O, NULL },
         { "slot_offsets", slot_offsets, METH_O, NULL },
         { "slot_weights", slot_weights, METH_O, NULL },

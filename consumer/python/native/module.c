@@ -5,6 +5,7 @@
 #include "consumer/python/native/batch.h"
 #include "consumer/python/native/bridge.h"
 #include "consumer/python/native/cache.h"
+#include "consumer/python/native/dedup.h"
 #include "consumer/python/native/gil.h"
 #include "consumer/python/native/graph.h"
 #include "consumer/python/native/reader.h"
@@ -105,6 +106,7 @@ PyMODINIT_FUNC PyInit__native(void)
         { "open_reader", sf_reader_open, METH_O, NULL },
         { "describe", describe, METH_VARARGS, NULL },
         { "describe_graph", sf_graph_describe, METH_O, NULL },
+        { "dedup", sf_python_dedup, METH_VARARGS, NULL },
         { "read_position", read_position, METH_VARARGS, NULL },
         { "compare_positions", compare_positions, METH_VARARGS, NULL },
         { "retain_producer", retain_producer, METH_NOARGS, NULL },

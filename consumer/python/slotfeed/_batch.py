@@ -41,7 +41,10 @@ class Ragged(Generic[T]):
 
 
 class Sparse(Ragged[T]):
-    """All id slots in one: the rows of the first key, then those of the next."""
+    """All id slots in one: the rows of the first key, then those of the next.
+
+    With `dedup = yes`, distinct[inverse] is `values`; otherwise both are None.
+    """
 
     def __init__(
         self,
@@ -52,10 +55,14 @@ class Sparse(Ragged[T]):
         keys: list[str],
         stride: int,
         count: Callable[[], list[int]],
+        distinct: T | None = None,
+        inverse: T | None = None,
     ) -> None:
         self.values = values
         self.offsets = offsets
         self.weights = weights
+        self.distinct = distinct
+        self.inverse = inverse
         self.stride = stride
         self._keys = keys
         self._count = count
@@ -122,6 +129,7 @@ class Batch(Mapping[str, Any], Generic[T]):
     def sparse(self) -> Sparse[T]:
         loan, layout = self._loan, self._layout
         offsets, keys = loan.tensor("offsets"), layout.sparse_keys
+        is_deduplicated = loan.has_tensor("inverse")
         return self._sparse(
             self._tensor(loan.tensor("values")),
             self._tensor(offsets),
@@ -129,6 +137,8 @@ class Batch(Mapping[str, Any], Generic[T]):
             keys=keys,
             stride=(offsets.shape[0] - 1) // len(keys) if keys else loan.rows,
             count=partial(_count_per_key, loan, layout),
+            distinct=self._tensor(loan.tensor("distinct")) if is_deduplicated else None,
+            inverse=self._tensor(loan.tensor("inverse")) if is_deduplicated else None,
         )
 
     @lazy

@@ -3,6 +3,17 @@
 from slotfeed.torch._adjacency import Adjacency, Sample
 from slotfeed.torch._batch import Batch, Ragged, Sparse
 from slotfeed.torch._cache import Cache, CacheCounts
+from slotfeed.torch._dedup import dedup
 from slotfeed.torch._loader import Loader
 
-__all__ = ["Adjacency", "Batch", "Cache", "CacheCounts", "Loader", "Ragged", "Sample", "Sparse"]
+__all__ = [
+    "Adjacency",
+    "Batch",
+    "Cache",
+    "CacheCounts",
+    "Loader",
+    "Ragged",
+    "Sample",
+    "Sparse",
+    "dedup",
+]

@@ -25,6 +25,12 @@ def _record_stream(parts: Iterable[Any], stream: torch.Stream) -> None:
             part.record_stream(stream)
 
 
+def _moved_if_any(
+    tensor: torch.Tensor | None, device: Device, non_blocking: bool
+) -> torch.Tensor | None:
+    return None if tensor is None else tensor.to(torch.device(device), non_blocking=non_blocking)
+
+
 class _Unsigned:
     """Pickles as the tensor, by way of a signed type: torch cannot unpickle the wider unsigned."""
 
@@ -57,7 +63,7 @@ class Ragged(_batch.Ragged[torch.Tensor]):
         return (
             self.values.to(device, non_blocking=non_blocking),
             self.offsets.to(device, non_blocking=non_blocking),
-            None if self.weights is None else self.weights.to(device, non_blocking=non_blocking),
+            _moved_if_any(self.weights, device, non_blocking),
         )
 
 
@@ -78,8 +84,14 @@ class Sparse(_batch.Sparse[torch.Tensor], Ragged):
         )
 
     def to(self, device: Device, non_blocking: bool = False) -> "Sparse":
-        parts = self._moved(device, non_blocking)
-        return Sparse(*parts, keys=self._keys, stride=self.stride, count=self.length_per_key.copy)
+        return Sparse(
+            *self._moved(device, non_blocking),
+            keys=self._keys,
+            stride=self.stride,
+            count=self.length_per_key.copy,
+            distinct=_moved_if_any(self.distinct, device, non_blocking),
+            inverse=_moved_if_any(self.inverse, device, non_blocking),
+        )
 
     def __getstate__(self) -> dict[str, object]:
         return {**self.__dict__, "_count": self.length_per_key.copy}
