@@ -1,6 +1,6 @@
 """Batches, whatever the type of their tensors. Each tensor is made when it is first asked for."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Generic, Protocol, TypeVar, cast
 
@@ -57,6 +57,7 @@ class Sparse(Ragged[T]):
         count: Callable[[], list[int]],
         distinct: T | None = None,
         inverse: T | None = None,
+        aliases: Sequence[T] = (),
     ) -> None:
         self.values = values
         self.offsets = offsets
@@ -66,6 +67,9 @@ class Sparse(Ragged[T]):
         self.stride = stride
         self._keys = keys
         self._count = count
+        # What `distinct` is true of, and other tensors over the values' memory.
+        self._deduplicated = None if distinct is None else (values, distinct, inverse)
+        self._aliases = aliases
 
     @property
     def keys(self) -> list[str]:
@@ -96,6 +100,7 @@ class Batch(Mapping[str, Any], Generic[T]):
         self._loan = loan
         self._layout = layout
         self._slots: dict[str, Any] = {}
+        self._id_views: list[T] = []
 
     @lazy
     def rows(self) -> int:
@@ -139,6 +144,7 @@ class Batch(Mapping[str, Any], Generic[T]):
             count=partial(_count_per_key, loan, layout),
             distinct=self._tensor(loan.tensor("distinct")) if is_deduplicated else None,
             inverse=self._tensor(loan.tensor("inverse")) if is_deduplicated else None,
+            aliases=self._id_views,
         )
 
     @lazy
@@ -156,6 +162,8 @@ class Batch(Mapping[str, Any], Generic[T]):
         values = self._tensor(loan.slot_values(number))
         if not slot.is_ragged:
             return values
+        if slot.part_of == "sparse":
+            self._id_views.append(values)
         weights = self._tensor(loan.slot_weights(number)) if slot.has_weights else None
         return self._ragged(values, self._tensor(loan.slot_offsets(number)), weights)
 

@@ -83,8 +83,24 @@ class Sparse(_batch.Sparse[torch.Tensor], Ragged):
             offset_per_key=[0, *accumulate(self.length_per_key)],
         )
 
+    def valid_dedup(self) -> tuple[torch.Tensor, torch.Tensor] | None:
+        """`distinct` and `inverse`, unless they or the values may have been changed."""
+        if self._deduplicated is None:
+            return None
+        values, distinct, inverse = self._deduplicated
+        if (
+            values is not self.values
+            or distinct is not self.distinct
+            or inverse is not self.inverse
+        ):
+            return None
+        for part in values, distinct, inverse, *self._aliases:
+            if part is None or part.is_inference() or part._version:
+                return None
+        return distinct, inverse
+
     def to(self, device: Device, non_blocking: bool = False) -> "Sparse":
-        return Sparse(
+        moved = Sparse(
             *self._moved(device, non_blocking),
             keys=self._keys,
             stride=self.stride,
@@ -92,9 +108,16 @@ class Sparse(_batch.Sparse[torch.Tensor], Ragged):
             distinct=_moved_if_any(self.distinct, device, non_blocking),
             inverse=_moved_if_any(self.inverse, device, non_blocking),
         )
+        if not self.valid_dedup():
+            moved._deduplicated = None
+        elif moved.values is self.values:
+            moved._aliases = self._aliases
+        return moved
 
     def __getstate__(self) -> dict[str, object]:
-        return {**self.__dict__, "_count": self.length_per_key.copy}
+        """A copy's tensors forget whether they were changed."""
+        forgotten = {"_deduplicated": None, "_aliases": ()}
+        return {**self.__dict__, **forgotten, "_count": self.length_per_key.copy}
 
 
 class Batch(_batch.Batch[torch.Tensor]):

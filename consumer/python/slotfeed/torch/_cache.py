@@ -10,8 +10,14 @@ from torch import Tensor
 
 from slotfeed import _native, _request
 from slotfeed._errors import ConfigError
-from slotfeed.torch import _ranks
-from slotfeed.torch._tensors import checked_integers, checked_tensor, plain, stream_on
+from slotfeed.torch._tensors import (
+    checked_integers,
+    checked_tensor,
+    chosen_device,
+    place_of,
+    plain,
+    stream_on,
+)
 
 
 class CacheCounts(NamedTuple):
@@ -106,16 +112,12 @@ class Cache:
         raise TypeError("a Cache cannot be pickled or copied; make another where it is needed")
 
     def _open_on(self, device: object) -> _native.Cache:
-        kind, gpu = _request.parse_device(device)
-        is_on_gpu = kind == _request.CUDA or (kind == _request.AUTO and torch.cuda.is_available())
-        if is_on_gpu and gpu is None:
-            gpu = _ranks.current_gpu()
+        home = chosen_device(device)
+        kind, gpu, threads = place_of(home)
         with self._lock:
             if self._rows is None:
-                kind = _request.CUDA if is_on_gpu else _request.CPU
-                sizes = self.capacity, self._row_bytes, torch.get_num_threads()
-                rows = _native.open_cache(kind, gpu or 0, *sizes)
-                self.device = torch.device("cuda", gpu) if is_on_gpu else torch.device("cpu")
+                rows = _native.open_cache(kind, gpu, self.capacity, self._row_bytes, threads)
+                self.device = home
                 self._rows = rows
             return self._rows
 

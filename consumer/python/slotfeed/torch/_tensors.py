@@ -3,7 +3,9 @@
 import torch
 from torch import Tensor
 
+from slotfeed import _request
 from slotfeed._errors import ConfigError
+from slotfeed.torch import _ranks
 
 
 def checked_tensor(name: str, value: object) -> Tensor:
@@ -30,4 +32,19 @@ def plain(tensor: Tensor) -> Tensor:
 
 
 def stream_on(device: torch.device) -> int:
-    return torch.cuda.current_stream(device).cuda_stream if device.type == "cuda" else 0
+    """torch.cuda.current_stream() takes microseconds to make an object of it."""
+    return torch._C._cuda_getCurrentRawStream(device.index) if device.type == "cuda" else 0
+
+
+def chosen_device(device: object) -> torch.device:
+    """A GPU has its index."""
+    kind, gpu = _request.parse_device(device)
+    if kind == _request.CPU or (kind == _request.AUTO and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    return torch.device("cuda", _ranks.current_gpu() if gpu is None else gpu)
+
+
+def place_of(device: torch.device) -> tuple[int, int, int]:
+    """As C's options have it: the kind, the index, and the threads."""
+    kind = _request.CUDA if device.type == "cuda" else _request.CPU
+    return kind, device.index or 0, torch.get_num_threads()
