@@ -61,8 +61,8 @@ SLOTFEED_API int slotfeed_table_open(const char *path, const struct slotfeed_tab
                                      struct slotfeed_table **out, struct slotfeed_error *err);
 
 /*
- * Replaces a table's rows and rules; the optimizer and the widths must be the same. A file that is
- * refused leaves the table as it was, here and below.
+ * Replaces a table's rows and rules; its optimizer, widths and padding must be the same. A file
+ * that is refused leaves the table as it was, here and below.
  */
 SLOTFEED_API int slotfeed_table_load(struct slotfeed_table *table, const char *path,
                                      const struct slotfeed_ranks *ranks,

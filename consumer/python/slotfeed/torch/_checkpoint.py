@@ -1,0 +1,122 @@
+"""Saving and loading a table's rows. With several ranks, all of them make each call."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+import torch
+import torch.distributed as dist
+
+from slotfeed import _native
+from slotfeed._errors import Error
+from slotfeed._request import checked_flag, checked_number
+from slotfeed.torch._exchange import Exchange
+from slotfeed.torch._rules import Rules, checked_choice, checked_real
+from slotfeed.torch._store import CPU, Store
+
+Path: TypeAlias = str | os.PathLike[str]
+
+MODES = ("full", "delta", "base", "daily")  # enum slotfeed_save_mode
+_ANY_AGE = (1 << 32) - 1
+
+
+class CheckpointInfo(NamedTuple):
+    version: int
+    mode: str
+    is_whole: bool
+    world: int
+    rows: int
+    id: str
+    follows: tuple[str, ...]
+    rules: Rules
+    note: str
+
+
+def describe_checkpoint(path: Path, verify: bool = False) -> CheckpointInfo:
+    """Reads the checkpoint's head or, with `verify`, checks every byte."""
+    found = _native.describe_checkpoint(os.fsencode(path), verify)
+    version, mode, is_whole, world, rows, own, earlier, rules, note = found
+    follows = tuple(f"{other:016x}" for other in earlier if other)
+    sizes = version, MODES[mode], bool(is_whole), world, rows
+    text = note.decode(errors="replace")
+    return CheckpointInfo(*sizes, f"{own:016x}", follows, Rules.from_fields(rules), text)
+
+
+def _gather(exchange: Exchange, mine: bytes) -> bytes:
+    if not dist.is_initialized():
+        raise Error("the table is divided among ranks, but their process group has ended")
+    own = torch.frombuffer(bytearray(mine), dtype=torch.uint8).to(exchange._wire(CPU))
+    whole = own.new_empty(exchange.world, len(mine))
+    dist.all_gather(list(whole), own, exchange.group)
+    return bytes(whole.view(-1).tolist())
+
+
+def _ranks(exchange: Exchange | None) -> tuple[int, int, Callable[[bytes], bytes] | None]:
+    if not exchange:
+        return 0, 1, None
+    return exchange.rank, exchange.world, partial(_gather, exchange)
+
+
+def _choice(
+    mode: str,
+    least_score: float = 1.5,
+    least_delta_score: float = 0.25,
+    most_unseen_days: int | None = 16,
+) -> tuple[int, tuple[float, float, int]]:
+    days = _ANY_AGE if most_unseen_days is None else most_unseen_days
+    return checked_choice("mode", mode, MODES), (
+        checked_real("least_score", least_score),
+        checked_real("least_delta_score", least_delta_score),
+        checked_number("most_unseen_days", days, 0, 32),
+    )
+
+
+def _checked_choice(mode: str, thresholds: dict[str, Any]) -> tuple[int, tuple[float, float, int]]:
+    known = "least_score", "least_delta_score", "most_unseen_days"
+    if unknown := [name for name in thresholds if name not in known]:
+        raise TypeError(f"there is no threshold {unknown[0]!r}; there are {', '.join(known)}")
+    if thresholds and mode in ("full", "daily"):
+        raise TypeError(f"the mode {mode!r} saves every row; thresholds are for a delta or a base")
+    return _choice(mode, **thresholds)
+
+
+def save(store: Store, path: Path, mode: str = "full", note: str = "", **thresholds: Any) -> None:
+    options = *_checked_choice(mode, thresholds), note, 1, False
+    native = store.join_ranks().native
+    _native.save_table(native, os.fsencode(path), options, _ranks(store.exchange))
+
+
+def load(store: Store, path: Path) -> Store:
+    """Takes the place of Store.open()."""
+    exchange = store.find_exchange()
+    store.native = _native.load_table(store.place(), os.fsencode(path), _ranks(exchange))
+    store.exchange = exchange
+    return store
+
+
+def restore(store: Store, path: Path) -> None:
+    """Replaces the rows and the rules."""
+    _native.restore_table(store.join_ranks().native, os.fsencode(path), _ranks(store.exchange))
+
+
+def apply_delta(store: Store, path: Path) -> None:
+    _native.apply_delta(store.join_ranks().native, os.fsencode(path), _ranks(store.exchange))
+
+
+def export_paddle(
+    store: Store,
+    path: Path,
+    mode: str = "full",
+    shards: int = 1,
+    compress: bool = False,
+    **thresholds: Any,
+) -> None:
+    files = checked_number("shards", shards, 1, 32), bool(checked_flag("compress", compress))
+    options = *_checked_choice(mode, thresholds), "", *files
+    native = store.join_ranks().native
+    _native.export_paddle(native, os.fsencode(path), options, _ranks(store.exchange))
+
+
+def import_paddle(store: Store, path: Path) -> None:
+    _native.import_paddle(store.join_ranks().native, os.fsencode(path), _ranks(store.exchange))
