@@ -92,7 +92,7 @@ SLOTFEED_API void slotfeed_table_destroy(struct slotfeed_table *table);
 /* Valid until they are set again. The slots are in rising order. */
 SLOTFEED_API const struct slotfeed_table_rules *
 slotfeed_table_get_rules(const struct slotfeed_table *table);
-/* For later calls. The optimizer and the widths must stay as they are. */
+/* For later calls. The optimizer, the widths and the padding must stay as they are. */
 SLOTFEED_API int slotfeed_table_set_rules(struct slotfeed_table *table,
                                           const struct slotfeed_table_rules *rules,
                                           struct slotfeed_error *err);
@@ -162,7 +162,8 @@ struct slotfeed_table_gradients {
 
 /*
  * Sums each key's gradients, and updates its row once, making it if need be. A key in several slots
- * counts as in the lowest. A sum that is not finite counts as 0. Waits only when the table grows.
+ * counts as in the lowest. A sum that is not finite counts as 0. Waits when the table grows or
+ * evicts, and otherwise at most for the push before.
  */
 SLOTFEED_API int slotfeed_table_push(struct slotfeed_table *table,
                                      const struct slotfeed_table_call *call,
@@ -189,7 +190,10 @@ SLOTFEED_API int slotfeed_table_pool(struct slotfeed_table *table,
                                      const struct slotfeed_table_call *call, const float *rows,
                                      float *out, struct slotfeed_error *err);
 
-/* The first half of a push: `sums` [distinct_count, 3 + W] and `slots`, for the owners to push. */
+/*
+ * The first half of a push: `sums` [distinct_count, 3 + W] and `slots`, for the owners to push with
+ * a batch_size of 1.
+ */
 SLOTFEED_API int slotfeed_table_merge(struct slotfeed_table *table,
                                       const struct slotfeed_table_call *call,
                                       const struct slotfeed_table_gradients *gradients,

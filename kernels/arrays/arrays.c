@@ -184,8 +184,9 @@ int sf_array_sort(struct sf_device *device, struct sf_stream *stream, struct sf_
         return sf_array_sort_cuda(device, stream, sorting, scratch, err);
 #endif
     uint64_t bits = sf_divide_up(sorting->key_bits, sf_divide_up(sorting->key_bits, DIGIT_BITS));
-    struct pass pass = { parts_of(device, sorting->count), sorting, scratch, 0, (1U << bits) - 1 };
+    struct pass pass = { parts_of(device, sorting->count), sorting, scratch, 0, 0 };
     for (; pass.shift < sorting->key_bits; pass.shift += bits) {
+        pass.mask = (1U << sf_min(bits, sorting->key_bits - pass.shift)) - 1;
         run_parts(device, pass.parts, count_digits, &pass);
         place_digits(&pass);
         run_parts(device, pass.parts, scatter, &pass);

@@ -24,7 +24,7 @@ struct sf_sorting {
     uint32_t *values; /* NULL for none */
     uint32_t *spare_values;
     uint64_t count;
-    uint32_t key_bits; /* the higher ones are 0 */
+    uint32_t key_bits; /* the higher ones are carried along, and not compared */
 };
 
 size_t sf_array_sort_scratch_bytes(const struct sf_device *device,

@@ -7,19 +7,11 @@
 #define SF_KERNELS_SAMPLE_NUMBERING_H
 
 #include "kernels/arrays/atomics.h"
+#include "kernels/arrays/prefetch.h"
 #include "kernels/sample/work.h"
 
 #define SF_EMPTY_CELL UINT64_MAX
 #define SF_CLAIM 0x80000000U /* above every number */
-
-/* A GPU hides a random read behind other threads. A core must ask for it so many elements ahead. */
-#ifdef __CUDA_ARCH__
-enum { SF_LOOKS_AHEAD = 0, SF_AHEAD = 0 };
-#define sf_fetch_early(address) (void)(address)
-#else
-enum { SF_LOOKS_AHEAD = 1, SF_AHEAD = 32 };
-#define sf_fetch_early(address) __builtin_prefetch(address)
-#endif
 
 SF_SHARED uint64_t sf_cell_of(uint32_t node, uint32_t value)
 {

@@ -2,7 +2,8 @@
 #ifndef SF_KERNELS_TABLE_OWNER_H
 #define SF_KERNELS_TABLE_OWNER_H
 
-#include "kernels/cache/index.h"
+#include "kernels/arrays/spread.h"
+#include "kernels/transform/steps.h"
 
 SF_SHARED uint32_t sf_owner_of(uint64_t key, uint32_t world)
 {

@@ -7,7 +7,7 @@
 #include "base/sizes.h"
 
 /* With the meaning of a step's a, b and c. */
-enum sf_operation {
+enum sf_step_operation {
     /* These choose among a list's values, and leave each as it is. */
     SF_STEP_FILL,       /* the value, how many copies */
     SF_STEP_FIRST,      /* how many */

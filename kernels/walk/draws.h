@@ -6,7 +6,7 @@
 
 #include "kernels/gather/permutation.h"
 
-/* Batches depend on these numbers. */
+/* Batches, and the first values of a table's rows, depend on these numbers. */
 enum sf_draw_purpose {
     SF_DRAW_EPOCH_KEY,
     SF_DRAW_WALK_ORDER,
@@ -17,6 +17,8 @@ enum sf_draw_purpose {
     SF_DRAW_NEGATIVE,
     SF_DRAW_SPLIT,
     SF_DRAW_SAMPLE_KEY,
+    SF_DRAW_WEIGHT,
+    SF_DRAW_VECTOR,
 };
 
 SF_SHARED philox4x32_ctr_t sf_draw(uint64_t key, enum sf_draw_purpose purpose, uint64_t subject,

@@ -1,0 +1,36 @@
+/* A caller's keys and bags, checked and made fit for kernels. */
+#ifndef SF_CONSUMER_TABLE_CALL_H
+#define SF_CONSUMER_TABLE_CALL_H
+
+#include "consumer/table/table.h"
+#include "kernels/dedup/dedup.h"
+
+struct sf_table_call {
+    struct sf_table_turn turn;
+    struct sf_bags bags;
+    const struct sf_bag_layout *layout; /* NULL without bags */
+    bool is_mean;
+    bool is_deduplicated; /* by the caller */
+    struct sf_dedup dedup;
+    struct sf_count distinct;
+    void *dedup_scratch;
+    uint64_t dedup_bytes;
+};
+
+/* Enters the table, so sf_table_leave() must follow. */
+int sf_table_open_call(struct sf_table_call *call, struct slotfeed_table *table,
+                       const struct slotfeed_table_call *given);
+
+/* As sf_reach_argument(). */
+int sf_call_reach(struct sf_table_call *call, const char *name, void *pointer, uint64_t count,
+                  size_t alignment);
+
+/* Carves what sf_call_deduplicate() needs, as sf_carve() does. */
+void sf_call_lay_out_dedup(struct sf_table_call *call, void *memory, uint64_t *used);
+int sf_call_deduplicate(struct sf_table_call *call);
+
+/* The same for the bags' shares. */
+void sf_call_lay_out_shares(struct sf_table_call *call, void *memory, uint64_t *used);
+int sf_call_share_bags(struct sf_table_call *call);
+
+#endif

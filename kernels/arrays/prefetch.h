@@ -1,0 +1,13 @@
+/* A GPU hides a random read behind other threads. A core must ask for it so many elements ahead. */
+#ifndef SF_KERNELS_ARRAYS_PREFETCH_H
+#define SF_KERNELS_ARRAYS_PREFETCH_H
+
+#ifdef __CUDA_ARCH__
+enum { SF_LOOKS_AHEAD = 0, SF_AHEAD = 0 };
+#define sf_fetch_early(address) (void)(address)
+#else
+enum { SF_LOOKS_AHEAD = 1, SF_AHEAD = 32 };
+#define sf_fetch_early(address) __builtin_prefetch(address)
+#endif
+
+#endif

@@ -1,0 +1,49 @@
+#include "kernels/table/merge.h"
+
+#include "kernels/arrays/layout.h"
+
+static uint32_t bits_for(uint64_t highest)
+{
+    return highest ? 64 - (uint32_t)__builtin_clzll(highest) : 0;
+}
+
+void sf_merge_lay_out(const struct sf_device *device, struct sf_merge *merge, void *memory,
+                      uint64_t *used)
+{
+    struct sf_merging *job = &merge->step.job;
+    uint64_t count = job->bags.key_count;
+    job->quads = 1 + sf_quads_for(job->width);
+    job->slot_bits = bits_for(sf_excess(job->bags.slot_count, 1));
+    job->entries = sf_carve(memory, used, count * sizeof *job->entries);
+    job->weighted_sources =
+        sf_carve(memory, used, job->bags.weights ? count * sizeof(uint32_t) : 0);
+    job->spans = sf_carve(memory, used, job->distinct.most * sizeof *job->spans);
+    job->short_sums =
+        sf_carve(memory, used, sf_run_quads(job, SF_SHORT_RUN) * sizeof(struct sf_sums));
+    job->long_sums =
+        sf_carve(memory, used, sf_run_quads(job, SF_LONG_RUN) * sizeof(struct sf_sums));
+    merge->sorting =
+        (struct sf_sorting){ job->entries, sf_carve(memory, used, count * sizeof *job->entries),
+                             .count = count, .key_bits = bits_for(job->distinct.most) };
+    if (!memory)
+        merge->sort_bytes = sf_array_sort_scratch_bytes(device, &merge->sorting);
+    merge->sort_scratch = sf_carve(memory, used, merge->sort_bytes);
+}
+
+int sf_merge_gradients(struct sf_device *device, struct sf_stream *stream, struct sf_merge *merge,
+                       struct sf_error *err)
+{
+    struct sf_merging *job = &merge->step.job;
+    uint64_t count = job->bags.key_count;
+    int rc;
+    if ((rc = sf_list_entries(device, stream, &(struct sf_list_entries){ *job }, count, err)) < 0 ||
+        (rc = sf_array_sort(device, stream, &merge->sorting, merge->sort_scratch, err)) < 0)
+        return rc;
+    job->entries = merge->sorting.keys;
+    if ((rc = sf_sum_short_runs(device, stream, &(struct sf_sum_short_runs){ *job },
+                                sf_run_quads(job, SF_SHORT_RUN), err)) < 0 ||
+        (rc = sf_sum_long_runs(device, stream, &(struct sf_sum_long_runs){ *job },
+                               sf_run_quads(job, SF_LONG_RUN) + count, err)) < 0)
+        return rc;
+    return sf_sum_keys(device, stream, &merge->step, job->distinct.most * job->quads, err);
+}

@@ -1,0 +1,84 @@
+/* The steps on the CPU, and the loops in which it differs from a GPU. */
+#include <string.h>
+
+#include "kernels/table/content_steps.h"
+#include "kernels/table/merge_steps.h"
+#include "kernels/table/sweep_steps.h"
+
+SF_PLACE_STEPS(SF_EACH_DEFINE)
+SF_SWEEP_STEPS(SF_EACH_DEFINE)
+SF_PULL_STEPS(SF_EACH_DEFINE)
+SF_MERGE_STEPS(SF_EACH_DEFINE)
+SF_CONTENT_STEPS(SF_EACH_DEFINE)
+SF_EACH_DEFINE(sf_share_bags)
+
+/* Rows are located a group at a time, so that their cache misses overlap. */
+static void sf_pull_rows_run(const void *context, uint64_t begin, uint64_t end)
+{
+    const struct sf_pull_rows step = *(const struct sf_pull_rows *)context;
+    for (; begin < end; begin += SF_AHEAD) {
+        struct sf_row rows[SF_AHEAD];
+        uint64_t count = sf_min(SF_AHEAD, end - begin);
+        for (uint64_t i = 0; i < count; i++)
+            sf_fetch_row_early(rows[i] = sf_look_up(&step.lookup, begin + i));
+        float *out = step.out + begin * step.row_floats;
+        memset(out, 0, count * step.row_floats * sizeof *out);
+        for (uint64_t i = 0; i < count; i++)
+            if (rows[i].head)
+                memcpy(out + i * step.row_floats, sf_values_of(rows[i]),
+                       sf_floats_to_pull(rows[i]) * sizeof *out);
+    }
+}
+SF_EACH_DEFINE_WITH_RUN(sf_pull_rows)
+
+static void fetch_bag_early(const struct sf_pool_bags *step, uint32_t bag)
+{
+    uint32_t begin = sf_bag_start(&step->bags, bag);
+    uint32_t end = (uint32_t)sf_min(sf_bag_start(&step->bags, bag + 1), begin + SF_AHEAD);
+    for (uint32_t position = begin; position < end; position++)
+        sf_fetch_row_early(sf_row_in_bag(step, position));
+}
+
+SF_FOR_EACH_PROCESSOR static void sf_pool_bags_run(const void *context, uint64_t begin,
+                                                   uint64_t end)
+{
+    const struct sf_pool_bags step = *(const struct sf_pool_bags *)context;
+    uint32_t records_ahead = (uint32_t)sf_divide_up(SF_AHEAD, step.bags.slot_count);
+    uint32_t record = (uint32_t)(begin / step.piece_count), at = begin % step.piece_count;
+    for (; begin < end; begin++) {
+        const struct sf_piece piece = step.pieces[at];
+        bool starts_slot = at == 0 || step.pieces[at - 1].slot != piece.slot;
+        if (starts_slot && record + records_ahead < step.bags.records)
+            fetch_bag_early(&step, piece.slot * step.bags.records + record + records_ahead);
+        sf_pool_piece(&step, record, piece);
+        at = sf_next_around(at, step.piece_count);
+        record += at == 0;
+    }
+}
+SF_EACH_DEFINE_WITH_RUN(sf_pool_bags)
+
+static void sf_list_entries_run(const void *context, uint64_t begin, uint64_t end)
+{
+    const struct sf_merging job = ((const struct sf_list_entries *)context)->job;
+    uint32_t count = job.bags.slot_count * job.bags.records, bag = count;
+    for (uint32_t position = (uint32_t)begin; position < end; position++) {
+        if (count && bag == count)
+            bag = sf_bag_of(&job.bags, position);
+        while (bag < count && sf_bag_start(&job.bags, bag + 1) <= position)
+            bag++;
+        sf_list_entry(&job, position, bag);
+    }
+}
+SF_EACH_DEFINE_WITH_RUN(sf_list_entries)
+
+SF_FOR_EACH_PROCESSOR static void sf_sum_keys_run(const void *context, uint64_t begin, uint64_t end)
+{
+    const struct sf_sum_keys step = *(const struct sf_sum_keys *)context;
+    uint32_t quads = step.job.quads, number = (uint32_t)(begin / quads), quad = begin % quads;
+    for (end = sf_min(end, sf_count_of(step.job.distinct) * quads); begin < end; begin++) {
+        sf_sum_quad(&step, number, quad);
+        quad = sf_next_around(quad, quads);
+        number += quad == 0;
+    }
+}
+SF_EACH_DEFINE_WITH_RUN(sf_sum_keys)

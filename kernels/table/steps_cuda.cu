@@ -1,0 +1,13 @@
+#include "kernels/table/content_steps.h"
+#include "kernels/table/merge_steps.h"
+#include "kernels/table/sweep_steps.h"
+
+SF_PLACE_STEPS(SF_EACH_DEFINE)
+SF_SWEEP_STEPS(SF_EACH_DEFINE)
+SF_PULL_STEPS(SF_EACH_DEFINE)
+SF_MERGE_STEPS(SF_EACH_DEFINE)
+SF_CONTENT_STEPS(SF_EACH_DEFINE)
+SF_EACH_DEFINE(sf_share_bags)
+SF_EACH_DEFINE(sf_pool_bags)
+SF_EACH_DEFINE(sf_list_entries)
+SF_EACH_DEFINE(sf_sum_keys)
