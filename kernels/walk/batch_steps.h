@@ -194,11 +194,19 @@ SF_SHARED uint32_t sf_holder_of(const struct sf_lottery *lottery, struct sf_tick
                             lottery->sums[0] + ticket.number);
 }
 
+/* A trainer can write to its places at any time, so a node is read from one once, and checked. */
+SF_SHARED uint32_t sf_node_in_place(const struct sf_walk_job *job, const uint64_t *word)
+{
+    uint32_t node = (uint32_t) * (const volatile uint64_t *)word;
+    return node < job->rules.graph.node_count ? node : 0;
+}
+
 SF_SHARED uint32_t sf_type_of_context(const struct sf_walk_job *job,
                                       const struct sf_walk_batch *batch, uint32_t pair)
 {
-    return sf_type_of_node(&job->rules.graph,
-                           (uint32_t)((const struct sf_pair *)batch->place)[pair].context);
+    return sf_type_of_node(
+        &job->rules.graph,
+        sf_node_in_place(job, &((const struct sf_pair *)batch->place)[pair].context));
 }
 
 /* One draw serves two neighbouring negatives of a batch. */
@@ -242,9 +250,9 @@ SF_BATCH_STEP(sf_label_items, i)
     }
     if (!job->contents.has_labels)
         return;
-    const struct sf_pair pair = ((const struct sf_pair *)batch->place)[item];
-    ((int64_t *)(batch->place + job->place.labels_at))[item] = sf_labels_from(
-        job, (uint32_t)pair.centre)[sf_type_of_node(&job->rules.graph, (uint32_t)pair.context)];
+    uint32_t centre = sf_node_in_place(job, &((const struct sf_pair *)batch->place)[item].centre);
+    ((int64_t *)(batch->place + job->place.labels_at))[item] =
+        sf_labels_from(job, centre)[sf_type_of_context(job, batch, (uint32_t)item)];
 }
 
 SF_SHARED uint64_t sf_most_listed(const struct sf_walk_job *job)
@@ -270,7 +278,7 @@ SF_BATCH_STEP(sf_list_nodes, i)
     uint64_t most = sf_most_listed(job);
     const struct sf_walk_batch *batch = &work->batches[i / most];
     const uint64_t *node = sf_listed_node(job, batch, i % most);
-    job->listed[i] = node ? (uint32_t)*node : SF_NO_NODE;
+    job->listed[i] = node ? sf_node_in_place(job, node) : SF_NO_NODE;
     if (!work->slots.listings || i % most)
         return;
     const struct sf_listing listing = { batch->place, sf_totals_of(job, i / most) + 1,
@@ -283,7 +291,7 @@ SF_BATCH_STEP(sf_restore_ids, i)
     uint64_t most = sf_most_listed(job);
     uint64_t *node = sf_listed_node(job, &work->batches[i / most], i % most);
     if (node)
-        *node = job->rules.graph.ids[*node];
+        *node = job->rules.graph.ids[sf_node_in_place(job, node)];
 }
 
 #define SF_WALK_BATCH_STEPS(STEP)                                                                  \
