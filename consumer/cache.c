@@ -89,9 +89,11 @@ static int open_call(struct slotfeed_cache *cache, const struct slotfeed_cache_c
                      struct sf_cache_call *call, struct sf_error *err)
 {
     size_t count = given->count;
-    *call = (struct sf_cache_call){
-        given->stream, { given->keys, .count.most = count }, given->rows, NULL
-    };
+    *call = (struct sf_cache_call){ given->stream,
+                                    { given->keys, .count.most = count },
+                                    given->rows,
+                                    NULL,
+                                    .rows_are_shared = false };
     if (count > SF_CACHE_MOST_KEYS)
         return sf_fail(err, -EINVAL, "a call has %zu keys, but can have at most %" PRIu64, count,
                        SF_CACHE_MOST_KEYS);

@@ -98,10 +98,11 @@ static void look_up(struct run *run, bool merges_repeats, const struct sf_cache_
     TRY(run, sf_gather_rows(run->device, run->stream, &held, &slots, work->rows, run->err));
 }
 
-static void admit(struct run *run)
+/* `fetched` is where the rows came from, if they were fetched. */
+static void admit(struct run *run, const void *fetched)
 {
     rank(run, run->work.ranking);
-    STEP(run, sf_admit_rows, moves_of(run, NULL));
+    STEP(run, sf_admit_rows, moves_of(run, run->work.origins ? fetched : NULL));
     STEP(run, sf_move_hand, 1);
 }
 
@@ -139,7 +140,7 @@ int sf_cache_replace(struct sf_cache *cache, const struct sf_cache_call *call, s
     STEP(run, sf_release_written, most_keys(run));
     rank(run, run->work.openings);
     STEP(run, sf_list_openings, run->work.openings.count.most);
-    admit(run);
+    admit(run, NULL);
     return run->rc;
 }
 
@@ -150,7 +151,7 @@ int sf_cache_read(struct sf_cache *cache, const struct sf_cache_call *call,
     look_up(&run, true, &(struct sf_cache_misses){ 0 });
     sort_misses(&run, table);
     fetch(&run, *table, false);
-    admit(&run);
+    admit(&run, table->rows);
     return run.rc;
 }
 
@@ -167,7 +168,7 @@ int sf_cache_finish_read(struct sf_cache *cache, const struct sf_cache_call *cal
 {
     struct run run = start(cache, call, err);
     fetch(&run, *fetched, true);
-    admit(&run);
+    admit(&run, fetched->rows);
     return run.rc;
 }
 

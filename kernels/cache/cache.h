@@ -27,6 +27,7 @@ struct sf_cache_call {
     struct sf_keys keys;
     void *rows;
     void *scratch;
+    bool rows_are_shared; /* another process can write them, so a read keeps none of them */
 };
 
 /* The device memory that a cache takes, and the most rows that fit in so much, which may be 0. */

@@ -132,5 +132,7 @@ struct sf_cache_work sf_cache_work_for(const struct sf_cache *cache,
 {
     struct sf_cache_work work = { .tables = cache->tables, .keys = call->keys, .rows = call->rows };
     lay_out_work(&work, call->scratch, cache->tables.capacity);
+    /* The sort's keys are of no use once rows are fetched. */
+    work.origins = call->rows_are_shared ? (const uint8_t **)work.sorting.keys : NULL;
     return work;
 }

@@ -114,6 +114,8 @@ SF_SHARED struct sf_move sf_fetch_misses_at(const struct sf_fetch_misses *step, 
         sf_row_of(&step->table, step->is_by_rank ? sf_rank_of(&work->ranking, i) : key);
     if (!row || (step->is_by_rank && sf_index_find(work->tables.index, key) != SF_NO_SLOT))
         work->ranking.flags[i] &= ~SF_LISTED;
+    if (work->origins)
+        work->origins[i] = row;
     return sf_move_of(sf_row_in_call(work, i), row);
 }
 

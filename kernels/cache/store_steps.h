@@ -113,7 +113,8 @@ SF_SHARED struct sf_move sf_admit_rows_at(const struct sf_admit_rows *step, uint
     sf_index_add(tables->index, key, slot);
     tables->keys[slot] = key;
     tables->uses[slot] = work->is_writing ? sf_uses_once_written(uses) : uses;
-    return sf_move_of(sf_row_in_slot(work, slot), sf_row_in_call(work, i));
+    return sf_move_of(sf_row_in_slot(work, slot),
+                      work->origins ? work->origins[i] : sf_row_in_call(work, i));
 }
 
 SF_CACHE_STEP(sf_move_hand);

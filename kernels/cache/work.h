@@ -27,6 +27,7 @@ struct sf_cache_work {
     uint32_t *open_turns;
 
     struct sf_sorting sorting; /* of positions, by where their rows lie in a table */
+    const uint8_t **origins;   /* of fetched rows, where the caller's copies cannot be trusted */
     void *array_scratch;
 };
 

@@ -291,7 +291,8 @@ int sf_node_rows_gather(struct sf_node_rows *rows, struct sf_device *device,
         stream,
         { gather->nodes, true, { gather->capacity, gather->count } },
         gather->out,
-        gather->scratch
+        gather->scratch,
+        .rows_are_shared = true,
     };
     int rc = store->cached
                  ? sf_cached_rows_read(store->cached, &call, err)

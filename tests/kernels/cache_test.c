@@ -65,7 +65,8 @@ static struct batch batch_of(struct model *model, uint64_t *picks, uint64_t coun
     bool are_narrow = model->has_row_numbers && random_one_in(&model->random, 2);
     struct sf_cache_call call = { NULL, upload_keys(keys, count, most, are_narrow),
                                   upload(NULL, most * model->row_bytes),
-                                  upload(NULL, sf_cache_scratch_bytes(&device, most)) };
+                                  upload(NULL, sf_cache_scratch_bytes(&device, most)),
+                                  .rows_are_shared = false };
     return (struct batch){ call, picks, count };
 }
 
