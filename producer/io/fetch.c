@@ -296,6 +296,17 @@ static int finish_span(struct sf_fetch *fetch, const struct span *span, const st
     return rc;
 }
 
+/* Fails the spans that were read from it if it has changed meanwhile. */
+static void close_file(struct sf_fetch *fetch, int fd, uint32_t first_span, uint32_t span_count)
+{
+    struct sf_error err;
+    if (sf_file_confirm(fetch->chunks[fetch->spans[first_span].first_chunk].file, fd, &err) < 0) {
+        note_error(fetch, &err);
+        memset(fetch->span_failed + first_span, true, span_count);
+    }
+    close(fd);
+}
+
 static void read_piece(struct sf_fetch *fetch, const struct piece *piece, uint8_t *host,
                        struct sf_reader *reader)
 {
@@ -320,13 +331,17 @@ static void read_piece(struct sf_fetch *fetch, const struct piece *piece, uint8_
 
     sf_reader_try(reader, reads, piece->span_count);
 
-    for (uint32_t i = 0; i < piece->span_count; i++) {
+    for (uint32_t i = 0, first_of_file = 0; i < piece->span_count; i++) {
         bool failed = reads[i].fd < 0 || finish_span(fetch, &spans[i], &reads[i], &err) < 0;
         fetch->span_failed[piece->first_span + i] = failed;
         if (failed && reads[i].fd >= 0)
             note_error(fetch, &err);
-        if (reads[i].fd >= 0 && (i + 1 == piece->span_count || reads[i + 1].fd != reads[i].fd))
-            close(reads[i].fd);
+        if (i + 1 < piece->span_count && reads[i + 1].fd == reads[i].fd)
+            continue;
+        if (reads[i].fd >= 0)
+            close_file(fetch, reads[i].fd, piece->first_span + first_of_file,
+                       i + 1 - first_of_file);
+        first_of_file = i + 1;
     }
 }
 

@@ -63,6 +63,14 @@ int sf_file_open(const struct sf_file *file, int *fd, struct sf_error *err)
     return fail_changed(file, err);
 }
 
+int sf_file_confirm(const struct sf_file *file, int fd, struct sf_error *err)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return sf_fail_errno(err, "cannot read %s", file->path);
+    return file->is_stream || matches(file, &status) ? 0 : fail_changed(file, err);
+}
+
 bool sf_file_is_unchanged(const struct sf_file *file)
 {
     struct stat status;

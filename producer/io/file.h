@@ -28,6 +28,8 @@ struct sf_file {
 int sf_file_first_open(struct sf_file *file, int *fd, struct sf_error *err);
 /* Opens it again, or fails with -ESTALE if it has changed. A stream gives an empty stand-in. */
 int sf_file_open(const struct sf_file *file, int *fd, struct sf_error *err);
+/* Fails in the same way if it has been written to since, which may have spoilt what was read. */
+int sf_file_confirm(const struct sf_file *file, int fd, struct sf_error *err);
 bool sf_file_is_unchanged(const struct sf_file *file);
 
 /* Reads all of `bytes`, or fails. */
