@@ -268,7 +268,9 @@ int sf_host_greet(struct sf_host *host, const struct sf_client *client,
                                        .next = host->greetings };
     if (!greeting || pthread_create(&greeting->thread, NULL, greet, greeting) != 0) {
         free(greeting);
-        return sf_fail(err, -EBUSY, "too many trainers are attaching at once; try again");
+        return sf_fail(err, -EBUSY,
+                       "too many trainers are attaching at once, or the service is out of host "
+                       "memory; try again");
     }
     host->greetings = greeting;
     return 0;
