@@ -35,6 +35,18 @@ def keys_per_second(
     return median(rates)
 
 
+def key_draws(rows: int, count: int, device: str) -> dict[str, Callable[[], torch.Tensor]]:
+    """Of `count` keys below `rows`, by the suffix of their rates' names."""
+    by_rank = torch.randperm(rows, device=device)
+    shares = torch.arange(1, rows + 1, device=device).double().pow(-ZIPF_POWER).cumsum(0)
+
+    def zipf() -> torch.Tensor:
+        draws = torch.rand(count, dtype=torch.float64, device=device)
+        return by_rank[torch.searchsorted(shares, draws * shares[-1])]
+
+    return {"": lambda: torch.randint(rows, (count,), device=device), "_zipf": zipf}
+
+
 def measure(device: str, threads: str, rows: str) -> Answer:
     torch.set_num_threads(int(threads))
     torch.manual_seed(0)
@@ -42,17 +54,8 @@ def measure(device: str, threads: str, rows: str) -> Answer:
     table = torch.rand(count, ROW_FLOATS, device=device)
     cache = Cache(count, ROW_FLOATS)
     cache.replace(torch.arange(count, device=device), table)
-    by_rank = torch.randperm(count, device=device)
-    shares = torch.arange(1, count + 1, device=device).double().pow(-ZIPF_POWER).cumsum(0)
-
-    def uniform() -> torch.Tensor:
-        return torch.randint(count, (count,), device=device)
-
-    def zipf() -> torch.Tensor:
-        return by_rank[torch.searchsorted(shares, torch.rand_like(shares) * shares[-1])]
-
     answer = {}
-    for suffix, draw in {"": uniform, "_zipf": zipf}.items():
+    for suffix, draw in key_draws(count, count, device).items():
         keys = draw()[: count // CALLS]
         if not torch.equal(cache.query(keys)[0], table[keys]):
             raise FailedError("the cache gave other rows than the table")

@@ -17,6 +17,7 @@ import graph_cases
 import graphsage_case
 import neighbor_cases
 import parquet_case
+import table_cases
 import trainer_cases
 import walk_cases
 from gpu_memory import GpuMemory
@@ -34,6 +35,7 @@ CASES = {
         walk_cases,
         neighbor_cases,
         cache_cases,
+        table_cases,
         graphsage_case,
     ]
     for case in module.CASES
