@@ -9,6 +9,7 @@
 #include "consumer/python/native/gil.h"
 #include "consumer/python/native/graph.h"
 #include "consumer/python/native/reader.h"
+#include "consumer/python/native/table.h"
 #include "consumer/python/native/view.h"
 
 /* With 3.12's headers Py_RETURN_NONE counts no reference, which older Pythons need. */
@@ -124,7 +125,7 @@ PyMODINIT_FUNC PyInit__native(void)
         return NULL;
     if (sf_view_add_type(module) < 0 || sf_batch_add_type(module) < 0 ||
         sf_reader_add_type(module) < 0 || sf_cache_add_to_module(module) < 0 ||
-        sf_adjacency_add_to_module(module) < 0 ||
+        sf_adjacency_add_to_module(module) < 0 || sf_table_add_to_module(module) < 0 ||
         PyModule_AddStringConstant(module, "VERSION", slotfeed_version()) < 0) {
         Py_DECREF(module);
         return NULL;

@@ -5,6 +5,8 @@ from slotfeed.torch._batch import Batch, Ragged, Sparse
 from slotfeed.torch._cache import Cache, CacheCounts
 from slotfeed.torch._dedup import dedup
 from slotfeed.torch._loader import Loader
+from slotfeed.torch._rules import Rules
+from slotfeed.torch._table import Table, TableCounts
 
 __all__ = [
     "Adjacency",
@@ -13,7 +15,10 @@ __all__ = [
     "CacheCounts",
     "Loader",
     "Ragged",
+    "Rules",
     "Sample",
     "Sparse",
+    "Table",
+    "TableCounts",
     "dedup",
 ]

@@ -1,0 +1,93 @@
+"""A lookup in autograd's graph, whose backward pushes."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from slotfeed._errors import ConfigError, Error
+from slotfeed.torch._lookup import Lookup, address
+from slotfeed.torch._rules import checked_real
+from slotfeed.torch._store import Store
+from slotfeed.torch._tensors import plain
+
+LossScale = float | torch.amp.GradScaler | None
+
+
+class Step:
+    """All that a push needs but the gradient."""
+
+    def __init__(self, store: Store, lookup: Lookup, clicks: Any, shows: Any) -> None:
+        self.store, self.native, self.lookup, self.call = store, store.native, lookup, lookup.call()
+        self.clicks = None if clicks is None else lookup.per_record("clicks", clicks)
+        self.shows = None if shows is None else lookup.per_record("shows", shows)
+        self.batch_size: float = (lookup.shape[0] if lookup.shape else lookup.records) or 1
+        self._scaler: Any = None
+        if lookup.weights is not None and lookup.weights.requires_grad:
+            raise ConfigError(
+                "a table gives weights no gradient: detach them, or look each key up and weigh "
+                "its row yourself"
+            )
+        parts = lookup.keys, lookup.offsets, lookup.weights, self.clicks, self.shows
+        self._read = [part for part in (*parts, *(lookup.dedup or ())) if part is not None]
+        self._versions = [part._version for part in self._read]
+
+    def expect_scale(self, scale: LossScale) -> None:
+        if isinstance(scale, torch.amp.GradScaler):
+            self._scaler = scale
+        elif scale is not None:
+            number = checked_real("loss_scale", scale)
+            if not number > 0:
+                raise ConfigError(f"loss_scale must be above 0, not {scale}")
+            self.batch_size /= number
+        elif _is_in_float16(self.lookup.device.type):
+            raise ConfigError(
+                "under float16 autocast a table must know how the loss is scaled, as it learns in "
+                "backward: set table.loss_scale to the GradScaler, or to 1"
+            )
+
+    def push(self, gradient: Tensor) -> None:
+        if [part._version for part in self._read] != self._versions:
+            raise Error("a tensor that the table looked up was changed in place before backward")
+        if self.store.native is not self.native:
+            raise Error("the table was moved between a lookup and its backward")
+        if self._scaler is not None:
+            gradient = gradient / self._scaler.scale(gradient.new_ones(()))
+        gradient = plain(gradient)
+        counts = address(self.shows), address(self.clicks)
+        fields = gradient.data_ptr(), False, *counts, self.batch_size
+        self.store.push(self.lookup, self.call, fields)
+
+
+def _is_in_float16(device: str) -> bool:
+    is_on = torch.is_autocast_enabled(device)
+    return bool(is_on and torch.get_autocast_dtype(device) is torch.float16)
+
+
+def _is_accumulating(node: Any) -> bool:
+    """False within torch.autograd.grad(), for which this is the only test."""
+    try:
+        return bool(torch._C._will_engine_execute_node(node.next_functions[0][0]))
+    except RuntimeError:
+        return False
+
+
+class Learn(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(ctx: Any, anchor: Tensor, step: Step) -> Tensor:
+        ctx.step = step
+        return step.store.pull(step.lookup, step.call, True)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, None]:
+        if not _is_accumulating(ctx):
+            return gradient.new_empty(0), None
+        # A loss that is kept must not keep its batch.
+        step, ctx.step = ctx.step, None
+        if step is None:
+            raise Error(
+                "the table has learnt from this lookup already: add up the losses, and call "
+                "backward once"
+            )
+        step.push(gradient)
+        return None, None
