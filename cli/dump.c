@@ -19,6 +19,8 @@ struct dump {
     struct slotfeed_reader *reader;
     struct slot *slots;
     size_t slot_count;
+    struct slotfeed_tensor distinct; /* zeroed without `dedup`, as is the next */
+    struct slotfeed_tensor inverse;
     char *copy; /* of all the device memory that the batch's slots span */
     size_t copy_capacity;
     char *copied_from;
@@ -78,6 +80,10 @@ static int download(struct dump *dump, const struct slotfeed_batch *batch, struc
         cover(&span, &slot->weights);
         cover(&span, &slot->offsets);
     }
+    slotfeed_batch_tensor(batch, "distinct", &dump->distinct);
+    slotfeed_batch_tensor(batch, "inverse", &dump->inverse);
+    cover(&span, &dump->distinct);
+    cover(&span, &dump->inverse);
     size_t bytes = (uintptr_t)span.end - (uintptr_t)span.start;
     if (!sf_grow((void *)&dump->copy, &dump->copy_capacity, bytes, 1))
         return sf_fail_memory(err);
@@ -181,6 +187,15 @@ static int print_strings(const struct slotfeed_batch *batch, size_t slot, struct
     return 0;
 }
 
+static void print_distinct(struct dump *dump)
+{
+    dump->is_at_ids = true;
+    fputs_unlocked(",\"distinct\":", stdout);
+    print_list(dump, &dump->distinct, 0, dump->distinct.shape[0]);
+    fputs_unlocked(",\"inverse\":", stdout);
+    print_list(dump, &dump->inverse, 0, dump->inverse.shape[0]);
+}
+
 static int print_batch(struct dump *dump, const struct slotfeed_batch *batch, struct sf_error *err)
 {
     int rc = download(dump, batch, err);
@@ -208,7 +223,10 @@ static int print_batch(struct dump *dump, const struct slotfeed_batch *batch, st
     }
     if (rc < 0)
         return rc;
-    fputs_unlocked("}}\n", stdout);
+    putchar_unlocked('}');
+    if (dump->inverse.ndim > 0)
+        print_distinct(dump);
+    fputs_unlocked("}\n", stdout);
     return sf_flush_output(err);
 }
 

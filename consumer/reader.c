@@ -34,8 +34,11 @@ static int adopt_catalogue(struct slotfeed_reader *reader, int fd, struct sf_err
     if (rc < 0)
         return rc;
     uint32_t bytes = sf_ring_entry_bytes(reader->loans.link->ring);
-    if (bytes < sf_entry_bytes(reader->catalogue.tensor_count, reader->catalogue.range_count) ||
-        (reader->loans.entry_bytes && bytes != reader->loans.entry_bytes))
+    if (reader->loans.entry_bytes && bytes != reader->loans.entry_bytes)
+        return sf_fail(err, -ESTALE,
+                       "the pipeline's batches now have other tensors, as when `dedup` is changed; "
+                       "open it again at its position");
+    if (bytes < sf_entry_bytes(reader->catalogue.tensor_count, reader->catalogue.range_count))
         return sf_fail(err, -EPROTO, "the producer's ring does not match its catalogue");
     reader->loans.entry_bytes = bytes;
     return 0;

@@ -17,7 +17,9 @@ enum {
 static uint64_t lay_out(struct sf_dedup_call *call, void *scratch)
 {
     uint64_t keys = sf_min(call->job.most_keys, SF_DEDUP_MOST_KEYS), used = 0;
-    call->cells = sf_carve(scratch, &used, sf_contest_cells(keys) * sizeof *call->cells);
+    call->cells =
+        sf_carve(scratch, &used,
+                 sf_contest_cells(sf_min(keys, call->job.most_distinct)) * sizeof *call->cells);
     call->closed_blocks = sf_carve(scratch, &used, sizeof *call->closed_blocks);
     call->ranking = sf_lay_out_ranking(scratch, &used, (struct sf_count){ .most = keys });
     return used;
@@ -35,8 +37,9 @@ static inline void prefetch_cell(const struct sf_contest *contest, const struct 
 SF_FOR_EACH_PROCESSOR static void dedup_alone(const struct sf_dedup_work *work)
 {
     const struct sf_dedup list = work->list;
-    struct sf_contest contest = sf_contest_among(
-        (struct sf_keys){ .values = list.distinct, .count = list.keys.count }, work->contest.cells);
+    struct sf_contest contest = work->contest;
+    contest.keys = (struct sf_keys){ .values = list.distinct };
+    contest.is_reversed = false; /* as it was; but constants spare the loop their tests */
     contest.is_alone = true;
     memset(contest.cells, 0xff, contest.cell_count * sizeof *contest.cells);
     uint32_t found = 0;
@@ -125,10 +128,10 @@ static int run(struct sf_device *device, struct sf_stream *stream, struct sf_ded
     return rc;
 }
 
-size_t sf_dedup_lists_scratch_bytes(const struct sf_device *device, uint32_t lists,
-                                    uint64_t most_keys)
+size_t sf_dedup_lists_scratch_bytes(const struct sf_device *device,
+                                    const struct sf_dedup_lists *job)
 {
-    return lists * lay_out(&(struct sf_dedup_call){ .job.most_keys = most_keys }, NULL);
+    return job->count * lay_out(&(struct sf_dedup_call){ .job = *job }, NULL);
 }
 
 int sf_dedup_lists(struct sf_device *device, struct sf_stream *stream,
@@ -139,12 +142,13 @@ int sf_dedup_lists(struct sf_device *device, struct sf_stream *stream,
 
 size_t sf_dedup_scratch_bytes(const struct sf_device *device, uint64_t count)
 {
-    return sf_dedup_lists_scratch_bytes(device, 1, count);
+    return sf_dedup_lists_scratch_bytes(device, &(struct sf_dedup_lists){ NULL, 1, count, count });
 }
 
 int sf_dedup(struct sf_device *device, struct sf_stream *stream, const struct sf_dedup *job,
              void *scratch, struct sf_error *err)
 {
-    struct sf_dedup_call call = { .job = { NULL, 1, job->keys.count.most }, .only = *job };
+    uint64_t most = job->keys.count.most;
+    struct sf_dedup_call call = { .job = { NULL, 1, most, most }, .only = *job };
     return run(device, stream, call, scratch, err);
 }

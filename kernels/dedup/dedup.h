@@ -27,11 +27,12 @@ int sf_dedup(struct sf_device *device, struct sf_stream *stream, const struct sf
 struct sf_dedup_lists {
     const struct sf_dedup *lists; /* in device memory, so that an earlier step can describe them */
     uint32_t count;
-    uint64_t most_keys; /* of any one */
+    uint64_t most_keys;     /* of any one, as is the next */
+    uint64_t most_distinct; /* which must be true; a low bound saves memory and time */
 };
 
-size_t sf_dedup_lists_scratch_bytes(const struct sf_device *device, uint32_t lists,
-                                    uint64_t most_keys);
+size_t sf_dedup_lists_scratch_bytes(const struct sf_device *device,
+                                    const struct sf_dedup_lists *job);
 int sf_dedup_lists(struct sf_device *device, struct sf_stream *stream,
                    const struct sf_dedup_lists *job, void *scratch, struct sf_error *err);
 

@@ -137,9 +137,10 @@ int sf_dedup_cuda(sf_device *device, sf_stream *queue, const sf_dedup_call *call
     SF_CUDA_USE(device);
     cudaStream_t stream = (cudaStream_t)queue;
     uint64_t keys = call->job.most_keys;
+    uint32_t cells = sf_contest_cells(sf_min(keys, call->job.most_distinct));
     for (uint32_t first = 0; first < call->job.count; first += MOST_GRID_ROWS) {
         uint32_t lists = (uint32_t)sf_min(call->job.count - first, MOST_GRID_ROWS);
-        dim3 for_cells(blocks_for(sf_contest_cells(keys), THREADS * CELLS_PER_STORE), lists);
+        dim3 for_cells(blocks_for(cells, THREADS * CELLS_PER_STORE), lists);
         dim3 for_keys(blocks_for(keys, THREADS), lists);
         dim3 for_groups(blocks_for(keys, KEYS_PER_CLOSING_BLOCK), lists);
         clear_kernel<<<for_cells, THREADS, 0, stream>>>(*call, first);

@@ -37,6 +37,7 @@ SF_SHARED struct sf_dedup_work sf_dedup_work_for(const struct sf_dedup_call *cal
     work.list.keys.count.exact = NULL;
     uint64_t at = list * call->stride;
     work.contest = sf_contest_among(work.list.keys, call->cells + at / sizeof *call->cells);
+    work.contest.cell_count = sf_contest_cells(sf_min(work.count, call->job.most_distinct));
     work.ranking.flags = call->ranking.flags + at;
     work.ranking.listed = call->ranking.listed + at / sizeof *call->ranking.listed;
     work.ranking.sums = call->ranking.sums + at / sizeof *call->ranking.sums;

@@ -67,7 +67,8 @@ struct sf_graph_plan {
     const uint32_t *reverse_types;   /* NULL unless it is to be symmetric */
     enum sf_merging merging;
     uint64_t *edge_counts;
-    bool is_incoming; /* rows are to hold in-edges, with their ids */
+    bool is_incoming;           /* rows are to hold in-edges, with their ids */
+    const uint64_t *slot_salts; /* NULL unless the node slots are salted */
 };
 
 /* Its arrays are the work's. */

@@ -141,7 +141,8 @@ static void number_nodes(struct sf_draft *draft, const struct sf_graph_plan *pla
     topology->ids = ids;
 }
 
-static void order_slots(struct sf_draft *draft, struct sf_finished_graph *out)
+static void order_slots(struct sf_draft *draft, const struct sf_graph_plan *plan,
+                        struct sf_finished_graph *out)
 {
     struct sf_work *work = draft->work;
     uint64_t nodes = out->topology.node_count;
@@ -158,13 +159,16 @@ static void order_slots(struct sf_draft *draft, struct sf_finished_graph *out)
 
     uint64_t *starts = sf_work_alloc(work, 8 * (cells + 1));
     SF_WORK_RUN(work, sf_order_slots, cells, lines, draft->slot_count, draft->slot_lengths,
-                draft->slot_values, starts, NULL);
+                draft->slot_values, starts, NULL, NULL);
     out->feature_value_count = sf_work_sum(work, starts, cells);
     uint64_t *values = sf_work_alloc(work, 8 * out->feature_value_count);
+    const uint64_t *salts =
+        plan->slot_salts ? sf_work_upload(work, plan->slot_salts, 8ULL * draft->slot_count) : NULL;
     SF_WORK_RUN(work, sf_order_slots, cells, lines, draft->slot_count, draft->slot_lengths,
-                draft->slot_values, starts, values);
-    const void *spent[] = { lines, draft->line_nodes, draft->line_types, draft->slot_lengths,
-                            draft->slot_values };
+                draft->slot_values, starts, values, salts);
+    const void *spent[] = {
+        lines, salts, draft->line_nodes, draft->line_types, draft->slot_lengths, draft->slot_values
+    };
     for (size_t i = 0; i < SF_COUNT_OF(spent); i++)
         sf_work_free(work, spent[i]);
     out->topology.feature_slot_count = draft->slot_count;
@@ -193,5 +197,5 @@ void sf_draft_finish_nodes(struct sf_draft *draft, const struct sf_graph_plan *p
         write_names(work, text, out);
     free(text);
     if (draft->slot_count)
-        order_slots(draft, out);
+        order_slots(draft, plan, out);
 }

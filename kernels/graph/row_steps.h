@@ -7,6 +7,7 @@
 #include "kernels/arrays/atomics.h"
 #include "kernels/arrays/each.h"
 #include "kernels/graph/topology.h"
+#include "kernels/transform/steps.h"
 
 struct sf_edge_keys {
     uint64_t *keys;
@@ -235,6 +236,7 @@ struct sf_order_slots {
     const uint64_t *line_values;
     uint64_t *starts;
     uint64_t *values;
+    const uint64_t *salts; /* one for each slot, or NULL */
 };
 
 SF_SHARED void sf_order_slots_at(const struct sf_order_slots *step, uint64_t i)
@@ -245,7 +247,9 @@ SF_SHARED void sf_order_slots_at(const struct sf_order_slots *step, uint64_t i)
     if (!step->values)
         step->starts[i] = from[1] - from[0];
     for (uint64_t k = from[0]; step->values && k < from[1]; k++)
-        step->values[step->starts[i] + k - from[0]] = step->line_values[k];
+        step->values[step->starts[i] + k - from[0]] =
+            step->salts ? sf_salted(step->line_values[k], step->salts[i % step->slot_count])
+                        : step->line_values[k];
 }
 
 /* clang-format off */

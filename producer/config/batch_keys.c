@@ -19,6 +19,11 @@ int sf_read_drop_last(void *target, const struct sf_setting *setting, struct sf_
     return sf_value_flag(setting->text, &sf_pipeline_of(target)->drop_last, err);
 }
 
+int sf_read_dedup(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    return sf_value_flag(setting->text, &sf_pipeline_of(target)->dedups, err);
+}
+
 int sf_read_seed(void *target, const struct sf_setting *setting, struct sf_error *err)
 {
     return sf_value_number(setting->text, 0, UINT64_MAX, &sf_pipeline_of(target)->seed, err);

@@ -14,6 +14,7 @@ static inline struct sf_pipeline_config *sf_pipeline_of(void *target)
 int sf_read_batch_size(void *target, const struct sf_setting *setting, struct sf_error *err);
 int sf_read_shuffle(void *target, const struct sf_setting *setting, struct sf_error *err);
 int sf_read_drop_last(void *target, const struct sf_setting *setting, struct sf_error *err);
+int sf_read_dedup(void *target, const struct sf_setting *setting, struct sf_error *err);
 int sf_read_seed(void *target, const struct sf_setting *setting, struct sf_error *err);
 
 int sf_read_split(void *target, const struct sf_setting *setting, struct sf_error *err);

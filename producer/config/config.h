@@ -54,6 +54,7 @@ struct sf_pipeline_config {
     uint32_t batch_size;
     bool shuffle;
     bool drop_last;
+    bool dedups;
     uint64_t seed;
     uint32_t chunk_size;
     uint32_t shuffle_window;

@@ -59,6 +59,7 @@ struct sf_graph_config {
     bool is_adjacency;
     bool is_symmetric;
     bool gives_original_ids;
+    bool salts_node_slots;
     enum sf_repeats repeats;
     enum sf_id_type id_type;
     enum sf_header_choice header;

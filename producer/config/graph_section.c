@@ -45,6 +45,11 @@ static int read_node_ids(void *target, const struct sf_setting *setting, struct 
     return read_either(setting->text, "index", "original", &graph->gives_original_ids, err);
 }
 
+static int read_salt(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    return sf_value_flag(setting->text, &graph_of(target)->salts_node_slots, err);
+}
+
 static int read_symmetric(void *target, const struct sf_setting *setting, struct sf_error *err)
 {
     struct sf_graph_config *graph = target;
@@ -258,6 +263,7 @@ const struct sf_key sf_graph_keys[] = {
     { .name = "symmetric", .read = read_symmetric, .fallback = "no" },
     { .name = "nodes", .read = read_nodes, .may_be_empty = true },
     { .name = "node_slots", .read = read_node_slots, .may_be_empty = true },
+    { .name = "salt_node_slots", .read = read_salt, .fallback = "no" },
     { .name = "features", .read = read_features, .may_be_empty = true },
     { .name = "labels", .read = read_labels, .may_be_empty = true },
     { .name = "feature_format", .read = read_feature_format, .fallback = "auto" },

@@ -390,6 +390,7 @@ const struct sf_key sf_pipeline_keys[] = {
     { .name = "batch_size", .read = sf_read_batch_size },
     { .name = "shuffle", .read = sf_read_shuffle, .fallback = "no" },
     { .name = "drop_last", .read = sf_read_drop_last, .fallback = "no" },
+    { .name = "dedup", .read = sf_read_dedup, .fallback = "no" },
     { .name = "seed", .read = sf_read_seed, .fallback = "0" },
     { .name = "chunk_size", .read = read_chunk_size, .fallback = "64KiB" },
     { .name = "shuffle_window", .read = read_shuffle_window, .fallback = "1024" },

@@ -205,6 +205,7 @@ const struct sf_key sf_walks_keys[] = {
     { .name = "batch_size", .read = sf_read_batch_size, .fallback = "1024" },
     { .name = "shuffle", .read = sf_read_shuffle, .fallback = "no" },
     { .name = "drop_last", .read = sf_read_drop_last, .fallback = "no" },
+    { .name = "dedup", .read = sf_read_dedup, .fallback = "no" },
     { .name = "seed", .read = sf_read_seed, .fallback = "0" },
     { .name = "groups", .read = sf_read_groups, .may_be_empty = true },
     { .name = "extends" },

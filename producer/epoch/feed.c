@@ -4,6 +4,9 @@
 
 int sf_feed_start_arena(struct sf_feed *feed, uint64_t place_bytes, struct sf_error *err)
 {
+    int rc = sf_dedups_lay_out(feed->dedups, &place_bytes, err);
+    if (rc < 0)
+        return rc;
     if (feed->burst_limit == 0)
         feed->burst_limit = sf_divide_up(feed->workspace->burst_bytes / 16, place_bytes);
     return sf_outlet_new_arena(feed->outlet, place_bytes, feed->useful_places, &feed->plan->quota,
@@ -12,7 +15,8 @@ int sf_feed_start_arena(struct sf_feed *feed, uint64_t place_bytes, struct sf_er
 
 uint64_t sf_feed_burst(const struct sf_feed *feed)
 {
-    return sf_min(sf_outlet_demand(feed->outlet), feed->burst_limit);
+    uint64_t limit = sf_min(feed->burst_limit, sf_dedups_most_batches(feed->dedups));
+    return sf_min(sf_outlet_demand(feed->outlet), limit);
 }
 
 int sf_feed_need_tables(struct sf_feed *feed, size_t bytes, struct sf_error *err)

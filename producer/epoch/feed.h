@@ -2,6 +2,7 @@
 #ifndef SF_PRODUCER_EPOCH_FEED_H
 #define SF_PRODUCER_EPOCH_FEED_H
 
+#include "producer/epoch/dedups.h"
 #include "producer/epoch/outlet.h"
 #include "producer/epoch/plan.h"
 
@@ -34,6 +35,7 @@ struct sf_feed {
     struct sf_workspace *workspace;
     struct sf_plan *plan;
     struct sf_outlet *outlet;
+    struct sf_dedups *dedups; /* NULL without `dedup` */
     double alarm; /* when to advance it again though nothing has happened, by sf_now(); or 0 */
     uint64_t batch_index;
     uint64_t burst_limit; /* in batches; small at first, so that the first one comes quickly */
@@ -42,6 +44,7 @@ struct sf_feed {
     size_t table_capacity;
 };
 
+/* After the runs of keys have been added to `dedups`, whose results follow `place_bytes`. */
 int sf_feed_start_arena(struct sf_feed *feed, uint64_t place_bytes, struct sf_error *err);
 
 /* How many batches to make in this turn. */

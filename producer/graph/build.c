@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "kernels/transform/steps.h"
 #include "producer/graph/faults.h"
 #include "producer/graph/reading.h"
 #include "producer/graph/stored.h"
@@ -15,6 +16,7 @@ struct build {
     const struct sf_index_means *means;
     struct sf_node_type_names types;
     uint32_t reverse_types[SF_MAX_EDGE_TYPES];
+    uint64_t slot_salts[SF_MAX_NODE_SLOTS];
 };
 
 static struct sf_graph_plan make_plan(struct build *build)
@@ -29,6 +31,8 @@ static struct sf_graph_plan make_plan(struct build *build)
         facts->edge_types[i] = (struct sf_edge_type){ type->source, type->target, 0 };
         build->reverse_types[i] = type->reverse;
     }
+    for (uint32_t i = 0; i < config->node_slot_count; i++)
+        build->slot_salts[i] = sf_hash_name(config->node_slots[i]);
     return (struct sf_graph_plan){ build->types.count,
                                    facts->node_types,
                                    config->edge_type_count,
@@ -36,7 +40,8 @@ static struct sf_graph_plan make_plan(struct build *build)
                                    config->is_symmetric ? build->reverse_types : NULL,
                                    mergings[config->repeats],
                                    facts->edge_counts,
-                                   build->stored->graph.is_incoming };
+                                   build->stored->graph.is_incoming,
+                                   config->salts_node_slots ? build->slot_salts : NULL };
 }
 
 static void refuse_repeated_node(struct sf_draft *draft, const struct build *build,

@@ -41,6 +41,14 @@ int sf_catalogue_start(struct sf_catalogue *catalogue, const struct sf_catalogue
     return 0;
 }
 
+int sf_refuse_node_slot(const char *name, struct sf_error *err)
+{
+    return sf_fail(err, -EINVAL,
+                   "the node slot \"%s\" has the name of one of the batch's own tensors; "
+                   "rename it, or set `slot_features = no`",
+                   name);
+}
+
 int sf_catalogue_add_node_slots(struct sf_catalogue *catalogue, const struct sf_graph *graph,
                                 uint32_t slots, struct sf_error *err)
 {
@@ -53,11 +61,7 @@ int sf_catalogue_add_node_slots(struct sf_catalogue *catalogue, const struct sf_
         const char *name = graph->feature_slot_names[slot];
         for (uint32_t i = 0; i < own_count; i++)
             if (strcmp(fields[i].name, name) == 0)
-                return sf_fail(
-                    err, -EINVAL,
-                    "the node slot \"%s\" has the name of one of the batch's own tensors; "
-                    "rename it, or set `slot_features = no`",
-                    name);
+                return sf_refuse_node_slot(name, err);
         sf_catalogue_add_field(catalogue, name,
                                (struct sf_field){ .flags = SF_FIELD_RAGGED,
                                                   .dtype = SF_INT64,

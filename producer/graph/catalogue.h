@@ -24,6 +24,9 @@ struct sf_field *sf_catalogue_add_field(struct sf_catalogue *catalogue, const ch
 int sf_catalogue_add_node_slots(struct sf_catalogue *catalogue, const struct sf_graph *graph,
                                 uint32_t slots, struct sf_error *err);
 
+/* Fails, because another field has its name. */
+int sf_refuse_node_slot(const char *name, struct sf_error *err);
+
 struct sf_written_slots {
     uint32_t slots;
     uint64_t nodes;

@@ -24,6 +24,8 @@ static uint64_t hash_settings(const struct sf_graph_config *config)
         hash = sf_fingerprint_text(hash, config->edge_types[i].name);
     for (uint32_t i = 0; i < config->node_slot_count; i++)
         hash = sf_fingerprint_text(hash, config->node_slots[i]);
+    if (config->salts_node_slots && config->node_slot_count)
+        hash = sf_fingerprint_text(hash, " salted");
     return sf_fingerprint_text(hash, config->pipe_command ? config->pipe_command : "");
 }
 

@@ -1,6 +1,7 @@
 #include "producer/neighbors/subgraphs.h"
 
 #include "kernels/arrays/layout.h"
+#include "kernels/sample/work.h"
 
 int sf_subgraphs_init(struct sf_subgraphs *subgraphs, struct sf_feed *feed,
                       const struct sf_sampler *sampler, uint64_t seed_room, uint32_t link_room,
@@ -23,9 +24,27 @@ void sf_subgraphs_free(struct sf_subgraphs *subgraphs)
     sf_sampling_free(&subgraphs->sampling);
 }
 
+static void add_key_runs(const struct sf_subgraphs *subgraphs)
+{
+    struct sf_dedups *dedups = subgraphs->feed->dedups;
+    const struct sf_sample_rules *rules = &subgraphs->sampler->rules;
+    for (uint32_t type = 0; type < rules->graph.node_type_count; type++) {
+        const struct sf_nodes_place *place = &subgraphs->sampling.node_places[type];
+        const struct sf_key_run nodes = { place->ids_at, place->room,
+                                          sf_node_counts_at(rules, type), rules->hops + 1, 1 };
+        sf_dedups_add_run(dedups, SF_NODE_KEYS, nodes);
+    }
+    const struct sf_slots_place *slots = &subgraphs->sampling.joined.slots;
+    const struct sf_key_run values = { slots->values_at, slots->most_values, rules->feature_slots,
+                                       1, 1 };
+    if (rules->feature_slots)
+        sf_dedups_add_run(dedups, SF_SLOT_KEYS, values);
+}
+
 int sf_subgraphs_start_arena(struct sf_subgraphs *subgraphs, uint64_t used, struct sf_error *err)
 {
     sf_sample_lay_out(subgraphs->sampler, &subgraphs->sampling, &subgraphs->place, &used);
+    add_key_runs(subgraphs);
     return sf_feed_start_arena(subgraphs->feed, used, err);
 }
 
@@ -128,6 +147,17 @@ static int gather_rows(const struct sf_subgraphs *subgraphs, int data, uint32_t 
     return rc;
 }
 
+static int dedup(const struct sf_subgraphs *subgraphs, struct sf_error *err)
+{
+    const struct sf_sample_job *job = &subgraphs->job;
+    const struct sf_job_totals totals[] = {
+        [SF_SLOT_KEYS] = { job->slot_totals, subgraphs->sampler->rules.feature_slots + 1 },
+        [SF_NODE_KEYS] = { job->totals, sf_sampling_total_count(job->sampling) },
+    };
+    return sf_dedups_submit(subgraphs->feed->dedups, subgraphs->feed->outlet, job->batch_count,
+                            totals, err);
+}
+
 int sf_subgraphs_submit(struct sf_subgraphs *subgraphs, struct sf_error *err)
 {
     uint32_t types = subgraphs->sampler->rules.graph.node_type_count;
@@ -137,7 +167,7 @@ int sf_subgraphs_submit(struct sf_subgraphs *subgraphs, struct sf_error *err)
     for (int data = 0; data < SF_NODE_DATA_KINDS; data++)
         for (uint32_t type = 0; rc == 0 && type < types; type++)
             rc = gather_rows(subgraphs, data, type, err);
-    return rc;
+    return rc < 0 ? rc : dedup(subgraphs, err);
 }
 
 static int check_rows(const struct sf_sampler *sampler, struct sf_error *err)

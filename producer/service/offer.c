@@ -1,5 +1,9 @@
 #include "producer/service/offer.h"
 
+#include <stdlib.h>
+#include <string.h>
+
+#include "producer/graph/catalogue.h"
 #include "producer/graph/summary.h"
 #include "producer/neighbors/feed.h"
 #include "producer/parquet/dataset.h"
@@ -95,28 +99,71 @@ static int open_neighbors(const struct sf_request *request, struct sf_offer *off
                               offer, err);
 }
 
-int sf_offer_open(const struct sf_request *request, struct sf_offer *offer, struct sf_error *err)
-{
-    enum sf_pipeline_kind kind = request->pipeline->kind;
-    *offer = (struct sf_offer){ 0 };
-    return kind == SF_KIND_SLOTS   ? open_slots(request, offer, err)
-           : kind == SF_KIND_WALKS ? open_walks(request, offer, err)
-                                   : open_neighbors(request, offer, err);
-}
-
-void sf_offer_close(struct sf_offer *offer)
-{
-    sf_plan_free(&offer->plan);
-    sf_source_release(offer->source);
-    sf_sampler_close(offer->sampler);
-    sf_walker_close(offer->walker);
-}
-
-const struct sf_catalogue *sf_offer_catalogue(const struct sf_offer *offer)
+static const struct sf_catalogue *plain_catalogue(const struct sf_offer *offer)
 {
     return offer->source    ? &offer->source->schema.catalogue
            : offer->sampler ? &offer->sampler->catalogue
                             : &offer->walker->catalogue;
+}
+
+static int add_node_tensor(struct sf_catalogue *catalogue, const char *name, struct sf_field field,
+                           struct sf_error *err)
+{
+    for (uint32_t i = 0; i < catalogue->field_count; i++)
+        if (strcmp(catalogue->fields[i].name, name) == 0)
+            return sf_refuse_node_slot(name, err);
+    field.flags |= SF_FIELD_WHOLE;
+    field.tensor = catalogue->tensor_count;
+    sf_catalogue_add_field(catalogue, name, field);
+    sf_catalogue_add_tensor(catalogue, name);
+    return 0;
+}
+
+/* The source's own catalogue stays plain, as pipelines with and without `dedup` share it. */
+static int offer_distinct_keys(struct sf_offer *offer, struct sf_error *err)
+{
+    struct sf_catalogue *catalogue = &offer->with_distinct;
+    offer->key_kinds = offer->walker ? SF_NODE_KEYS + 1 : SF_SLOT_KEYS + 1;
+    int rc = sf_catalogue_start(catalogue, plain_catalogue(offer), false, 2UL * SF_KEY_KINDS, err);
+    if (rc < 0)
+        return rc;
+    sf_catalogue_add_tensor(catalogue, "distinct");
+    sf_catalogue_add_tensor(catalogue, "inverse");
+    if (!offer->walker)
+        return 0;
+    const struct sf_field nodes = { .flags = SF_FIELD_NODES,
+                                    .dtype = SF_INT64,
+                                    .cardinality = catalogue->fields[0].cardinality };
+    rc = add_node_tensor(catalogue, "distinct_nodes", nodes, err);
+    return rc < 0 ? rc
+                  : add_node_tensor(catalogue, "node_inverse",
+                                    (struct sf_field){ .dtype = SF_INT32 }, err);
+}
+
+int sf_offer_open(const struct sf_request *request, struct sf_offer *offer, struct sf_error *err)
+{
+    enum sf_pipeline_kind kind = request->pipeline->kind;
+    *offer = (struct sf_offer){ 0 };
+    int rc = kind == SF_KIND_SLOTS   ? open_slots(request, offer, err)
+             : kind == SF_KIND_WALKS ? open_walks(request, offer, err)
+                                     : open_neighbors(request, offer, err);
+    return rc == 0 && request->pipeline->dedups ? offer_distinct_keys(offer, err) : rc;
+}
+
+void sf_offer_close(struct sf_offer *offer)
+{
+    sf_dedups_destroy(offer->dedups);
+    sf_plan_free(&offer->plan);
+    sf_source_release(offer->source);
+    sf_sampler_close(offer->sampler);
+    sf_walker_close(offer->walker);
+    free((void *)offer->with_distinct.tensors);
+    free((void *)offer->with_distinct.fields);
+}
+
+const struct sf_catalogue *sf_offer_catalogue(const struct sf_offer *offer)
+{
+    return offer->key_kinds ? &offer->with_distinct : plain_catalogue(offer);
 }
 
 struct sf_welcome sf_offer_welcome(const struct sf_offer *offer)
@@ -192,9 +239,14 @@ int sf_offer_start_feed(struct sf_offer *offer, struct sf_workspace *workspace,
                         struct sf_outlet *outlet, int doorbell, struct sf_feed **out,
                         struct sf_error *err)
 {
-    const struct sf_feed common = { .workspace = workspace,
-                                    .plan = &offer->plan,
-                                    .outlet = outlet };
+    int rc = offer->key_kinds ? sf_dedups_create(workspace, plain_catalogue(offer),
+                                                 offer->key_kinds, &offer->dedups, err)
+                              : 0;
+    if (rc < 0)
+        return rc;
+    const struct sf_feed common = {
+        .workspace = workspace, .plan = &offer->plan, .outlet = outlet, .dedups = offer->dedups
+    };
     return offer->source   ? sf_slot_feed_create(common, offer->source, doorbell, out, err)
            : offer->walker ? sf_walk_feed_create(common, offer->walker, offer->sampler, out, err)
                            : sf_neighbor_feed_create(common, offer->sampler, out, err);

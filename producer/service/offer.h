@@ -13,6 +13,9 @@ struct sf_offer {
     struct sf_walker *walker;
     struct sf_sampler *sampler;
     struct sf_plan plan;
+    uint32_t key_kinds;                /* that are deduplicated */
+    struct sf_catalogue with_distinct; /* if any are */
+    struct sf_dedups *dedups;          /* and once its feed has started */
 };
 
 /* Everything that a hello is weighed with. */

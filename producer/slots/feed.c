@@ -46,8 +46,13 @@ static struct sf_cursor_sizes guess_sizes(const struct slot_feed *feed)
 
 static int start_arena(struct slot_feed *feed, uint64_t place_bytes, struct sf_error *err)
 {
-    feed->job.place.bytes = sf_round_up(place_bytes, SF_TENSOR_ALIGNMENT);
-    return sf_feed_start_arena(&feed->base, feed->job.place.bytes, err);
+    struct sf_place_layout *place = &feed->job.place;
+    place->bytes = sf_round_up(place_bytes, SF_TENSOR_ALIGNMENT);
+    const struct sf_key_run ids = { place->ids_at, (place->bytes - place->ids_at) / 8,
+                                    feed->job.sparse_cells, 1, 1 };
+    if (feed->job.sparse_cells)
+        sf_dedups_add_run(feed->base.dedups, SF_SLOT_KEYS, ids);
+    return sf_feed_start_arena(&feed->base, place->bytes, err);
 }
 
 /* Lists make batches vary, and the more so the fewer rows they have. */
@@ -240,6 +245,17 @@ static int fill_tables(struct slot_feed *feed, struct sf_error *err)
     return 0;
 }
 
+static int gather(struct slot_feed *feed, struct sf_error *err)
+{
+    struct sf_workspace *workspace = feed->base.workspace;
+    const struct sf_gather_job *job = &feed->job;
+    const struct sf_job_totals totals = { job->tables.value_starts, job->cells + 1 };
+    int rc = sf_gather(&workspace->device, workspace->stream, job, workspace->scratch.memory, err);
+    return rc < 0 ? rc
+                  : sf_dedups_submit(feed->base.dedups, feed->base.outlet, sf_gather_batches(job),
+                                     &totals, err);
+}
+
 static int submit(struct sf_feed *base, struct sf_error *err)
 {
     struct slot_feed *feed = own_part(base);
@@ -261,9 +277,7 @@ static int submit(struct sf_feed *base, struct sf_error *err)
         }
     }
     int rc = fill_tables(feed, err);
-    return rc < 0 ? rc
-                  : sf_gather(&workspace->device, workspace->stream, &feed->job,
-                              workspace->scratch.memory, err);
+    return rc < 0 ? rc : gather(feed, err);
 }
 
 /* Starts an arena that takes the largest of the job's batches, and somewhat larger ones. */
@@ -337,6 +351,7 @@ static int finish(struct sf_feed *base, struct sf_error *err)
         uint64_t place_at;
         struct sf_entry *entry = sf_feed_lend(base, feed->cursor.epoch, &place_at);
         sf_schema_describe_batch(&feed->source->schema, job, batch, place_at, entry);
+        sf_dedups_describe(base->dedups, batch, place_at, entry);
         rows += sf_batch_rows(job, batch);
         note_position(feed->base.plan, &walk, rows, entry);
         if (base->plan->is_stream)

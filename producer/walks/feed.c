@@ -40,6 +40,24 @@ static uint64_t guess_items(const struct sf_walk_job *job)
     return (uint64_t)(contents->shrinks_window ? fmin(most, mean + margin) : most);
 }
 
+static void add_key_runs(const struct walk_feed *feed)
+{
+    const struct sf_walk_contents *contents = &feed->job.contents;
+    const struct sf_walk_place *place = &feed->job.place;
+    uint32_t width = sf_nodes_per_item(contents);
+    const struct sf_key_run items = { 0, place->most_items * width, 0, 1, width };
+    const struct sf_key_run negatives = { place->negatives_at,
+                                          place->most_items * contents->negatives, 0, 1,
+                                          contents->negatives };
+    const struct sf_key_run values = { place->slots.values_at, place->slots.most_values,
+                                       1 + contents->feature_slots, 1, 1 };
+    sf_dedups_add_run(feed->base.dedups, SF_NODE_KEYS, items);
+    sf_dedups_add_run(feed->base.dedups, SF_NODE_KEYS, negatives);
+    sf_dedups_bound(feed->base.dedups, SF_NODE_KEYS, feed->job.rules.graph.node_count);
+    if (contents->feature_slots)
+        sf_dedups_add_run(feed->base.dedups, SF_SLOT_KEYS, values);
+}
+
 static int start_arena(struct walk_feed *feed, uint64_t items, uint64_t values,
                        struct sf_error *err)
 {
@@ -50,8 +68,10 @@ static int start_arena(struct walk_feed *feed, uint64_t items, uint64_t values,
         return sf_fail(err, -E2BIG,
                        "a batch holds more than 2^31 nodes or values; lower batch_size");
     job->place = sf_walk_place_for(&job->contents, job->batch_size, items, values);
-    if (!feed->subgraphs)
+    if (!feed->subgraphs) {
+        add_key_runs(feed);
         return sf_feed_start_arena(&feed->base, job->place.bytes, err);
+    }
     int rc = sf_sampling_enlarge_seeds(&feed->subgraphs->sampling, (uint64_t)listed, err);
     return rc < 0 ? rc : sf_subgraphs_start_arena(feed->subgraphs, job->place.bytes, err);
 }
@@ -120,6 +140,19 @@ static int fill_tables(struct walk_feed *feed, struct sf_error *err)
     return 0;
 }
 
+static int walk(struct walk_feed *feed, struct sf_error *err)
+{
+    struct sf_workspace *workspace = feed->base.workspace;
+    const struct sf_walk_job *job = &feed->job;
+    const struct sf_job_totals own = { job->totals, sf_totals_per_batch(&job->contents) };
+    const struct sf_job_totals totals[] = { [SF_SLOT_KEYS] = own, [SF_NODE_KEYS] = own };
+    int rc =
+        sf_make_walks(&workspace->device, workspace->stream, job, workspace->scratch.memory, err);
+    return rc < 0 ? rc
+                  : sf_dedups_submit(feed->base.dedups, feed->base.outlet, sf_walk_batches(job),
+                                     totals, err);
+}
+
 static int walk_and_sample(struct walk_feed *feed, struct sf_error *err)
 {
     const struct sf_plan *plan = feed->base.plan;
@@ -150,10 +183,7 @@ static int submit(struct sf_feed *base, struct sf_error *err)
     sf_walk_choose_epoch(&feed->job, identity->seed, feed->at.epoch, identity->shuffle,
                          feed->walker->epoch_walks);
     rc = fill_tables(feed, err);
-    return rc < 0            ? rc
-           : feed->subgraphs ? walk_and_sample(feed, err)
-                             : sf_make_walks(&workspace->device, workspace->stream, &feed->job,
-                                             workspace->scratch.memory, err);
+    return rc < 0 ? rc : feed->subgraphs ? walk_and_sample(feed, err) : walk(feed, err);
 }
 
 struct batch_size {
@@ -192,6 +222,7 @@ static void lend(struct walk_feed *feed, uint32_t batch, uint64_t items)
                            &feed->job, batch, place_at, entry);
     if (subgraphs)
         sf_subgraphs_describe(subgraphs, batch, items, place_at, entry);
+    sf_dedups_describe(feed->base.dedups, batch, place_at, entry);
     feed->at.taken += entry->batch.rows;
 }
 

@@ -64,6 +64,15 @@ static void prints_weights_beside_their_ids(void **state)
         "\"x\":{\"values\":[3,4],\"offsets\":[0,2,2],\"weights\":[0.5,2]}}}\n");
 }
 
+static void prints_the_distinct_ids(void **state)
+{
+    const char *ini =
+        write_ini(CSV_OF("k:id a:id b:id") "extra = k\ndedup = yes", "1,-1|4,4\n2,,9|-1\n");
+    check_contains(
+        output_of(run_slotfeed("dump", ini, "--device", backend_is_cuda() ? "cuda" : "cpu")),
+        "}},\"distinct\":[18446744073709551615,4,9],\"inverse\":[0,1,1,2,0]}\n");
+}
+
 static void prints_strings_and_the_count_of_skipped_records(void **state)
 {
     const char *ini = write_ini(CSV_OF("s:string n:int") "on_bad_record = skip",
@@ -175,6 +184,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(prints_every_kind_of_slot),
         cmocka_unit_test(prints_weights_beside_their_ids),
+        cmocka_unit_test(prints_the_distinct_ids),
         cmocka_unit_test(prints_strings_and_the_count_of_skipped_records),
         cmocka_unit_test(prints_whole_floats_without_a_fraction),
         cmocka_unit_test(floats_survive_a_json_reader),

@@ -97,13 +97,26 @@ static void lists_are_kept_apart(void **state)
         lists[i] = make_list(&random, i % SHAPES, count, i % 2 ? count : MOST, false);
         jobs[i] = lists[i].job;
     }
-    const struct sf_dedup_lists job = { upload(jobs, sizeof jobs), LISTS, MOST };
-    void *scratch = upload(NULL, sf_dedup_lists_scratch_bytes(&device, LISTS, MOST));
+    const struct sf_dedup_lists job = { upload(jobs, sizeof jobs), LISTS, MOST, MOST };
+    void *scratch = upload(NULL, sf_dedup_lists_scratch_bytes(&device, &job));
     succeed(sf_dedup_lists(&device, NULL, &job, scratch, &err));
     for (uint32_t i = 0; i < LISTS; i++) {
         describe_case("list %u", i);
         check_list(&lists[i]);
     }
+    free_device_memory();
+}
+
+static void a_bound_on_the_distinct_keys_may_be_met(void **state)
+{
+    enum { COUNT = 100000 };
+    struct random random = random_for_case(3);
+    const struct list list = make_list(&random, TWICE_OVER, COUNT, COUNT, false);
+    const struct sf_dedup_lists job = { upload(&list.job, sizeof list.job), 1, COUNT, COUNT / 2 };
+    size_t bytes = sf_dedup_lists_scratch_bytes(&device, &job);
+    assert_true(bytes < sf_dedup_scratch_bytes(&device, COUNT));
+    succeed(sf_dedup_lists(&device, NULL, &job, upload(NULL, bytes), &err));
+    check_list(&list);
     free_device_memory();
 }
 
@@ -122,6 +135,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(keys_come_in_the_order_first_seen),
         cmocka_unit_test(a_device_without_threads_gives_the_same),
         cmocka_unit_test(lists_are_kept_apart),
+        cmocka_unit_test(a_bound_on_the_distinct_keys_may_be_met),
         cmocka_unit_test(too_many_keys_are_refused),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
