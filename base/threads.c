@@ -1,10 +1,13 @@
 #include "base/threads.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/sizes.h"
 
 /* A call of sf_threads_run in progress. */
 struct loop {
@@ -91,6 +94,15 @@ static void *work(void *argument)
     }
     pthread_mutex_unlock(&pool->lock);
     return NULL;
+}
+
+unsigned sf_usable_cpus(unsigned most)
+{
+    /* The call fails only on a machine with more CPUs than the set can hold. */
+    cpu_set_t cpus;
+    if (sched_getaffinity(0, sizeof cpus, &cpus) < 0)
+        return most;
+    return (unsigned)sf_clamp((uint64_t)CPU_COUNT(&cpus), 1, most);
 }
 
 int sf_threads_create(unsigned count, struct sf_threads **out, struct sf_error *err)

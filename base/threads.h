@@ -19,6 +19,9 @@ struct sf_job {
     struct sf_job *next;
 };
 
+/* How many CPUs this process may run on, up to `most`. */
+unsigned sf_usable_cpus(unsigned most);
+
 int sf_threads_create(unsigned count, struct sf_threads **out, struct sf_error *err);
 /* Finishes the queued jobs first. */
 void sf_threads_destroy(struct sf_threads *threads);

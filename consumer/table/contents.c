@@ -241,6 +241,7 @@ int slotfeed_table_set_rows(struct slotfeed_table *table, const struct slotfeed_
     if (rc == 0 && !(pools = malloc(rows->count + 1)))
         rc = sf_fail_memory(&transfer.turn.failure);
     if (rc == 0 && (rc = find_pools(table, rows, pools, &transfer.turn.failure)) == 0) {
+        sf_history_note(&table->history, SF_EDITED);
         transfer.piece = sf_min(transfer.piece, sf_store_piece_rows(store));
         if ((rc = get_scratch(&transfer, lay_out_writing(&transfer, &writing, NULL))) == 0)
             lay_out_writing(&transfer, &writing, transfer.work);

@@ -112,8 +112,10 @@ int slotfeed_table_push(struct slotfeed_table *table, const struct slotfeed_tabl
     struct push push;
     push.updates = true;
     int rc = open_push(&push, table, given, gradients);
-    if (rc == 0 && push.call.bags.key_count && (rc = merge(&push)) == 0)
+    if (rc == 0 && push.call.bags.key_count && (rc = merge(&push)) == 0) {
+        sf_history_note(&table->history, SF_PUSHED);
         rc = update(&push);
+    }
     return sf_table_leave(&push.call.turn, rc, err);
 }
 

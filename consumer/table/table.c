@@ -75,6 +75,11 @@ void sf_table_let_go(struct slotfeed_table *table)
     pthread_mutex_unlock(&table->operation.lock);
 }
 
+struct sf_history *sf_table_history(struct slotfeed_table *table)
+{
+    return &table->history;
+}
+
 int sf_table_enter(struct sf_table_turn *turn, struct slotfeed_table *table, void *stream)
 {
     turn->table = table;

@@ -4,6 +4,7 @@
 
 #include "consumer/operation.h"
 #include "consumer/reader.h"
+#include "consumer/table/history.h"
 #include "consumer/table/hold.h"
 #include "kernels/table/bags.h"
 #include "kernels/table/store.h"
@@ -28,6 +29,7 @@ struct slotfeed_table {
     struct sf_table_rules host_rules;  /* the store's, with slots that the host can read */
     struct sf_bag_layout layouts[SF_KEPT_LAYOUTS];
     uint64_t layout_uses;
+    struct sf_history history;
     void *scratch;
     uint64_t scratch_bytes;
     unsigned small_calls; /* in a row, that needed little of it */

@@ -67,6 +67,10 @@ static int change_rows(struct sf_table_turn *turn, struct sf_change_rows step,
 {
     const struct sf_store *store = &turn->table->store;
     int rc = take_filter(filter, &step.filter, &turn->failure);
+    if (rc == 0 && step.change == SF_END_DAY)
+        turn->table->history.day++;
+    else if (rc == 0)
+        sf_history_note(&turn->table->history, SF_EDITED);
     step.rules = store->rules;
     for (uint32_t tier = 0; rc == 0 && tier < SF_TIERS; tier++) {
         step.tier = store->tiers[tier].view;
@@ -133,6 +137,7 @@ int slotfeed_table_clear(struct slotfeed_table *table, struct slotfeed_error *er
     if (rc == 0) {
         memset(table->store.known->pools, 0, sizeof table->store.known->pools);
         table->store.is_in_pass = table->store.is_crowded = false;
+        table->history = (struct sf_history){ 0 };
         rc = give_back_memory(&turn);
     }
     return sf_table_leave(&turn, rc, err);

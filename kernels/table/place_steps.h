@@ -6,6 +6,8 @@
 #ifndef SF_KERNELS_TABLE_PLACE_STEPS_H
 #define SF_KERNELS_TABLE_PLACE_STEPS_H
 
+#include <float.h>
+
 #include "kernels/arrays/each.h"
 #include "kernels/rows/rows.h"
 #include "kernels/table/optimizers.h"
@@ -222,6 +224,8 @@ SF_SHARED void sf_update_row(const struct sf_placing *job, uint64_t i, bool is_a
     head.show += merged.show;
     head.click += merged.click;
     head.delta_score = (float)(head.delta_score + sf_score_of(rules, merged.show, merged.click));
+    /* A push without counts changes the row too, and a delta must see that. */
+    head.delta_score = head.delta_score < FLT_MIN ? FLT_MIN : head.delta_score;
 
     double rate = sf_rules_of_slot(rules, merged.slot).learning_rate;
     double scale = -1. / (merged.show > 0 ? merged.show : 1);

@@ -1,10 +1,10 @@
 /* The keys of [service]. */
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/sizes.h"
+#include "base/threads.h"
 #include "producer/config/sections.h"
 #include "producer/config/text.h"
 #include "producer/config/values.h"
@@ -103,15 +103,6 @@ const struct sf_key sf_service_keys[] = {
     { 0 },
 };
 
-static unsigned default_threads(void)
-{
-    /* The call fails only on a machine with more CPUs than the set can hold. */
-    cpu_set_t cpus;
-    if (sched_getaffinity(0, sizeof cpus, &cpus) < 0)
-        return MAX_DEFAULT_THREADS;
-    return (unsigned)sf_clamp((uint64_t)CPU_COUNT(&cpus), 1, MAX_DEFAULT_THREADS);
-}
-
 /* The XDG specification has a relative path ignored. */
 static const char *folder_in_variable(const char *name)
 {
@@ -138,7 +129,7 @@ static int choose_default_cache(struct sf_config *config, struct sf_error *err)
 int sf_service_section_read(const struct sf_layers *layers, struct sf_config *out,
                             struct sf_error *err)
 {
-    out->threads = default_threads();
+    out->threads = sf_usable_cpus(MAX_DEFAULT_THREADS);
     int rc = sf_keys_read(sf_service_keys, layers, out, err);
     if (rc == 0 && !sf_layers_find(layers, "cache").text)
         rc = choose_default_cache(out, err);

@@ -63,7 +63,7 @@ static void update_row(const struct slotfeed_table_rules *rules, struct row *row
         *row = (struct row){ true, .weight = fresh };
     row->show += sums[0];
     row->click += sums[1];
-    row->delta_score += score(rules, sums[0], sums[1]);
+    row->delta_score = fmax(row->delta_score + score(rules, sums[0], sums[1]), FLT_MIN);
     double g[FLOATS];
     for (size_t i = 2; i < FLOATS; i++)
         g[i] = -batch_size * sums[i] / (sums[0] > 0 ? sums[0] : 1);
