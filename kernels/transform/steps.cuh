@@ -10,7 +10,7 @@ struct step_range {
 };
 
 /* Does nothing, and returns false, unless the step is of that operation. */
-template <sf_operation OPERATION, uint32_t COUNT>
+template <sf_step_operation OPERATION, uint32_t COUNT>
 static __device__ __forceinline__ bool try_step(const sf_step &step, const uint64_t *tables,
                                                 uint64_t (&words)[COUNT], uint32_t *faults)
 {
@@ -28,7 +28,7 @@ static __device__ __forceinline__ bool try_step(const sf_step &step, const uint6
  * Takes several values through each step, so that it is chosen only once. Steps that are none of
  * OPERATIONS change nothing. Returns a bit for each value that was not finite.
  */
-template <sf_operation... OPERATIONS, uint32_t COUNT>
+template <sf_step_operation... OPERATIONS, uint32_t COUNT>
 static __device__ __forceinline__ uint32_t run_steps(const sf_programs &all, step_range steps,
                                                      uint64_t (&words)[COUNT])
 {
