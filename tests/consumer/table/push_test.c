@@ -1,4 +1,6 @@
 /* Pushes against an oracle in double, which knows nothing of hashing, sorting or quads. */
+#include <float.h>
+
 #include "tests/consumer/table/rig.h"
 #include "tests/support/backend.h"
 
