@@ -6,27 +6,12 @@
 #include "consumer/reader.h"
 #include "kernels/arrays/layout.h"
 
-static size_t width_of(struct sf_integers integers)
-{
-    return integers.are_wide ? sizeof(int64_t) : sizeof(int32_t);
-}
-
-static int reach_integers(struct slotfeed_adjacency *graph, const char *name,
-                          struct slotfeed_integers given, uint64_t count, struct sf_integers *out,
-                          struct sf_error *err)
-{
-    *out = (struct sf_integers){ given.values, given.dtype == SLOTFEED_INT64 };
-    if (count && !out->are_wide && given.dtype != SLOTFEED_INT32)
-        return sf_fail(err, -EINVAL, "the dtype of %s must be SLOTFEED_INT32 or _INT64", name);
-    return sf_reach_argument(&graph->operation, name, &out->values, count, width_of(*out), err);
-}
-
 static int reach_ends(struct slotfeed_adjacency *graph, const char *name,
                       struct slotfeed_integers given, const struct sf_given_edges *edges,
                       struct sf_given_ends *ends, struct sf_error *err)
 {
     uint64_t count = ends->are_offsets ? edges->node_count + 1ULL : edges->count;
-    return reach_integers(graph, name, given, count, &ends->numbers, err);
+    return sf_reach_integers(&graph->operation, name, given, count, &ends->numbers, err);
 }
 
 static int reach_edges(struct slotfeed_adjacency *graph,
@@ -48,9 +33,9 @@ static int reach_edges(struct slotfeed_adjacency *graph,
     int rc;
     if ((rc = reach_ends(graph, "sources", options->sources, edges, &edges->sources, err)) < 0 ||
         (rc = reach_ends(graph, "targets", options->targets, edges, &edges->targets, err)) < 0 ||
-        (rc = reach_integers(graph, "edge_ids", options->edge_ids,
-                             options->edge_ids.values ? edges->count : 0, &graph->edge_ids, err)) <
-            0)
+        (rc = sf_reach_integers(&graph->operation, "edge_ids", options->edge_ids,
+                                options->edge_ids.values ? edges->count : 0, &graph->edge_ids,
+                                err)) < 0)
         return rc;
     return sf_reach_argument(&graph->operation, "weights", &edges->weights,
                              edges->weights ? edges->count : 0, sizeof(float), err);
@@ -104,8 +89,8 @@ static int set_up(struct slotfeed_adjacency *graph,
     graph->node_type =
         (struct sf_node_type){ .node_count = graph->in_edges.node_count, .rows_per_node = 1 };
     if (graph->edge_ids.values)
-        graph->edge_ids.values =
-            sf_work_upload(work, graph->edge_ids.values, edges.count * width_of(graph->edge_ids));
+        graph->edge_ids.values = sf_work_upload(work, graph->edge_ids.values,
+                                                edges.count * sf_integer_bytes(graph->edge_ids));
     return finish_part(work, err);
 }
 
@@ -157,8 +142,8 @@ int sf_adjacency_begin(struct sf_adjacency_turn *turn, struct slotfeed_adjacency
                        "process; make another in the child");
     if (!call->allocate)
         return sf_fail(&turn->err, -EINVAL, "allocate is NULL");
-    int rc =
-        reach_integers(graph, "nodes", call->nodes, call->count, &turn->nodes.from, &turn->err);
+    int rc = sf_reach_integers(&graph->operation, "nodes", call->nodes, call->count,
+                               &turn->nodes.from, &turn->err);
     turn->holds_lock = rc == 0;
     return rc < 0 ? rc : sf_take_turn(operation, turn->stream, &turn->err);
 }

@@ -120,17 +120,42 @@ int sf_end_turn(struct sf_operation *operation, struct sf_stream *stream, int rc
     return rc < 0 ? rc : recorded;
 }
 
+static int check_array(const char *name, const void *array, size_t alignment, struct sf_error *err)
+{
+    if (!array)
+        return sf_fail(err, -EINVAL, "%s is NULL", name);
+    if ((uintptr_t)array % alignment)
+        return sf_fail(err, -EINVAL, "%s is not aligned to %zu bytes", name, alignment);
+    return 0;
+}
+
 int sf_reach_argument(struct sf_operation *operation, const char *name, void *pointer,
                       uint64_t count, size_t alignment, struct sf_error *err)
 {
     void **array = pointer;
     if (count == 0)
         return 0;
-    if (!*array)
-        return sf_fail(err, -EINVAL, "%s is NULL", name);
-    if ((uintptr_t)*array % alignment)
-        return sf_fail(err, -EINVAL, "%s is not aligned to %zu bytes", name, alignment);
+    int rc = check_array(name, *array, alignment, err);
+    if (rc < 0)
+        return rc;
     if (sf_reach(&operation->device, *array, array, err) < 0)
         return sf_fail(err, err->code, "%s: %s", name, err->message);
     return 0;
+}
+
+int sf_host_integers(const char *name, struct slotfeed_integers given, uint64_t count,
+                     struct sf_integers *out, struct sf_error *err)
+{
+    *out = (struct sf_integers){ given.values, given.dtype == SLOTFEED_INT64 };
+    if (count && !out->are_wide && given.dtype != SLOTFEED_INT32)
+        return sf_fail(err, -EINVAL, "the dtype of %s must be SLOTFEED_INT32 or _INT64", name);
+    return count ? check_array(name, out->values, sf_integer_bytes(*out), err) : 0;
+}
+
+int sf_reach_integers(struct sf_operation *operation, const char *name,
+                      struct slotfeed_integers given, uint64_t count, struct sf_integers *out,
+                      struct sf_error *err)
+{
+    int rc = sf_host_integers(name, given, count, out, err);
+    return rc < 0 ? rc : sf_reach_argument(operation, name, &out->values, count, 1, err);
 }

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 
+#include "kernels/arrays/integers.h"
 #include "kernels/device/device.h"
 #include "slotfeed.h"
 
@@ -39,5 +40,11 @@ int sf_end_turn(struct sf_operation *operation, struct sf_stream *stream, int rc
 /* Makes an argument, given the address of its pointer, one that kernels can use. */
 int sf_reach_argument(struct sf_operation *operation, const char *name, void *pointer,
                       uint64_t count, size_t alignment, struct sf_error *err);
+int sf_reach_integers(struct sf_operation *operation, const char *name,
+                      struct slotfeed_integers given, uint64_t count, struct sf_integers *out,
+                      struct sf_error *err);
+/* The same for integers that the host will read. */
+int sf_host_integers(const char *name, struct slotfeed_integers given, uint64_t count,
+                     struct sf_integers *out, struct sf_error *err);
 
 #endif

@@ -112,6 +112,11 @@ enum slotfeed_dtype {
     SLOTFEED_FLOAT64,
 };
 
+struct slotfeed_integers {
+    const void *values;
+    enum slotfeed_dtype dtype; /* INT32 or INT64 */
+};
+
 /* A view of memory on the reader's device. Ids are int64 with the bits of their uint64. */
 struct slotfeed_tensor {
     void *data; /* NULL when it has no elements */

@@ -17,11 +17,6 @@ extern "C" {
 
 struct slotfeed_adjacency;
 
-struct slotfeed_integers {
-    const void *values;
-    enum slotfeed_dtype dtype; /* INT32 or INT64 */
-};
-
 /* Offsets are node_count + 1 numbers, from 0 to edge_count. */
 enum slotfeed_edge_form {
     SLOTFEED_EDGE_LIST, /* a source and a target for each edge */

@@ -2,18 +2,13 @@
 #ifndef SF_KERNELS_GRAPH_GIVEN_H
 #define SF_KERNELS_GRAPH_GIVEN_H
 
+#include "kernels/arrays/integers.h"
 #include "kernels/graph/topology.h"
 #include "kernels/graph/work.h"
 
 #define SF_MAX_GIVEN_NODES ((uint64_t)1 << 31)
 #define SF_MAX_GIVEN_EDGES SF_MAX_NODES
 #define SF_NO_FAULT UINT64_MAX
-
-/* int64 or int32, in memory that the device's kernels can read. */
-struct sf_integers {
-    const void *values;
-    bool are_wide;
-};
 
 /* One end of every edge: its node, or else where each node's edges start, and one more. */
 struct sf_given_ends {

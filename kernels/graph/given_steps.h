@@ -5,12 +5,6 @@
 #include "kernels/graph/given.h"
 #include "kernels/graph/row_steps.h"
 
-SF_SHARED int64_t sf_integer_at(struct sf_integers integers, uint64_t i)
-{
-    return integers.are_wide ? ((const int64_t *)integers.values)[i]
-                             : ((const int32_t *)integers.values)[i];
-}
-
 struct sf_copy_given_nodes {
     struct sf_node_taking of;
 };

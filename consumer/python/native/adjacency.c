@@ -38,20 +38,12 @@ static void *allocate(void *context, size_t bytes)
 }
 
 /* This and the next are converters for "O&". */
-static int to_integers(PyObject *fields, struct slotfeed_integers *integers)
-{
-    int width = 0;
-    int is_read = PyArg_ParseTuple(fields, "O&i", sf_to_address, &integers->values, &width);
-    integers->dtype = width == sizeof(int64_t) ? SLOTFEED_INT64 : SLOTFEED_INT32;
-    return is_read;
-}
-
 static int to_call(PyObject *fields, struct call *call)
 {
     *call = (struct call){ .given = { .allocate = allocate, .context = call } };
     struct slotfeed_adjacency_call *given = &call->given;
     int is_weighted = 0;
-    int is_read = PyArg_ParseTuple(fields, "O&nKpO&O", to_integers, &given->nodes, &given->count,
+    int is_read = PyArg_ParseTuple(fields, "O&nKpO&O", sf_to_integers, &given->nodes, &given->count,
                                    &given->seed, &is_weighted, sf_to_address, &given->stream,
                                    &call->allocator);
     given->ignores_weights = !is_weighted;
@@ -114,9 +106,9 @@ static PyObject *open_adjacency(PyObject *module, PyObject *arguments)
     struct slotfeed_adjacency_options options = SLOTFEED_ADJACENCY_OPTIONS_INIT;
     if (!PyArg_ParseTuple(arguments, "(iiIO&)KKiO&O&O&O&", &options.device, &options.device_index,
                           &options.threads, sf_to_address, &options.stream, &options.node_count,
-                          &options.edge_count, &options.form, to_integers, &options.sources,
-                          to_integers, &options.targets, sf_to_address, &options.weights,
-                          to_integers, &options.edge_ids))
+                          &options.edge_count, &options.form, sf_to_integers, &options.sources,
+                          sf_to_integers, &options.targets, sf_to_address, &options.weights,
+                          sf_to_integers, &options.edge_ids))
         return NULL;
     struct adjacency_object *object =
         (struct adjacency_object *)PyType_GenericAlloc(adjacency_type, 0);

@@ -17,6 +17,8 @@ PyObject *sf_raise(int code, const char *message);
 
 /* A converter for "O&". */
 int sf_to_address(PyObject *number, void **address);
+/* Another, from an address and the bytes of each integer. */
+int sf_to_integers(PyObject *fields, struct slotfeed_integers *integers);
 
 const char *sf_dtype_name(enum slotfeed_dtype dtype);
 
