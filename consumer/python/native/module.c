@@ -5,6 +5,7 @@
 #include "consumer/python/native/batch.h"
 #include "consumer/python/native/bridge.h"
 #include "consumer/python/native/cache.h"
+#include "consumer/python/native/checkpoint.h"
 #include "consumer/python/native/dedup.h"
 #include "consumer/python/native/gil.h"
 #include "consumer/python/native/graph.h"
@@ -126,6 +127,7 @@ PyMODINIT_FUNC PyInit__native(void)
     if (sf_view_add_type(module) < 0 || sf_batch_add_type(module) < 0 ||
         sf_reader_add_type(module) < 0 || sf_cache_add_to_module(module) < 0 ||
         sf_adjacency_add_to_module(module) < 0 || sf_table_add_to_module(module) < 0 ||
+        sf_checkpoint_add_to_module(module) < 0 ||
         PyModule_AddStringConstant(module, "VERSION", slotfeed_version()) < 0) {
         Py_DECREF(module);
         return NULL;

@@ -3,6 +3,7 @@
 from slotfeed.torch._adjacency import Adjacency, Sample
 from slotfeed.torch._batch import Batch, Ragged, Sparse
 from slotfeed.torch._cache import Cache, CacheCounts
+from slotfeed.torch._checkpoint import CheckpointInfo, describe_checkpoint
 from slotfeed.torch._dedup import dedup
 from slotfeed.torch._loader import Loader
 from slotfeed.torch._rules import Rules
@@ -13,6 +14,7 @@ __all__ = [
     "Batch",
     "Cache",
     "CacheCounts",
+    "CheckpointInfo",
     "Loader",
     "Ragged",
     "Rules",
@@ -21,4 +23,5 @@ __all__ = [
     "Table",
     "TableCounts",
     "dedup",
+    "describe_checkpoint",
 ]

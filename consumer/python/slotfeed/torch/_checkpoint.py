@@ -2,18 +2,13 @@
 
 import os
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
-import torch
-import torch.distributed as dist
-
 from slotfeed import _native
-from slotfeed._errors import Error
 from slotfeed._request import checked_flag, checked_number
 from slotfeed.torch._exchange import Exchange
 from slotfeed.torch._rules import Rules, checked_choice, checked_real
-from slotfeed.torch._store import CPU, Store
+from slotfeed.torch._store import Store
 
 Path: TypeAlias = str | os.PathLike[str]
 
@@ -43,19 +38,10 @@ def describe_checkpoint(path: Path, verify: bool = False) -> CheckpointInfo:
     return CheckpointInfo(*sizes, f"{own:016x}", follows, Rules.from_fields(rules), text)
 
 
-def _gather(exchange: Exchange, mine: bytes) -> bytes:
-    if not dist.is_initialized():
-        raise Error("the table is divided among ranks, but their process group has ended")
-    own = torch.frombuffer(bytearray(mine), dtype=torch.uint8).to(exchange._wire(CPU))
-    whole = own.new_empty(exchange.world, len(mine))
-    dist.all_gather(list(whole), own, exchange.group)
-    return bytes(whole.view(-1).tolist())
-
-
 def _ranks(exchange: Exchange | None) -> tuple[int, int, Callable[[bytes], bytes] | None]:
     if not exchange:
         return 0, 1, None
-    return exchange.rank, exchange.world, partial(_gather, exchange)
+    return exchange.rank, exchange.world, exchange.gather_bytes
 
 
 def _choice(

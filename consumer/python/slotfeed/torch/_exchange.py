@@ -68,6 +68,19 @@ class Exchange:
         counts = self._announce(table, _COLLECT, rows["keys"].new_full((self.world,), count))[1]
         return {part: self._concatenate(own, counts) for part, own in rows.items()}
 
+    def gather_bytes(self, mine: bytes) -> bytes:
+        """Every rank's, which must all be of one length."""
+        self._check_group()
+        own = torch.frombuffer(bytearray(mine), dtype=torch.uint8)
+        own = own.to(self._wire(own.device))
+        whole = own.new_empty(self.world, len(mine))
+        dist.all_gather(list(whole), own, self.group)
+        return bytes(whole.view(-1).tolist())
+
+    def _check_group(self) -> None:
+        if not dist.is_initialized():
+            raise Error("the table is divided among ranks, but their process group has ended")
+
     def _concatenate(self, own: Tensor, counts: list[int]) -> Tensor:
         whole = own.new_empty(sum(counts), *own.shape[1:])
         wire = self._wire(own.device)
@@ -90,8 +103,7 @@ class Exchange:
         self, table: _native.Table, call: int, counts: Tensor
     ) -> tuple[list[int], list[int]]:
         """Swaps counts. All ranks raise unless all make the same call, under the same rules."""
-        if not dist.is_initialized():
-            raise Error("the table is divided among ranks, but their process group has ended")
+        self._check_group()
         rules = zlib.crc32(repr(table.get_rules()).encode())
         notes = torch.stack([counts, *(torch.full_like(counts, n) for n in (call, rules))], dim=1)
         each = [1] * self.world

@@ -118,4 +118,5 @@ class Store:
         row_bytes = 4 * (source.row_floats(None) + source.state_floats())
         for keys in _rows.list_keys(source).split(_BYTES_COPIED_AT_ONCE // row_bytes):
             _rows.write(copy, _rows.read(source, choose(keys)))
+        _native.copy_history(source, copy)
         return copy

@@ -1,0 +1,92 @@
+"""Checkpoints from Python. tests/consumer/checkpoint has the details."""
+
+import copy
+
+import pytest
+import torch
+
+import slotfeed
+from slotfeed.torch import Table, describe_checkpoint
+from support import finish_program, start_program
+from table_support import assert_same, eager_table, train
+
+EXACT = {"least_score": 0, "least_delta_score": 0, "most_unseen_days": None}
+
+
+def test_a_loaded_table_trains_on_alike(device, tmp_path):
+    table = eager_table(optimizer="adam", widths={"b": 6}, learning_rates={"c": 0.5})
+    train(table, device)
+    path = tmp_path / "modèle.ckpt"
+    table.save(path, note="étape 4")
+    info = describe_checkpoint(path, verify=True)
+    assert (info.mode, info.rows, info.note, info.follows) == ("full", len(table), "étape 4", ())
+    assert info.rules == table.rules
+    loaded = Table.load(str(path))
+    for each in table, loaded:
+        train(each, device, [7, 8])
+    assert_same(loaded, table)
+    table.restore(path)
+    assert_same(table, Table.load(path))
+
+
+def test_a_series_survives_moves_and_copies(device, tmp_path):
+    table = eager_table()
+    train(table, device)
+    table.save(tmp_path / "base", "base", **EXACT)
+    twin = copy.deepcopy(table)
+    train(twin, device, [5])
+    twin.save(tmp_path / "delta", "delta", **EXACT)
+    info = describe_checkpoint(tmp_path / "delta")
+    assert info.follows == (describe_checkpoint(tmp_path / "base").id,)
+    assert 0 < info.rows < len(twin)
+    served = Table.load(tmp_path / "base").to(device)
+    served.apply_delta(tmp_path / "delta")
+    assert_same(served, twin)
+    with pytest.raises(slotfeed.ConfigError, match="already"):
+        served.apply_delta(tmp_path / "delta")
+
+
+def test_paddles_text_passes_both_ways(device, tmp_path):
+    table, twin = eager_table(), eager_table(device=device)
+    train(table, device)
+    table.export_paddle(tmp_path / "000", shards=2, compress=True)
+    names = sorted(path.name for path in (tmp_path / "000").iterdir())
+    assert names == ["part-000-00000.gz", "part-000-00001.gz"]
+    twin.import_paddle(tmp_path)
+    assert_same(twin, table)
+
+
+def test_mistakes_are_explained(tmp_path):
+    table, path = Table(), tmp_path / "table"
+    with pytest.raises(slotfeed.ConfigError, match="mode must be one of full, delta"):
+        table.save(path, "whole")
+    with pytest.raises(TypeError, match="thresholds are for a delta or a base"):
+        table.save(path, least_score=1)
+    with pytest.raises(TypeError, match="no threshold 'score'"):
+        table.save(path, "base", score=1)
+    with pytest.raises(slotfeed.ConfigError, match="No such file"):
+        Table.load(path)
+    torch.save(table.state_dict(), path)
+    with pytest.raises(slotfeed.DataError, match="not a table's checkpoint"):
+        Table.load(path)
+    with pytest.raises(slotfeed.Error, match="will not be replaced"):
+        table.save(path)
+
+
+def test_two_ranks_save_and_fail_together(device, tmp_path):
+    table = eager_table()
+    train(table, device)
+    table.save(tmp_path / "of-one")
+    programs = [start_program("checkpoint_rank.py", device, tmp_path, rank) for rank in (0, 1)]
+    try:
+        outputs = [finish_program(program)[0] for program in programs]
+    finally:
+        for program in programs:
+            program.kill()
+    assert all("on storage that they share" in output for output in outputs)
+    assert describe_checkpoint(tmp_path / "of-two").world == 2
+    assert_same(Table.load(tmp_path / "of-two"), table)
+    assert sorted(path.name for path in tmp_path.glob("*/*")) == ["part-000-00000"]
+    imported = eager_table()
+    imported.import_paddle(tmp_path / "text")
+    assert_same(imported, table)
