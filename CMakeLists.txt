@@ -46,10 +46,10 @@ slotfeed_layer(sf_config producer/config)
 target_link_libraries(sf_config PUBLIC sf_base PRIVATE deps::iniparser)
 
 slotfeed_layer(sf_producer producer/io producer/epoch producer/slots producer/graph
-               producer/neighbors producer/parquet producer/walks producer/service)
-target_link_libraries(sf_producer PUBLIC sf_config sf_shm sf_kernels
+               producer/neighbors producer/parquet producer/walks producer/service producer/status)
+target_link_libraries(sf_producer PUBLIC sf_config sf_shm sf_kernels deps::jansson
                       PRIVATE deps::uring deps::random123 deps::xxhash deps::zstd deps::isal
-                              ${CMAKE_DL_LIBS})
+                              deps::event ${CMAKE_DL_LIBS})
 
 add_subdirectory(consumer)
 add_subdirectory(cli)

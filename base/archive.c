@@ -8,6 +8,8 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include "base/clock.h"
+
 enum { BUFFER_BYTES = 128 << 10 };
 
 enum sf_archive_kind sf_archive_kind(int fd)
@@ -28,6 +30,7 @@ struct sf_unpacker {
     bool in_gzip_header;
     ZSTD_DCtx *zstd; /* NULL for gzip */
     ZSTD_inBuffer in;
+    struct sf_unpacker_use use;
     struct isal_gzip_header gzip_header;
     struct inflate_state gzip;
     uint8_t packed[BUFFER_BYTES];
@@ -44,6 +47,7 @@ int sf_unpacker_create(int fd, const char *path, struct sf_unpacker **out, struc
     unpacker->fd = fd;
     unpacker->path = path;
     unpacker->at_boundary = true;
+    unpacker->use = (struct sf_unpacker_use){ 0 };
     unpacker->gzip.total_out = 0;
     unpacker->in = (ZSTD_inBuffer){ unpacker->packed, 0, 0 };
     if (is_zstd) /* as `zstd --long=31` needs */
@@ -129,7 +133,9 @@ int sf_unpacker_read(struct sf_unpacker *unpacker, void *to, size_t room, size_t
             return 0;
         if (in->pos < in->size)
             continue;
+        double began = sf_now();
         ssize_t bytes = read(unpacker->fd, unpacker->packed, sizeof unpacker->packed);
+        unpacker->use.read_seconds += sf_now() - began;
         if (bytes < 0)
             return sf_fail_errno(err, "cannot read %s", unpacker->path);
         if (bytes == 0 && !is_whole(unpacker))
@@ -137,8 +143,16 @@ int sf_unpacker_read(struct sf_unpacker *unpacker, void *to, size_t room, size_t
                            unpacker->path);
         if (bytes == 0)
             return 0;
+        unpacker->use.bytes += (uint64_t)bytes;
         *in = (ZSTD_inBuffer){ unpacker->packed, (size_t)bytes, 0 };
     }
+}
+
+struct sf_unpacker_use sf_unpacker_use(const struct sf_unpacker *unpacker)
+{
+    struct sf_unpacker_use use = unpacker->use;
+    use.bytes -= unpacker->in.size - unpacker->in.pos;
+    return use;
 }
 
 int sf_archive_unpack(int fd, const char *path, struct sf_sink sink, struct sf_error *err)

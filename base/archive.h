@@ -2,6 +2,8 @@
 #ifndef SF_BASE_ARCHIVE_H
 #define SF_BASE_ARCHIVE_H
 
+#include <stdint.h>
+
 #include "base/sink.h"
 
 enum sf_archive_kind { SF_NO_ARCHIVE, SF_GZIP, SF_ZSTD };
@@ -20,5 +22,12 @@ int sf_unpacker_read(struct sf_unpacker *unpacker, void *to, size_t room, size_t
 
 /* All of it at once. */
 int sf_archive_unpack(int fd, const char *path, struct sf_sink sink, struct sf_error *err);
+
+/* What it has taken from its file so far. */
+struct sf_unpacker_use {
+    uint64_t bytes;
+    double read_seconds;
+};
+struct sf_unpacker_use sf_unpacker_use(const struct sf_unpacker *unpacker);
 
 #endif

@@ -24,6 +24,8 @@ extern const struct sf_command sf_serve_command;
 extern const struct sf_command sf_dump_command;
 extern const struct sf_command sf_bench_command;
 extern const struct sf_command sf_fit_command;
+extern const struct sf_command sf_status_command;
+extern const struct sf_command sf_top_command;
 
 /* `--name`, or with a placeholder `--name VALUE`. Lists of them end with a zeroed one. */
 struct sf_option {

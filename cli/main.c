@@ -6,9 +6,10 @@
 #include "cli/command.h"
 #include "slotfeed.h"
 
-static const struct sf_command *const commands[] = { &sf_init_command,  &sf_check_command,
-                                                     &sf_serve_command, &sf_dump_command,
-                                                     &sf_bench_command, &sf_fit_command };
+static const struct sf_command *const commands[] = { &sf_init_command,   &sf_check_command,
+                                                     &sf_serve_command,  &sf_dump_command,
+                                                     &sf_bench_command,  &sf_fit_command,
+                                                     &sf_status_command, &sf_top_command };
 
 static int print_help(void)
 {
@@ -16,7 +17,7 @@ static int print_help(void)
            "Turn training data into tensors, and lend them to trainers without a copy.\n\n"
            "Commands:\n");
     for (size_t i = 0; i < SF_COUNT_OF(commands); i++)
-        printf("  %-5s %-18s %s\n", commands[i]->name, commands[i]->operands, commands[i]->summary);
+        printf("  %-6s %-18s %s\n", commands[i]->name, commands[i]->operands, commands[i]->summary);
     printf("\n`slotfeed COMMAND --help` describes one; `slotfeed --version` prints the version.\n");
     return sf_finish(0, NULL);
 }

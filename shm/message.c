@@ -26,6 +26,7 @@ static const struct shape shapes[] = {
     [SF_MESSAGE_STOP] = { HEADER_BYTES, 0 },
     [SF_MESSAGE_DESCRIPTION] = { HEADER_BYTES + sizeof(struct sf_welcome), 1 },
     [SF_MESSAGE_GRAPH] = { HEADER_BYTES, 2 },
+    [SF_MESSAGE_STATUS] = { HEADER_BYTES, 1 },
 };
 
 /* All zero for an unknown kind. */

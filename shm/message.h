@@ -9,7 +9,7 @@
 #include "shm/limits.h"
 #include "shm/position.h"
 
-enum { SF_PROTOCOL_VERSION = 3, SF_MESSAGE_MAX_FDS = 3 };
+enum { SF_PROTOCOL_VERSION = 4, SF_MESSAGE_MAX_FDS = 3 };
 
 /* A private producer is `slotfeed serve --private` with its control socket here. */
 enum { SF_PRIVATE_CONTROL_FD = 3 };
@@ -25,6 +25,7 @@ enum sf_message_kind {
     SF_MESSAGE_STOP,         /* trainer: no more batches, but it still maps its arenas */
     SF_MESSAGE_DESCRIPTION,  /* producer, answering SF_HELLO_DESCRIBE; 1 fd: the catalogue */
     SF_MESSAGE_GRAPH,        /* producer, answering SF_HELLO_GRAPH; 2 fds: a summary, and the ids */
+    SF_MESSAGE_STATUS,       /* producer, answering SF_HELLO_STATUS; 1 fd: the report, as JSON */
 };
 
 enum sf_hello_flags {
@@ -39,7 +40,8 @@ enum sf_hello_flags {
     SF_HELLO_COUNT = 256, /* with that: count the records too, which may need an index built */
     SF_HELLO_GRAPH = 512, /* or: describe the pipeline's graph instead */
     SF_HELLO_NAMES_NO_DEVICE = 1024, /* and if that needs one, refuse with SF_NEEDS_DEVICE */
-    SF_HELLO_KNOWN_FLAGS = 2047,
+    SF_HELLO_STATUS = 2048, /* send a report on the service and hang up, whatever the rest says */
+    SF_HELLO_KNOWN_FLAGS = 4095,
 };
 
 enum { SF_NEEDS_DEVICE = -EDESTADDRREQ };

@@ -102,6 +102,15 @@ bool sf_ring_is_starving(const struct sf_ring_writer *ring);
  */
 bool sf_ring_request_doorbell(struct sf_ring_writer *ring, uint32_t tickets);
 
+/* The entry that was appended after `count` others; NULL if it has yet to be. */
+const struct sf_entry *sf_ring_appended(const struct sf_ring_writer *ring, uint64_t count);
+
+/* Any thread may call these three. The last two give the trainer's word, for display only. */
+uint32_t sf_ring_capacity(const struct sf_ring_writer *ring);
+uint64_t sf_ring_taken(const struct sf_ring_writer *ring);
+/* Since when, by sf_now(), it has starved for this entry, counting from 1; else INFINITY. */
+double sf_ring_awaited_since(const struct sf_ring_writer *ring, uint64_t entry);
+
 /* The trainer's end. One thread at a time. */
 struct sf_ring_reader;
 

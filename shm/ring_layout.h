@@ -32,6 +32,7 @@ struct sf_returned_queue {
     _Atomic uint64_t returned;
     _Atomic uint64_t awaited; /* the entry it starves for, counting from 1 */
     _Atomic uint32_t is_asleep;
+    _Atomic uint64_t awaited_since; /* in nanoseconds of the monotonic clock */
     alignas(SF_CACHE_LINE) _Atomic uint64_t tickets[SF_RETURNED_CAPACITY]; /* arena << 32 | place */
 };
 

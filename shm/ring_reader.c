@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/memfd.h"
 #include "shm/ring_layout.h"
 
@@ -137,7 +138,11 @@ bool sf_ring_starve(struct sf_ring_reader *ring)
     if (ring->said_starving)
         return false;
     ring->said_starving = true;
+    struct sf_returned_queue *queue = ring->view.returned;
+    if (atomic_load_explicit(&queue->awaited, memory_order_relaxed) != ring->taken + 1)
+        atomic_store_explicit(&queue->awaited_since, (uint64_t)(sf_now() * 1e9),
+                              memory_order_relaxed);
     /* Pairs with the load in sf_ring_is_starving(), which then also sees our tickets. */
-    atomic_store_explicit(&ring->view.returned->awaited, ring->taken + 1, memory_order_release);
+    atomic_store_explicit(&queue->awaited, ring->taken + 1, memory_order_release);
     return true;
 }

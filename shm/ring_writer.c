@@ -1,5 +1,6 @@
 /* The producer's end of a ring. */
 #include <linux/futex.h>
+#include <math.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -155,4 +156,28 @@ bool sf_ring_request_doorbell(struct sf_ring_writer *ring, uint32_t tickets)
      */
     atomic_store(&ring->view.ready->doorbell_at, ring->collected + tickets);
     return atomic_load(&ring->view.returned->returned) - ring->collected < tickets;
+}
+
+const struct sf_entry *sf_ring_appended(const struct sf_ring_writer *ring, uint64_t count)
+{
+    return count < ring->appended ? sf_ring_entry(&ring->view, count) : NULL;
+}
+
+uint32_t sf_ring_capacity(const struct sf_ring_writer *ring)
+{
+    return ring->view.capacity;
+}
+
+uint64_t sf_ring_taken(const struct sf_ring_writer *ring)
+{
+    return atomic_load_explicit(&ring->view.returned->taken, memory_order_relaxed);
+}
+
+double sf_ring_awaited_since(const struct sf_ring_writer *ring, uint64_t entry)
+{
+    struct sf_returned_queue *queue = ring->view.returned;
+    /* Pairs with the store in sf_ring_starve(), which comes after that of the time. */
+    if (atomic_load_explicit(&queue->awaited, memory_order_acquire) != entry)
+        return INFINITY;
+    return (double)atomic_load_explicit(&queue->awaited_since, memory_order_relaxed) * 1e-9;
 }

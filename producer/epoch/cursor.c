@@ -291,8 +291,13 @@ static void drop_front(struct sf_cursor *cursor, size_t legs)
     size_t blocks = 0;
     for (size_t i = 0; i < legs; i++)
         blocks += cursor->legs[i].blocks.count;
-    for (size_t i = 0; i < blocks; i++)
-        sf_pool_unwant(cursor->pool, cursor->blocks[i]);
+    for (size_t i = 0; i < blocks; i++) {
+        struct sf_block *block = cursor->blocks[i];
+        cursor->plan->pool_use.hits += !block->is_unused;
+        cursor->plan->pool_use.misses += block->is_unused;
+        block->is_unused = false;
+        sf_pool_unwant(cursor->pool, block);
+    }
     cursor->leg_count -= legs;
     cursor->block_count -= blocks;
     if (legs > 0) {

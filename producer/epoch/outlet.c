@@ -25,6 +25,7 @@ struct sf_outlet {
     struct sf_workspace *workspace;
     int socket;
     struct sf_ring_writer *ring;
+    struct sf_gauge *gauge;
     int welcome_fds[WELCOME_FDS]; /* -1 once sent */
     uint32_t most_places;
     bool refilling;
@@ -116,7 +117,7 @@ static int announce_arena(struct sf_outlet *outlet, struct sf_error *err)
     entry->arena.id = arena->id;
     entry->arena.places = outlet->places;
     entry->arena.handle = arena->share.handle;
-    sf_ring_publish(outlet->ring);
+    sf_outlet_publish(outlet);
     return 0;
 }
 
@@ -168,6 +169,18 @@ int sf_outlet_new_arena(struct sf_outlet *outlet, uint64_t place_bytes, uint64_t
         outlet->is_lent[i] = false;
     }
     return arena->older ? announce_arena(outlet, err) : 0;
+}
+
+bool sf_outlet_start_gauge(struct sf_outlet *outlet, struct sf_gauge *gauge,
+                           const struct sf_plan *plan, struct sf_meter *meter)
+{
+    outlet->gauge = gauge;
+    return sf_gauge_start(gauge, outlet->ring, plan, meter);
+}
+
+uint32_t sf_outlet_places(const struct sf_outlet *outlet)
+{
+    return outlet->places;
 }
 
 int sf_outlet_welcome(struct sf_outlet *outlet, const struct sf_welcome *welcome,
@@ -283,6 +296,7 @@ struct sf_entry *sf_outlet_mark(struct sf_outlet *outlet, enum sf_entry_kind kin
 
 void sf_outlet_publish(struct sf_outlet *outlet)
 {
+    sf_gauge_note_entries(outlet->gauge);
     sf_ring_publish(outlet->ring);
 }
 

@@ -5,6 +5,7 @@
 #ifndef SF_PRODUCER_EPOCH_OUTLET_H
 #define SF_PRODUCER_EPOCH_OUTLET_H
 
+#include "producer/epoch/gauge.h"
 #include "producer/epoch/quota.h"
 #include "producer/epoch/workspace.h"
 #include "shm/catalogue.h"
@@ -30,6 +31,11 @@ void sf_outlet_abandon_arenas(struct sf_outlet *outlet);
  */
 int sf_outlet_new_arena(struct sf_outlet *outlet, uint64_t place_bytes, uint64_t useful_places,
                         struct sf_quota *quota, struct sf_error *err);
+
+/* Before the welcome, and as sf_gauge_start(). The gauge is then told of all that is published. */
+bool sf_outlet_start_gauge(struct sf_outlet *outlet, struct sf_gauge *gauge,
+                           const struct sf_plan *plan, struct sf_meter *meter);
+uint32_t sf_outlet_places(const struct sf_outlet *outlet);
 
 /* Sends the welcome, once there is a first arena. */
 int sf_outlet_welcome(struct sf_outlet *outlet, const struct sf_welcome *welcome,

@@ -131,6 +131,12 @@ const struct sf_deal *sf_plan_deal_of(const struct sf_plan *plan, uint64_t epoch
     return epoch == plan->start.progress.epoch ? &plan->first_deal : &plan->later_deal;
 }
 
+uint64_t sf_plan_batches(const struct sf_plan *plan, uint64_t epoch)
+{
+    const struct sf_deal *deal = sf_plan_deal_of(plan, epoch);
+    return deal->steps + (deal == &plan->first_deal ? earlier_steps(&plan->start) : 0);
+}
+
 uint64_t sf_plan_rows(const struct sf_plan *plan, uint64_t epoch, uint64_t index, uint64_t batches)
 {
     uint64_t batch_size = plan->start.batch_size;

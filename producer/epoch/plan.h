@@ -8,6 +8,12 @@
 #include "producer/epoch/quota.h"
 #include "shm/position.h"
 
+/* Blocks that a trainer is done with. The first use of a block since it was parsed is a miss. */
+struct sf_pool_use {
+    uint64_t hits;
+    uint64_t misses;
+};
+
 struct sf_plan {
     struct sf_order order;
     struct sf_position start;
@@ -16,6 +22,7 @@ struct sf_plan {
     uint64_t skip;
     uint64_t max_bad_records;
     bool is_sifted; /* its blocks hold records that it leaves out */
+    struct sf_pool_use pool_use;
 
     /* A live source's windows rise as its text comes, and `order.chunks` is only a guess. */
     bool is_live;
@@ -49,6 +56,8 @@ int sf_plan_use_index(struct sf_plan *plan, const uint32_t *chunk_rows, struct s
 void sf_plan_free(struct sf_plan *plan);
 
 const struct sf_deal *sf_plan_deal_of(const struct sf_plan *plan, uint64_t epoch);
+/* Of a dealt epoch, with those of its earlier stretches. */
+uint64_t sf_plan_batches(const struct sf_plan *plan, uint64_t epoch);
 bool sf_plan_covers(const struct sf_plan *plan, uint64_t epoch);
 
 /*

@@ -265,6 +265,11 @@ uint64_t sf_pool_memory(const struct sf_pool *pool)
     return pool->memory;
 }
 
+struct sf_pool_fill sf_pool_fill(const struct sf_pool *pool)
+{
+    return (struct sf_pool_fill){ pool->charged, pool->in_slabs };
+}
+
 int sf_pool_refuse(const struct sf_pool *pool, const char *purpose, uint64_t bytes,
                    const char *or_lower, struct sf_error *err)
 {
@@ -463,6 +468,7 @@ void sf_pool_unplace(struct sf_block *block)
 void sf_pool_end_loading(struct sf_pool *pool, struct sf_block *block, enum sf_block_state state)
 {
     block->state = (uint8_t)state;
+    block->is_unused = true;
     if (state == SF_BLOCK_ABSENT)
         sf_pool_unplace(block);
     forget_if_unused(pool, block);

@@ -30,6 +30,7 @@ struct sf_block {
     uint8_t state;
     bool has_extent; /* text_begin and text_end hold */
     bool has_size;   /* rows and bytes hold, even if it has been lost since */
+    bool is_unused;  /* since it was loaded */
     uint32_t wants;
     uint32_t rows;
     uint32_t skipped; /* bad records that were left out */
@@ -51,6 +52,12 @@ int sf_pool_create(struct sf_device *device, uint64_t memory, struct sf_pool **o
 /* After everything taken from it has been given back. */
 void sf_pool_destroy(struct sf_pool *pool);
 uint64_t sf_pool_memory(const struct sf_pool *pool);
+
+struct sf_pool_fill {
+    uint64_t charged;
+    uint64_t in_slabs;
+};
+struct sf_pool_fill sf_pool_fill(const struct sf_pool *pool);
 
 /* Counts memory that the caller is about to allocate, emptying slabs to make room for it. */
 int sf_pool_charge(struct sf_pool *pool, uint64_t bytes, const char *purpose, struct sf_error *err);

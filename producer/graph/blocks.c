@@ -27,7 +27,7 @@ void sf_block_reader_close(struct sf_block_reader *reader)
 static int take_turn(struct sf_block_reader *reader, struct sf_error *err)
 {
     eventfd_t rings;
-    if (!sf_loader_has_work(reader->loader) && eventfd_read(reader->doorbell, &rings) < 0 &&
+    if (!sf_loader_has_work(reader->loader, NULL) && eventfd_read(reader->doorbell, &rings) < 0 &&
         errno != EINTR)
         return sf_fail_errno(err, "cannot wait for the reader");
     sf_loader_plan(reader->loader);

@@ -10,18 +10,19 @@
 #include "base/sink.h"
 #include "producer/graph/transfer.h"
 #include "producer/io/cache_folder.h"
+#include "producer/io/stamp.h"
 
 #define ENDING "graph"
 
 /* A file is this, the arrays, the names and a checksum of those, in the machine's byte order. */
 struct header {
-    char magic[16]; /* with the format's version, which also rises when files are read otherwise */
+    struct sf_stamp stamp; /* whose version also rises when files are read otherwise */
     uint64_t state;
     struct sf_graph_facts facts;
     uint64_t checksum; /* of the above */
 };
 
-static const char magic[16] = "slotfeed gph 2\n";
+static const struct sf_stamp stamp = { "slotfeed gph 2\n" };
 
 static uint64_t checksum_of(const struct header *header)
 {
@@ -59,7 +60,21 @@ static int read_arrays(const struct sf_file *file, int fd, struct sf_stored_grap
     sf_transfer_close(&transfers[1]);
     if (rc == 0)
         rc = sf_file_read(file, fd, &expected, sizeof expected, offset, err);
-    return rc == 0 && checksum != expected ? -EBADMSG : rc;
+    return rc == -ESTALE || (rc == 0 && checksum != expected) ? sf_fail_damaged(file->path, err)
+                                                              : rc;
+}
+
+/* Another version's may be shorter, so the stamp is judged first. */
+static int read_header(const struct sf_file *file, int fd, struct header *header,
+                       struct sf_error *err)
+{
+    if (sf_file_read(file, fd, &header->stamp, sizeof header->stamp, 0, err) < 0)
+        return sf_fail_damaged(file->path, err);
+    int rc = sf_stamp_check(&header->stamp, &stamp, file->path, err);
+    if (rc == 0 && (sf_file_read(file, fd, header, sizeof *header, 0, err) < 0 ||
+                    header->checksum != checksum_of(header)))
+        return sf_fail_damaged(file->path, err);
+    return rc;
 }
 
 bool sf_graph_cache_load(const char *folder, uint64_t name, struct sf_stored_graph *stored,
@@ -67,21 +82,22 @@ bool sf_graph_cache_load(const char *folder, uint64_t name, struct sf_stored_gra
 {
     struct sf_cache_path path = sf_cache_path(folder, name, ENDING);
     struct sf_file file = { .path = path.text };
-    struct sf_error ignored; /* building it instead will say why, if it matters */
+    struct sf_error err;
     int fd;
-    if (sf_file_first_open(&file, &fd, &ignored) < 0)
+    if (sf_file_first_open(&file, &fd, &err) < 0)
         return false;
     struct header *header = malloc(sizeof *header);
-    bool is_current = header && sf_file_read(&file, fd, header, sizeof *header, 0, &ignored) == 0 &&
-                      memcmp(header->magic, magic, sizeof magic) == 0 &&
-                      header->state == stored->state && header->checksum == checksum_of(header);
-    if (is_current)
+    int rc = header ? read_header(&file, fd, header, &err) : sf_fail_memory(&err);
+    bool is_current = rc == 0 && header->state == stored->state;
+    if (is_current) {
         stored->facts = header->facts;
-    bool is_whole = is_current && read_arrays(&file, fd, stored, device, &ignored) == 0;
-    if (is_whole) {
+        rc = read_arrays(&file, fd, stored, device, &err);
+    }
+    if (rc < 0)
+        sf_warn_of_rebuilding(&err);
+    if (is_current && rc == 0) {
         futimens(fd, NULL); /* against sweeping */
     } else if (is_current) {
-        sf_log(SF_LOG_WARNING, "cannot use %s; building graph %s again", path.text, stored->name);
         sf_stored_free_arrays(stored);
         free(stored->names);
         stored->names = NULL;
@@ -89,7 +105,7 @@ bool sf_graph_cache_load(const char *folder, uint64_t name, struct sf_stored_gra
     }
     free(header);
     close(fd);
-    return is_whole;
+    return is_current && rc == 0;
 }
 
 struct writer {
@@ -122,7 +138,7 @@ static int write_graph(struct writer *writer, struct sf_error *err)
 {
     const struct sf_stored_graph *stored = writer->stored;
     struct header *header = &writer->header;
-    memcpy(header->magic, magic, sizeof magic);
+    header->stamp = stamp;
     header->state = stored->state;
     header->facts = stored->facts;
     header->checksum = checksum_of(header);

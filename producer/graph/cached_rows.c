@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "producer/io/meter.h"
+
 struct sf_cached_rows {
     struct sf_graph *graph;
     struct sf_row_origin origin;
@@ -133,10 +135,12 @@ static void fetch_misses(void *context)
     const struct staging staging = staging_of(rows);
     for (uint64_t i = 0; i < *staging.count; i++)
         staging.ids[i] = rows->origin.finder->ids[staging.nodes[i]];
+    enum sf_stage outer = sf_stage_enter(SF_STAGE_DISK);
     if (!rows->has_failed &&
         sf_row_array_read(rows->origin.array, rows->device.threads, staging.ids, *staging.count,
                           staging.rows, &rows->failure) < 0)
         rows->has_failed = true;
+    sf_stage_leave(outer);
 }
 
 static int read_from_files(struct sf_cached_rows *rows, const struct sf_cache_call *call,

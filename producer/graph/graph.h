@@ -63,8 +63,9 @@ void sf_graph_table_free(struct sf_graph *graph, struct sf_graph_table *table);
 int sf_graph_table_write(struct sf_graph *graph, struct sf_graph_table *table, uint64_t offset,
                          const void *from, uint64_t bytes, struct sf_error *err);
 
-/* What is left of the budget, and a change in what other memory counts against it. */
+/* What is left of the budget, what is not, and a change in what other memory counts against it. */
 uint64_t sf_graph_spare_bytes(struct sf_graph *graph);
+uint64_t sf_graph_used_bytes(struct sf_graph *graph);
 void sf_graph_charge(struct sf_graph *graph, int64_t bytes);
 
 /*

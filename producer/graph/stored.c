@@ -127,6 +127,11 @@ uint64_t sf_graph_spare_bytes(struct sf_graph *graph)
     return sf_excess(stored_of(graph)->budget, stored_of(graph)->used);
 }
 
+uint64_t sf_graph_used_bytes(struct sf_graph *graph)
+{
+    return stored_of(graph)->used;
+}
+
 void sf_graph_charge(struct sf_graph *graph, int64_t bytes)
 {
     stored_of(graph)->used += (uint64_t)bytes;

@@ -8,6 +8,7 @@
 #include "base/sizes.h"
 #include "kernels/device/upload.h"
 #include "kernels/parse/types.h"
+#include "producer/io/meter.h"
 #include "producer/io/reader.h"
 
 struct sf_fetcher {
@@ -345,6 +346,11 @@ static void read_piece(struct sf_fetch *fetch, const struct piece *piece, uint8_
     }
 }
 
+static struct sf_meter *meter_of(const struct sf_fetch *fetch)
+{
+    return fetch->chunks->file->meter;
+}
+
 static void fetch_piece(void *context, size_t task, unsigned lane)
 {
     struct sf_fetch *fetch = context;
@@ -353,11 +359,17 @@ static void fetch_piece(void *context, size_t task, unsigned lane)
     uint8_t *to = fetch->text + piece->text_at;
     uint8_t *host = NULL;
     struct sf_error err;
+    sf_meter_begin(meter_of(fetch), SF_STAGE_DISK);
+    enum sf_stage outer = sf_stage_enter(SF_STAGE_COPY);
     int rc = sf_upload_begin(fetcher->uploader, lane, to, &host, &err);
+    sf_stage_leave(outer);
     if (rc == 0) {
         read_piece(fetch, piece, host, fetcher->readers[lane]);
+        sf_stage_enter(SF_STAGE_COPY);
         rc = sf_upload_commit(fetcher->uploader, lane, fetch->stream, to, piece->bytes, &err);
+        sf_stage_leave(outer);
     }
+    sf_meter_end(meter_of(fetch));
     if (rc < 0) {
         note_error(fetch, &err);
         memset(fetch->span_failed + piece->first_span, true, piece->span_count);
@@ -370,9 +382,11 @@ static void finish_fetch(void *context)
     struct sf_device *device = fetch->fetcher->device;
     struct sf_fetch_attachment extra = fetch->attachment;
     struct sf_error err;
+    sf_meter_begin(meter_of(fetch), SF_STAGE_COPY);
     bool lost =
         sf_stream_copy(device, fetch->stream, extra.to, extra.from, extra.bytes, &err) < 0 ||
         sf_stream_wait(device, fetch->stream, &err) < 0;
+    sf_meter_end(meter_of(fetch));
     if (lost)
         note_error(fetch, &err);
     for (uint32_t i = 0; i < fetch->span_count; i++) {

@@ -8,6 +8,8 @@
 #include "base/sizes.h"
 #include "producer/io/backlog.h"
 #include "producer/io/frames.h"
+#include "producer/io/meter.h"
+#include "producer/io/spool.h"
 
 enum { SCAN_BYTES = 64 << 10 };
 
@@ -79,21 +81,27 @@ bool sf_file_is_unchanged(const struct sf_file *file)
            !(file->frames && sf_frames_are_damaged(file->frames));
 }
 
+static int read_text(const struct sf_file *file, void *to, uint64_t bytes, uint64_t offset,
+                     struct sf_error *err)
+{
+    if (!file->backlog)
+        return sf_spool_read(file, to, bytes, offset, err);
+    return sf_backlog_read(file->backlog, to, bytes, offset)
+               ? 0
+               : sf_fail(err, -EIO, "%s could not be read again; start the epoch again",
+                         file->path);
+}
+
 int sf_file_read(const struct sf_file *file, int fd, void *to, uint64_t bytes, uint64_t offset,
                  struct sf_error *err)
 {
-    if (file->backlog)
-        return sf_backlog_read(file->backlog, to, bytes, offset)
-                   ? 0
-                   : sf_fail(err, -EIO, "%s could not be read again; start the epoch again",
-                             file->path);
-    if (file->frames)
-        return sf_frames_read(file->frames, to, bytes, offset)
-                   ? 0
-                   : sf_fail(err, -EIO,
-                             "the stored text of %s is damaged; start the epoch again, to unpack "
-                             "it afresh",
-                             file->path);
+    if (file->backlog || file->frames) {
+        enum sf_stage outer =
+            sf_stage_enter(file->backlog ? SF_STAGE_COPY : SF_STAGE_DECOMPRESSION);
+        int rc = read_text(file, to, bytes, offset, err);
+        sf_stage_leave(outer);
+        return rc;
+    }
     for (uint64_t done = 0; done < bytes;) {
         ssize_t got = pread(fd, (char *)to + done, bytes - done, (off_t)(offset + done));
         if (got == 0)

@@ -14,6 +14,7 @@ struct sf_file {
     struct sf_frames *frames;
     struct sf_backlog *backlog;
     struct sf_spooled *spooled; /* which owns finished frames */
+    struct sf_meter *meter;     /* of those who read it; may be NULL */
     bool is_stream;
     /* Of the text, without any rows of only separators at its end. It grows as text arrives. */
     _Atomic uint64_t size;

@@ -11,6 +11,8 @@
 
 #include "base/log.h"
 #include "base/sizes.h"
+#include "producer/io/meter.h"
+#include "producer/io/stamp.h"
 
 /* Half a default chunk, so that reading one chunk unpacks little besides. */
 enum { FRAME_BYTES = 32 << 10, PACKED_BYTES = ZSTD_COMPRESSBOUND(FRAME_BYTES) };
@@ -20,11 +22,12 @@ enum { LEVEL = -7 };
 
 struct trailer {
     uint64_t size;
-    uint64_t checksum; /* of the origin and the table */
-    char magic[16];    /* with the format's version */
+    uint64_t origin;
+    uint64_t checksum; /* of those two and the table */
+    struct sf_stamp stamp;
 };
 
-static const char magic[16] = "slotfeed text 1\n";
+static const struct sf_stamp stamp = { "slotfeed text 2\n" };
 
 struct sf_frames {
     int fd;
@@ -143,32 +146,51 @@ int sf_frames_finish(struct sf_frames *frames, struct sf_error *err)
     stop_writing(frames);
     if (rc < 0)
         return rc;
-    struct trailer trailer = { frames->size, checksum_of(frames), { 0 } };
-    memcpy(trailer.magic, magic, sizeof magic);
+    struct trailer trailer = { frames->size, frames->origin, checksum_of(frames), stamp };
     rc = sf_sink_write_fd(&frames->fd, frames->offsets, table_bytes(frames->size), err);
     return rc < 0 ? rc : sf_sink_write_fd(&frames->fd, &trailer, sizeof trailer, err);
 }
 
 static bool read_whole(int fd, void *to, uint64_t bytes, uint64_t offset)
 {
-    return pread(fd, to, bytes, (off_t)offset) == (ssize_t)bytes;
+    enum sf_stage outer = sf_stage_enter(SF_STAGE_DISK);
+    bool is_whole = pread(fd, to, bytes, (off_t)offset) == (ssize_t)bytes;
+    sf_stage_leave(outer);
+    return is_whole;
 }
 
-struct sf_frames *sf_frames_open(int fd, uint64_t origin)
+static int read_table(struct sf_frames *frames, const char *path, struct sf_error *err)
 {
     struct trailer trailer;
-    uint64_t trailer_at = sf_excess((uint64_t)lseek(fd, 0, SEEK_END), sizeof trailer);
-    struct sf_frames *frames = adopt(fd, origin);
-    if (frames && read_whole(fd, &trailer, sizeof trailer, trailer_at) &&
-        memcmp(trailer.magic, magic, sizeof magic) == 0 &&
-        trailer.size / FRAME_BYTES < trailer_at / sizeof(uint64_t)) {
-        size_t bytes = table_bytes(trailer.size);
-        frames->size = frames->readable.size = trailer.size;
-        frames->offsets = malloc(bytes);
-        if (frames->offsets && read_whole(fd, frames->offsets, bytes, trailer_at - bytes) &&
-            checksum_of(frames) == trailer.checksum)
-            return frames;
-    }
+    uint64_t trailer_at = sf_excess((uint64_t)lseek(frames->fd, 0, SEEK_END), sizeof trailer);
+    int rc = read_whole(frames->fd, &trailer, sizeof trailer, trailer_at)
+                 ? sf_stamp_check(&trailer.stamp, &stamp, path, err)
+                 : sf_fail_damaged(path, err);
+    if (rc < 0)
+        return rc;
+    if (trailer.size / FRAME_BYTES >= trailer_at / sizeof(uint64_t) ||
+        table_bytes(trailer.size) > trailer_at)
+        return sf_fail_damaged(path, err);
+    size_t bytes = table_bytes(trailer.size);
+    frames->size = frames->readable.size = trailer.size;
+    frames->origin = trailer.origin;
+    frames->offsets = malloc(bytes);
+    if (!frames->offsets)
+        return sf_fail_memory(err);
+    return read_whole(frames->fd, frames->offsets, bytes, trailer_at - bytes) &&
+                   checksum_of(frames) == trailer.checksum
+               ? 0
+               : sf_fail_damaged(path, err);
+}
+
+struct sf_frames *sf_frames_open(int fd, uint64_t origin, const char *path)
+{
+    struct sf_error err;
+    struct sf_frames *frames = adopt(fd, 0);
+    if (frames && read_table(frames, path, &err) < 0)
+        sf_warn_of_rebuilding(&err);
+    else if (frames && frames->origin == origin)
+        return frames;
     sf_frames_close(frames);
     return NULL;
 }

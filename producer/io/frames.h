@@ -18,8 +18,8 @@ int sf_frames_create(int fd, uint64_t origin, struct sf_frames **out, struct sf_
 int sf_frames_append(void *context, const void *text, size_t bytes, struct sf_error *err);
 int sf_frames_finish(struct sf_frames *frames, struct sf_error *err);
 
-/* Takes over `fd`. NULL unless it holds finished frames of that origin. */
-struct sf_frames *sf_frames_open(int fd, uint64_t origin);
+/* Takes over `fd`. NULL unless it holds finished frames of that origin. Logs any damage. */
+struct sf_frames *sf_frames_open(int fd, uint64_t origin, const char *path);
 void sf_frames_close(struct sf_frames *frames);
 
 /* Of what can be read, also while more is being appended. */

@@ -10,6 +10,7 @@
 #include "base/threads.h"
 #include "producer/io/backlog.h"
 #include "producer/io/frames.h"
+#include "producer/io/meter.h"
 #include "producer/io/stream.h"
 
 enum { HEAD_BYTES = 2 * SF_SHORT_BACKLOG, INSISTED_BYTES = 32 << 20, STREAM_MEMORY = 64 << 20 };
@@ -31,6 +32,8 @@ struct sf_inflow {
     struct sf_job job;
     size_t first_file;
     atomic_bool cancelled;
+    _Atomic uint64_t stored_bytes; /* that have been turned into text so far */
+    _Atomic uint64_t text_bytes;
 
     pthread_mutex_t lock; /* for the rest */
     int doorbell;
@@ -118,44 +121,85 @@ static void note_growth(void *context, struct sf_frames *frames)
     pthread_mutex_unlock(&item->inflow->lock);
 }
 
+static int unpack_some(struct item *item, struct sf_unpacker *unpacker, size_t *got,
+                       struct sf_error *err)
+{
+    uint8_t *room = NULL;
+    size_t bytes = 0;
+    int rc = sf_backlog_room(item->file->backlog, &room, &bytes, err);
+    if (rc < 0)
+        return rc;
+    struct sf_unpacker_use before = sf_unpacker_use(unpacker);
+    sf_meter_begin(item->file->meter, SF_STAGE_DECOMPRESSION);
+    rc = sf_unpacker_read(unpacker, room, bytes, got, err);
+    struct sf_unpacker_use after = sf_unpacker_use(unpacker);
+    sf_stage_concede(SF_STAGE_DISK, after.read_seconds - before.read_seconds);
+    sf_meter_end(item->file->meter);
+    if (rc < 0)
+        return rc;
+    item->inflow->stored_bytes += after.bytes - before.bytes;
+    item->inflow->text_bytes += *got;
+    sf_backlog_commit(item->file->backlog, *got);
+    return 0;
+}
+
 static int unpack(struct item *item, int fd, struct sf_error *err)
 {
     struct sf_unpacker *unpacker = NULL;
     int rc = sf_unpacker_create(fd, item->file->path, &unpacker, err);
-    for (size_t got = 1, bytes = 0; rc == 0 && got > 0;) {
-        uint8_t *room = NULL;
-        rc = sf_backlog_room(item->file->backlog, &room, &bytes, err);
-        if (rc == 0 && (rc = sf_unpacker_read(unpacker, room, bytes, &got, err)) == 0)
-            sf_backlog_commit(item->file->backlog, got);
+    for (size_t got = 1; rc == 0 && got > 0;) {
+        rc = unpack_some(item, unpacker, &got, err);
         note_growth(item, NULL);
     }
     sf_unpacker_destroy(unpacker);
     return rc;
 }
 
+/* Waiting for room is not waiting for the writer. */
 static int append_streamed(void *context, const void *text, size_t bytes, struct sf_error *err)
 {
     struct item *item = context;
+    sf_meter_end(item->file->meter);
     int rc = sf_backlog_append(item->file->backlog, text, bytes, err);
     note_growth(item, NULL);
+    sf_meter_begin(item->file->meter, SF_STAGE_WRITER);
     return rc;
+}
+
+static int read_stream(struct item *item, struct sf_error *err)
+{
+    struct sf_inflow *inflow = item->inflow;
+    sf_meter_begin(item->file->meter, SF_STAGE_WRITER);
+    int rc = sf_text_stream_read(inflow->stream, &inflow->means.spooling.command,
+                                 (struct sf_sink){ append_streamed, item }, err);
+    sf_meter_end(item->file->meter);
+    return rc;
+}
+
+static int run_command(struct item *item, int fd, struct sf_error *err)
+{
+    struct sf_inflow *inflow = item->inflow;
+    struct sf_frames *frames = NULL;
+    sf_meter_begin(item->file->meter, SF_STAGE_WRITER);
+    int rc = sf_spool_store(item->file, fd, &inflow->means.spooling,
+                            &(struct sf_spool_watcher){ note_growth, item }, &frames, err);
+    sf_meter_end(item->file->meter);
+    if (rc < 0)
+        return rc;
+    inflow->stored_bytes += item->file->stored_size;
+    inflow->text_bytes += sf_frames_extent(frames).size;
+    note_growth(item, frames);
+    return 0;
 }
 
 static int read_file(struct item *item, struct sf_error *err)
 {
-    const struct sf_spool_means *spooling = &item->inflow->means.spooling;
-    struct sf_frames *frames = NULL;
     int fd;
     int rc = sf_file_open(item->file, &fd, err);
     if (rc < 0)
         return rc;
-    rc = item->file->backlog
-             ? unpack(item, fd, err)
-             : sf_spool_store(item->file, fd, spooling,
-                              &(struct sf_spool_watcher){ note_growth, item }, &frames, err);
+    rc = item->file->backlog ? unpack(item, fd, err) : run_command(item, fd, err);
     close(fd);
-    if (rc == 0)
-        note_growth(item, frames);
     return rc;
 }
 
@@ -166,9 +210,7 @@ static void bring_in(void *context, size_t task, unsigned worker)
     if (!item->file || item->progress == COMPLETE || inflow->cancelled)
         return;
     struct sf_error err;
-    int rc = inflow->stream ? sf_text_stream_read(inflow->stream, &inflow->means.spooling.command,
-                                                  (struct sf_sink){ append_streamed, item }, &err)
-                            : read_file(item, &err);
+    int rc = inflow->stream ? read_stream(item, &err) : read_file(item, &err);
     if (item->file->backlog)
         sf_backlog_finish(item->file->backlog, !inflow->stream);
 
@@ -240,6 +282,12 @@ struct sf_arrival sf_inflow_look(struct sf_inflow *inflow, size_t file)
         arrival.extent.whole = 0;
     pthread_mutex_unlock(&inflow->lock);
     return arrival;
+}
+
+double sf_inflow_growth(const struct sf_inflow *inflow)
+{
+    uint64_t stored = inflow->stored_bytes;
+    return stored ? (double)inflow->text_bytes / (double)stored : 0;
 }
 
 void sf_inflow_set_doorbell(struct sf_inflow *inflow, int doorbell)

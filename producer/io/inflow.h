@@ -43,6 +43,9 @@ struct sf_arrival {
 
 struct sf_arrival sf_inflow_look(struct sf_inflow *inflow, size_t file);
 
+/* The bytes of text that a byte of the files has given so far; 0 until that is known. */
+double sf_inflow_growth(const struct sf_inflow *inflow);
+
 /* An eventfd to add to, or -1. */
 void sf_inflow_set_doorbell(struct sf_inflow *inflow, int doorbell);
 /* Lets a file's text grow past `size`, whatever the memory. Rings when it is there, or has ended.

@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "producer/io/cache_folder.h"
 #include "producer/io/frames.h"
+#include "producer/io/stamp.h"
 
 struct sf_spooled {
     uint64_t origin;
@@ -20,6 +21,12 @@ struct sf_spooled {
     bool is_listed;
     pthread_mutex_t lock; /* held while its frames are made */
     struct sf_frames *_Atomic frames;
+
+    /* For an archive's, whose frames may turn out to be damaged: */
+    const atomic_bool *cancelled; /* NULL for a command's */
+    char *cache;
+    bool was_mended;
+    struct sf_frames *_Atomic mended;
 };
 
 static pthread_mutex_t tree_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -70,7 +77,8 @@ static uint64_t name_of(const struct sf_file *file)
 }
 
 static int make_frames(const struct sf_file *file, int fd, const struct sf_spool_means *means,
-                       const struct sf_spool_watcher *watcher, struct sf_error *err)
+                       const struct sf_spool_watcher *watcher, struct sf_frames *_Atomic *out,
+                       struct sf_error *err)
 {
     struct store store = { means, watcher, means->cache, NULL };
     int draft = means->cache ? sf_cache_draft(means->cache) : -1;
@@ -98,7 +106,7 @@ static int make_frames(const struct sf_file *file, int fd, const struct sf_spool
         sf_log(SF_LOG_WARNING, "cannot keep unpacked text in %s (%m); set [service] cache",
                means->cache);
     if (rc == 0)
-        file->spooled->frames = store.frames;
+        *out = store.frames;
     else if (!watcher)
         sf_frames_close(store.frames);
     return rc;
@@ -110,7 +118,7 @@ static struct sf_frames *open_cached(const struct sf_file *file, const char *cac
     utimensat(AT_FDCWD, path.text, NULL, 0);
     sf_cache_sweep(cache, "text");
     int cached = open(path.text, O_RDWR | O_CLOEXEC);
-    return cached >= 0 ? sf_frames_open(cached, file->spooled->origin) : NULL;
+    return cached >= 0 ? sf_frames_open(cached, file->spooled->origin, path.text) : NULL;
 }
 
 static int compare_origins(const void *a, const void *b)
@@ -127,7 +135,7 @@ static void unlist(struct sf_spooled *spooled)
     spooled->is_listed = false;
 }
 
-static struct sf_spooled *join(uint64_t origin)
+static struct sf_spooled *join(uint64_t origin, const struct sf_spool_means *means)
 {
     const struct sf_spooled wanted = { .origin = origin,
                                        .is_listed = true,
@@ -141,6 +149,8 @@ static struct sf_spooled *join(uint64_t origin)
     }
     if (!spooled && (spooled = malloc(sizeof *spooled))) {
         *spooled = wanted;
+        spooled->cache = means->cache ? strdup(means->cache) : NULL;
+        spooled->cancelled = means->command.line ? NULL : means->command.cancelled;
         spooled->is_listed = tsearch(spooled, &tree, compare_origins) != NULL;
     }
     if (spooled)
@@ -156,7 +166,7 @@ int sf_spool_find(struct sf_file *file, int fd, const struct sf_spool_means *mea
         return 0;
     const uint64_t state[] = { name_of(file), means->command.stamp, file->stored_size,
                                (uint64_t)file->modified_ns, (uint64_t)file->touched_ns };
-    struct sf_spooled *spooled = file->spooled = join(XXH3_64bits(state, sizeof state));
+    struct sf_spooled *spooled = file->spooled = join(XXH3_64bits(state, sizeof state), means);
     if (!spooled)
         return sf_fail_memory(err);
     if (means->cache && !means->command.line && pthread_mutex_trylock(&spooled->lock) == 0) {
@@ -179,10 +189,54 @@ int sf_spool_store(const struct sf_file *file, int fd, const struct sf_spool_mea
     for (; pthread_mutex_trylock(&spooled->lock) != 0; usleep(POLL_MICROSECONDS))
         if (*means->command.cancelled)
             return fail_stopping(err);
-    int rc = spooled->frames ? 0 : make_frames(file, fd, means, watcher, err);
+    int rc = spooled->frames ? 0 : make_frames(file, fd, means, watcher, &spooled->frames, err);
     *out = spooled->frames;
     pthread_mutex_unlock(&spooled->lock);
     return rc;
+}
+
+static int unpack_again(const struct sf_file *file, struct sf_error *err)
+{
+    struct sf_spooled *spooled = file->spooled;
+    const struct sf_spool_means means = { spooled->cache, { .cancelled = spooled->cancelled } };
+    sf_error_set(err, -EBADMSG, "the stored text of %s is damaged", file->path);
+    sf_warn_of_rebuilding(err);
+    int fd;
+    int rc = sf_file_open(file, &fd, err);
+    if (rc < 0)
+        return rc;
+    rc = make_frames(file, fd, &means, NULL, &spooled->mended, err);
+    close(fd);
+    return rc;
+}
+
+/* Once only, and all who meet the damage meanwhile wait. A command might print something else. */
+static int mend(const struct sf_file *file, struct sf_error *err)
+{
+    struct sf_spooled *spooled = file->spooled;
+    if (!spooled->cancelled)
+        return 0;
+    pthread_mutex_lock(&spooled->lock);
+    int rc = spooled->was_mended ? 0 : unpack_again(file, err);
+    spooled->was_mended = true;
+    pthread_mutex_unlock(&spooled->lock);
+    return rc;
+}
+
+int sf_spool_read(const struct sf_file *file, void *to, uint64_t bytes, uint64_t offset,
+                  struct sf_error *err)
+{
+    struct sf_spooled *spooled = file->spooled;
+    if (!spooled->mended && sf_frames_read(file->frames, to, bytes, offset))
+        return 0;
+    int rc = spooled->mended ? 0 : mend(file, err);
+    struct sf_frames *mended = spooled->mended;
+    if (rc < 0 || (mended && sf_frames_extent(mended).size == sf_frames_extent(file->frames).size &&
+                   sf_frames_read(mended, to, bytes, offset)))
+        return rc;
+    return sf_fail(err, -EIO,
+                   "the stored text of %s is damaged; start the epoch again, to store it afresh",
+                   file->path);
 }
 
 void sf_spool_release(struct sf_file *file)
@@ -199,6 +253,8 @@ void sf_spool_release(struct sf_file *file)
     pthread_mutex_unlock(&tree_lock);
     if (is_last) {
         sf_frames_close(spooled->frames);
+        sf_frames_close(spooled->mended);
+        free(spooled->cache);
         free(spooled);
     }
 }

@@ -30,6 +30,13 @@ int sf_spool_store(const struct sf_file *file, int fd, const struct sf_spool_mea
                    const struct sf_spool_watcher *watcher, struct sf_frames **out,
                    struct sf_error *err);
 
+/*
+ * Reads a file's frames. If an archive's are damaged, it is unpacked again first, which the
+ * `cancelled` that sf_spool_find() was given can cut short. So that must outlive the file.
+ */
+int sf_spool_read(const struct sf_file *file, void *to, uint64_t bytes, uint64_t offset,
+                  struct sf_error *err);
+
 /* Also after a failure. */
 void sf_spool_release(struct sf_file *file);
 

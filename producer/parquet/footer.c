@@ -5,6 +5,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "producer/io/meter.h"
+
 bool sf_starts_as_parquet(int fd)
 {
     char head[4];
@@ -16,6 +18,16 @@ static int compare_names(const void *a, const void *b)
 {
     return strcasecmp(((const struct sf_named_leaf *)a)->name,
                       ((const struct sf_named_leaf *)b)->name);
+}
+
+static int begin_reading(void)
+{
+    return (int)sf_stage_enter(SF_STAGE_DISK);
+}
+
+static void end_reading(int outer)
+{
+    sf_stage_leave((enum sf_stage)outer);
 }
 
 int sf_footer_open(struct sf_footer *footer, const char *path, int fd, struct sf_error *err)
@@ -31,7 +43,8 @@ int sf_footer_open(struct sf_footer *footer, const char *path, int fd, struct sf
         close(fd);
         return rc;
     }
-    rc = footer->arrow->open(fd, &footer->file, err);
+    rc = footer->arrow->open(fd, (struct sf_read_watcher){ begin_reading, end_reading },
+                             &footer->file, err);
     if (rc < 0)
         return sf_fail(err, rc, "%s is cut short, damaged or encrypted: %s", path,
                        sf_excerpt(err->message, strlen(err->message)).text);

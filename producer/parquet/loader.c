@@ -117,8 +117,10 @@ static void make_blocks(void *context)
 {
     struct load *load = context;
     struct sf_parquet_loader *loader = load->loader;
+    sf_meter_begin(&load->decoding.source->meter, SF_STAGE_PARSE);
     if (reserve_pinned(load, sf_decoding_size(&load->decoding) + 1) == 0)
         sf_decoding_fill(&load->decoding, loader->workspace->device.threads, load->pinned, true);
+    sf_meter_end(&load->decoding.source->meter);
     load->state = DECODED;
     eventfd_write(loader->doorbell, 1);
     loader->busy_loads--;
@@ -161,10 +163,12 @@ bool sf_parquet_loader_request(struct sf_parquet_loader *loader, struct sf_sourc
     return true;
 }
 
-bool sf_parquet_loader_has_work(const struct sf_parquet_loader *loader)
+bool sf_parquet_loader_has_work(const struct sf_parquet_loader *loader,
+                                const struct sf_source *source)
 {
     for (size_t i = 0; i < loader->queued; i++)
-        if (loader->queue[i]->state == DECODED)
+        if (loader->queue[i]->state == DECODED &&
+            (!source || loader->queue[i]->decoding.source == source))
             return true;
     return false;
 }

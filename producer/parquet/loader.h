@@ -24,7 +24,8 @@ int sf_parquet_loader_create(struct sf_workspace *workspace, int doorbell,
 void sf_parquet_loader_destroy(struct sf_parquet_loader *loader);
 bool sf_parquet_loader_request(struct sf_parquet_loader *loader, struct sf_source *source,
                                const struct sf_cursor *cursor, struct sf_tracks *tracks);
-bool sf_parquet_loader_has_work(const struct sf_parquet_loader *loader);
+bool sf_parquet_loader_has_work(const struct sf_parquet_loader *loader,
+                                const struct sf_source *source);
 void sf_parquet_loader_plan(struct sf_parquet_loader *loader);
 int sf_parquet_loader_submit(struct sf_parquet_loader *loader, struct sf_error *err);
 /* Comes before that namesake, which settles the pool. */

@@ -84,12 +84,19 @@ static inline uint32_t sf_value_place(const struct sf_levels *levels, uint32_t n
     return levels->indices ? levels->indices[number] : number;
 }
 
+/* Called around each read of a file, on the thread that reads. `end` gets what `begin` gave. */
+struct sf_read_watcher {
+    int (*begin)(void);
+    void (*end)(int outer);
+};
+
 struct sf_arrow_file;   /* for any number of threads */
 struct sf_arrow_reader; /* for one at a time; of no use after a failure */
 
 struct sf_arrow {
     /* Reads the footer. It takes over `fd`, even if it fails. */
-    int (*open)(int fd, struct sf_arrow_file **out, struct sf_error *err);
+    int (*open)(int fd, struct sf_read_watcher watcher, struct sf_arrow_file **out,
+                struct sf_error *err);
     void (*close)(struct sf_arrow_file *file);
     uint32_t (*leaf_count)(const struct sf_arrow_file *file);
     /* As in user.age, without the levels that only wrap a list. */

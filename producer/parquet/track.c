@@ -162,7 +162,10 @@ void sf_track_decode(const struct sf_booking *booking, uint32_t slot, struct sf_
 
     struct sf_error err;
     sf_cells_clear(cells);
+    struct sf_meter *meter = track->group->file->source->file.meter;
+    sf_meter_begin(meter, SF_STAGE_DECOMPRESSION);
     int rc = decode(booking, slot, cells, &err);
+    sf_meter_end(meter);
     if (rc < 0)
         sf_cells_fail(cells, &err);
     if (rc < 0 || booking->rows.end == track->group->end)

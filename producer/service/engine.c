@@ -9,6 +9,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "kernels/device/trace.h"
+#include "producer/service/watching.h"
 #include "producer/slots/feed.h"
 
 struct trainer {
@@ -16,6 +18,7 @@ struct trainer {
     struct sf_outlet *outlet;
     struct sf_feed *feed; /* NULL once it has finished or failed */
     enum sf_feed_state state;
+    bool is_in_turn; /* the current turn does something for it */
     struct trainer *next;
 };
 
@@ -23,6 +26,7 @@ struct sf_engine {
     struct sf_threads *threads;
     struct sf_workspace workspace;
     struct sf_loaders loaders;
+    struct sf_device_facts facts;
     int doorbell;
     pthread_t thread;
     struct trainer *trainers;
@@ -42,6 +46,8 @@ static void end_feed(struct trainer *trainer, const struct sf_error *failure)
         sf_log(SF_LOG_INFO, "trainer %d stopped: %s", (int)trainer->admission.client.peer.pid,
                failure->message);
     }
+    sf_watch_trainer(trainer->admission.card, &trainer->admission.offer, trainer->outlet);
+    sf_card_end(trainer->admission.card, failure);
     sf_feed_destroy(trainer->feed, failure);
     trainer->feed = NULL;
     trainer->state = SF_FEED_FINISHED;
@@ -49,6 +55,7 @@ static void end_feed(struct trainer *trainer, const struct sf_error *failure)
 
 static void free_trainer(struct trainer *trainer)
 {
+    sf_card_remove(trainer->admission.card);
     sf_feed_destroy(trainer->feed, false);
     sf_outlet_destroy(trainer->outlet);
     sf_offer_close(&trainer->admission.offer);
@@ -80,6 +87,9 @@ static void attach(struct sf_engine *engine, struct trainer *trainer)
     if (rc == 0)
         rc = sf_offer_start_feed(offer, &engine->workspace, trainer->outlet, engine->doorbell,
                                  &trainer->feed, &err);
+    if (rc == 0)
+        rc = sf_watch_begin(trainer->admission.card, offer, trainer->outlet, engine->facts.number,
+                            &err);
     if (rc == 0)
         rc = sf_outlet_welcome(trainer->outlet, &welcome, &err);
     if (rc < 0) {
@@ -130,6 +140,13 @@ static void listen_to_trainers(struct sf_engine *engine, int timeout_ms)
     }
 }
 
+/* For `source`, or with NULL for any. */
+static bool has_loads_to_move(const struct sf_engine *engine, const struct sf_source *source)
+{
+    return sf_loader_has_work(engine->loaders.text, source) ||
+           sf_parquet_loader_has_work(engine->loaders.parquet, source);
+}
+
 /* Returns whether a turn on the device would serve some trainer that wants batches. */
 static bool advance_feeds(struct sf_engine *engine)
 {
@@ -151,8 +168,7 @@ static bool advance_feeds(struct sf_engine *engine)
         needs_blocks |= state == SF_FEED_NEEDS_BLOCKS;
         can_gather |= state == SF_FEED_CAN_GATHER;
     }
-    return can_gather || (needs_blocks && (sf_loader_has_work(engine->loaders.text) ||
-                                           sf_parquet_loader_has_work(engine->loaders.parquet)));
+    return can_gather || (needs_blocks && has_loads_to_move(engine, NULL));
 }
 
 /* A trainer that gets a load goes to the back, so that they take turns. Those that wait go first.
@@ -177,33 +193,95 @@ static void request_loads(struct sf_engine *engine)
     }
 }
 
-static void take_turn(struct sf_engine *engine)
+/* Returns the stage of the last, or `otherwise` if none has any. */
+static enum sf_stage submit_batches(struct sf_engine *engine, enum sf_stage otherwise)
 {
-    struct sf_error err;
-    struct sf_error late;
-    sf_loader_plan(engine->loaders.text);
-    sf_parquet_loader_plan(engine->loaders.parquet);
+    enum sf_stage stage = otherwise;
     for (struct trainer *trainer = engine->trainers; trainer; trainer = trainer->next) {
-        if (trainer->state == SF_FEED_CAN_GATHER &&
-            trainer->feed->ops->submit(trainer->feed, &err) < 0) {
+        if (trainer->state != SF_FEED_CAN_GATHER)
+            continue;
+        struct sf_error err;
+        struct sf_error late;
+        stage = sf_making_stage(&trainer->admission.offer);
+        enum sf_stage outer = sf_stage_enter(stage);
+        if (trainer->feed->ops->submit(trainer->feed, &err) < 0) {
             /* Whatever it did submit still uses its tables. */
             sf_stream_wait(&engine->workspace.device, engine->workspace.stream, &late);
             end_feed(trainer, &err);
         }
+        sf_stage_leave(outer);
     }
-    bool loads_failed = sf_loader_submit(engine->loaders.text, &err) < 0 ||
-                        sf_parquet_loader_submit(engine->loaders.parquet, &err) < 0;
+    return stage;
+}
+
+static int submit_loads(struct sf_engine *engine, struct sf_error *err)
+{
+    enum sf_stage outer = sf_stage_enter(SF_STAGE_PARSE);
+    int rc = sf_loader_submit(engine->loaders.text, err);
+    sf_stage_leave(outer);
+    if (rc < 0)
+        return rc;
+    sf_stage_enter(SF_STAGE_COPY);
+    rc = sf_parquet_loader_submit(engine->loaders.parquet, err);
+    sf_stage_leave(outer);
+    return rc;
+}
+
+static void take_turn(struct sf_engine *engine)
+{
+    struct sf_error err;
+    struct sf_error late;
+    /* A GPU is waited for once, whatever it was given. That time goes to the earliest stage. */
+    enum sf_stage loading = sf_loader_has_work(engine->loaders.text, NULL) ? SF_STAGE_PARSE
+                            : sf_parquet_loader_has_work(engine->loaders.parquet, NULL)
+                                ? SF_STAGE_COPY
+                                : SF_STAGE_NONE;
+    sf_stage_enter(loading ? loading : SF_STAGE_GATHER);
+    sf_loader_plan(engine->loaders.text);
+    sf_parquet_loader_plan(engine->loaders.parquet);
+    sf_stage_leave(SF_STAGE_NONE);
+    enum sf_stage making = submit_batches(engine, SF_STAGE_GATHER);
+    bool loads_failed = submit_loads(engine, &err) < 0;
+
+    sf_stage_enter(loading ? loading : making);
     bool turn_failed = sf_workspace_finish_turn(&engine->workspace, &late) < 0;
     const struct sf_error *failure = turn_failed ? &late : loads_failed ? &err : NULL;
     sf_parquet_loader_finish(engine->loaders.parquet, failure);
     sf_loader_finish(engine->loaders.text, failure);
+    sf_stage_leave(SF_STAGE_NONE);
 
+    sf_stage_enter(making);
     for (struct trainer *trainer = engine->trainers; trainer; trainer = trainer->next) {
         if (trainer->feed && turn_failed)
             end_feed(trainer, &late);
         else if (trainer->feed && trainer->feed->ops->finish(trainer->feed, &err) < 0)
             end_feed(trainer, &err);
     }
+    sf_stage_leave(SF_STAGE_NONE);
+}
+
+/* A trainer waits for the whole of a turn, so all of it counts for each that has a part in it. */
+static void take_timed_turn(struct sf_engine *engine)
+{
+    for (struct trainer *trainer = engine->trainers; trainer; trainer = trainer->next)
+        trainer->is_in_turn = trainer->state == SF_FEED_CAN_GATHER ||
+                              (trainer->state == SF_FEED_NEEDS_BLOCKS &&
+                               has_loads_to_move(engine, trainer->admission.offer.source));
+    sf_trace_push("slotfeed.turn");
+    sf_stage_collect();
+    take_turn(engine);
+    struct sf_stage_times times = sf_stage_collect();
+    sf_trace_pop();
+    for (struct trainer *trainer = engine->trainers; trainer; trainer = trainer->next)
+        if (trainer->is_in_turn)
+            sf_gauge_note_turn(&trainer->admission.card->gauge, &times);
+}
+
+static void tell_board(struct sf_engine *engine)
+{
+    sf_watch_device(&engine->facts, &engine->workspace);
+    for (struct trainer *trainer = engine->trainers; trainer; trainer = trainer->next)
+        sf_watch_trainer(trainer->admission.card, &trainer->admission.offer, trainer->outlet);
 }
 
 static bool can_sleep(struct sf_engine *engine)
@@ -264,8 +342,9 @@ static void *run_engine(void *argument)
 
         bool wants_turn = advance_feeds(engine);
         request_loads(engine);
+        tell_board(engine);
         if (wants_turn)
-            take_turn(engine);
+            take_timed_turn(engine);
         pthread_mutex_lock(&engine->lock);
         may_sleep = !wants_turn && !engine->arrivals;
         pthread_mutex_unlock(&engine->lock);
@@ -277,6 +356,7 @@ static void *run_engine(void *argument)
 
 static void free_engine(struct sf_engine *engine)
 {
+    sf_board_remove_device(&engine->facts);
     sf_loader_destroy(engine->loaders.text);
     sf_parquet_loader_destroy(engine->loaders.parquet);
     sf_threads_destroy(engine->threads);
@@ -308,6 +388,8 @@ int sf_engine_start(const struct sf_device_id *device, const struct sf_config *c
     if (rc == 0)
         rc = sf_parquet_loader_create(&engine->workspace, engine->doorbell,
                                       &engine->loaders.parquet, err);
+    if (rc == 0)
+        sf_watch_add_device(&engine->facts, &engine->workspace);
     if (rc == 0 && pthread_create(&engine->thread, NULL, run_engine, engine) != 0)
         rc = sf_fail(err, -EAGAIN, "cannot start a thread");
     if (rc < 0) {

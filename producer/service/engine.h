@@ -24,6 +24,7 @@ struct sf_admission {
     struct sf_client client;
     char pipeline[SF_NAME_BYTES];
     struct sf_offer offer;
+    struct sf_card *card;
 };
 
 /* Takes over all that is in the admission, and answers the client; unless it fails. */

@@ -10,6 +10,8 @@
 #include "producer/service/engine.h"
 #include "producer/service/hello.h"
 #include "producer/service/seats.h"
+#include "producer/status/board.h"
+#include "producer/status/report.h"
 
 enum { MOST_GREETINGS = 1024 };
 
@@ -146,6 +148,8 @@ static int warm_up_pipeline(struct sf_host *host, const struct sf_pipeline_confi
 int sf_host_warm_up(struct sf_host *host, struct sf_error *err)
 {
     const struct sf_config *config = host->config;
+    if (sf_board_list_pipelines(config, err) < 0)
+        return err->code;
     for (size_t i = 0; i < config->pipeline_count; i++) {
         int rc = warm_up_pipeline(host, &config->pipelines[i], err);
         if (rc < 0)
@@ -186,7 +190,12 @@ static int choose_device(const struct sf_config *config, struct sf_request *requ
 static int admit(const struct greeting *greeting, const struct sf_config *config,
                  const struct sf_request *request, struct sf_error *err)
 {
-    struct sf_admission admission = { .client = greeting->client };
+    struct sf_admission admission = {
+        .client = greeting->client,
+        .card = sf_card_post(request->pipeline, &greeting->client.peer, request->hello)
+    };
+    if (!admission.card)
+        return sf_fail_memory(err);
     struct sf_engine *engine = NULL;
     snprintf(admission.pipeline, sizeof admission.pipeline, "%s", request->pipeline->name);
     int rc = sf_offer_open(request, &admission.offer, err);
@@ -195,8 +204,10 @@ static int admit(const struct greeting *greeting, const struct sf_config *config
         rc = find_engine(greeting->host, &request->device, config, &engine, err);
     if (rc == 0)
         rc = sf_engine_admit(engine, &admission, err);
-    if (rc < 0)
+    if (rc < 0) {
+        sf_card_remove(admission.card);
         sf_offer_close(&admission.offer);
+    }
     return rc;
 }
 
@@ -204,6 +215,8 @@ static int admit(const struct greeting *greeting, const struct sf_config *config
 static int answer(const struct greeting *greeting, const struct sf_config *config,
                   struct sf_error *err)
 {
+    if (greeting->hello.flags & SF_HELLO_STATUS)
+        return sf_report_answer(&greeting->client, config, err);
     size_t index = 0;
     int rc =
         sf_access_find_pipeline(&greeting->client, config, greeting->hello.pipeline, &index, err);

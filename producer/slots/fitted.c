@@ -9,17 +9,18 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "producer/io/stamp.h"
 #include "producer/slots/fingerprint.h"
 
 /* A file is this, the entries and the words, in the machine's byte order. */
 struct header {
-    char magic[16]; /* with the format's version */
+    struct sf_stamp stamp;
     uint64_t checksum;
     uint64_t entry_count;
     uint64_t word_count;
 };
 
-static const char magic[16] = "slotfeed fit 1\n";
+static const struct sf_stamp stamp = { "slotfeed fit 1\n" };
 
 static uint64_t fold_chain(uint64_t hash, const struct sf_transform *transforms, size_t count)
 {
@@ -49,8 +50,7 @@ static uint64_t checksum_of(const struct sf_fitted *fitted)
 
 static bool write_all(FILE *file, const struct sf_fitted *fitted)
 {
-    struct header header = { "", checksum_of(fitted), fitted->entry_count, fitted->word_count };
-    memcpy(header.magic, magic, sizeof magic);
+    struct header header = { stamp, checksum_of(fitted), fitted->entry_count, fitted->word_count };
     fwrite(&header, sizeof header, 1, file);
     fwrite(fitted->entries, sizeof *fitted->entries, fitted->entry_count, file);
     if (fitted->word_count)
@@ -76,27 +76,29 @@ int sf_fitted_save(const char *path, const struct sf_fitted *fitted, struct sf_e
     return rc;
 }
 
-static bool read_header(FILE *file, struct header *header)
+static int read_header(FILE *file, const char *path, struct header *header, struct sf_error *err)
 {
-    return fread(header, sizeof *header, 1, file) == 1 &&
-           memcmp(header->magic, magic, sizeof magic) == 0;
+    return fread(header, sizeof *header, 1, file) == 1
+               ? sf_stamp_check(&header->stamp, &stamp, path, err)
+               : sf_fail_damaged(path, err);
 }
 
-static int read_all(FILE *file, struct sf_fitted *out)
+static int read_all(FILE *file, const char *path, struct sf_fitted *out, struct sf_error *err)
 {
     struct header header;
     struct stat status;
-    if (!read_header(file, &header) || fstat(fileno(file), &status) < 0)
-        return -EBADMSG;
+    int rc = read_header(file, path, &header, err);
+    if (rc < 0 || fstat(fileno(file), &status) < 0)
+        return rc < 0 ? rc : sf_fail_damaged(path, err);
     uint64_t size = (uint64_t)status.st_size;
     if (header.entry_count > size || header.word_count > size ||
         size != sizeof header + header.entry_count * sizeof *out->entries + 8 * header.word_count)
-        return -EBADMSG;
+        return sf_fail_damaged(path, err);
     *out = (struct sf_fitted){ calloc(header.entry_count + 1, sizeof *out->entries),
                                calloc(header.word_count + 1, sizeof *out->words),
                                header.entry_count, header.word_count };
     if (!out->entries || !out->words)
-        return -ENOMEM;
+        return sf_fail_memory(err);
     bool is_whole =
         fread(out->entries, sizeof *out->entries, out->entry_count, file) == out->entry_count &&
         fread(out->words, sizeof *out->words, out->word_count, file) == out->word_count &&
@@ -104,7 +106,7 @@ static int read_all(FILE *file, struct sf_fitted *out)
     for (uint64_t i = 0; is_whole && i < out->entry_count; i++)
         is_whole = out->entries[i].first_word <= out->word_count &&
                    out->entries[i].word_count <= out->word_count - out->entries[i].first_word;
-    return is_whole ? 0 : -EBADMSG;
+    return is_whole ? 0 : sf_fail_damaged(path, err);
 }
 
 int sf_fitted_load(const char *path, struct sf_fitted *out, struct sf_error *err)
@@ -116,14 +118,12 @@ int sf_fitted_load(const char *path, struct sf_fitted *out, struct sf_error *err
                        "vocab and standardize need %s: %m; run `slotfeed fit` on the pipeline that "
                        "you train with",
                        path);
-    int rc = read_all(file, out);
+    int rc = read_all(file, path, out, err);
     fclose(file);
-    if (rc == -ENOMEM)
-        return sf_fail_memory(err);
-    return rc == 0
-               ? 0
-               : sf_fail(err, -EINVAL,
-                         "%s is damaged, or from another version; run `slotfeed fit` again", path);
+    /* Only its owner knows what data it was fitted on, so it cannot be made again here. */
+    return rc == 0 || rc == -ENOMEM
+               ? rc
+               : sf_fail(err, -EINVAL, "%s; run `slotfeed fit` again", err->message);
 }
 
 void sf_fitted_free(struct sf_fitted *fitted)
@@ -143,7 +143,8 @@ uint64_t sf_fingerprint_transforms(uint64_t hash, const struct sf_transforms *tr
     /* Loading it will say what is wrong with a file that cannot be read. */
     FILE *file = transforms->fitted_path ? fopen(transforms->fitted_path, "rbe") : NULL;
     struct header header;
-    if (file && read_header(file, &header))
+    struct sf_error ignored;
+    if (file && read_header(file, "", &header, &ignored) == 0)
         hash = sf_fingerprint_number(hash, header.checksum);
     if (file)
         fclose(file);

@@ -1,22 +1,23 @@
 #include "producer/slots/index_cache.h"
 
 #include <stdio.h>
-#include <string.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 #include "base/log.h"
 #include "base/sink.h"
 #include "producer/io/cache_folder.h"
+#include "producer/io/stamp.h"
 #include "producer/slots/fingerprint.h"
 
 /* A file is this, then the counts, in the machine's byte order. */
 struct header {
-    char magic[16];    /* with the format's version */
-    uint64_t checksum; /* of the files' state and the counts */
+    struct sf_stamp stamp;
+    uint64_t state;    /* a hash of the files' */
+    uint64_t checksum; /* of that and the counts */
 };
 
-static const char magic[16] = "slotfeed idx 1\n";
+static const struct sf_stamp stamp = { "slotfeed idx 2\n" };
 
 static uint64_t name_of(const struct sf_source *source)
 {
@@ -35,7 +36,7 @@ static uint64_t name_of(const struct sf_source *source)
     return hash;
 }
 
-static uint64_t checksum_of(const struct sf_source *source, const uint32_t *chunk_rows)
+static uint64_t state_of(const struct sf_source *source)
 {
     uint64_t hash = name_of(source);
     for (const struct sf_source_file *own = source->files;
@@ -44,28 +45,51 @@ static uint64_t checksum_of(const struct sf_source *source, const uint32_t *chun
                                    (uint64_t)own->file.touched_ns };
         hash = XXH3_64bits_withSeed(state, sizeof state, hash);
     }
-    return XXH3_64bits_withSeed(chunk_rows, source->chunk_count * sizeof *chunk_rows, hash);
+    return hash;
+}
+
+static struct header header_of(const struct sf_source *source, const uint32_t *chunk_rows)
+{
+    uint64_t state = state_of(source);
+    return (struct header){ stamp, state,
+                            XXH3_64bits_withSeed(chunk_rows,
+                                                 source->chunk_count * sizeof *chunk_rows, state) };
+}
+
+/* -ESTALE, with no message, if it is of other files. */
+static int read_counts(FILE *file, const char *path, const struct sf_source *source,
+                       uint32_t *chunk_rows, struct sf_error *err)
+{
+    struct header header;
+    int rc = fread(&header, sizeof header, 1, file) == 1
+                 ? sf_stamp_check(&header.stamp, &stamp, path, err)
+                 : sf_fail_damaged(path, err);
+    if (rc < 0 || header.state != state_of(source))
+        return rc < 0 ? rc : -ESTALE;
+    bool is_whole =
+        fread(chunk_rows, sizeof *chunk_rows, source->chunk_count, file) == source->chunk_count &&
+        header.checksum == header_of(source, chunk_rows).checksum;
+    return is_whole ? 0 : sf_fail_damaged(path, err);
 }
 
 bool sf_index_cache_load(const char *folder, const struct sf_source *source, uint32_t *chunk_rows)
 {
-    FILE *file = fopen(sf_cache_path(folder, name_of(source), "index").text, "rbe");
+    struct sf_cache_path path = sf_cache_path(folder, name_of(source), "index");
+    FILE *file = fopen(path.text, "rbe");
     if (!file)
         return false;
-    struct header header;
-    bool whole =
-        fread(&header, sizeof header, 1, file) == 1 &&
-        memcmp(header.magic, magic, sizeof magic) == 0 &&
-        fread(chunk_rows, sizeof *chunk_rows, source->chunk_count, file) == source->chunk_count;
+    struct sf_error err;
+    int rc = read_counts(file, path.text, source, chunk_rows, &err);
     fclose(file);
-    return whole && header.checksum == checksum_of(source, chunk_rows);
+    if (rc < 0 && rc != -ESTALE)
+        sf_warn_of_rebuilding(&err);
+    return rc == 0;
 }
 
 void sf_index_cache_store(const char *folder, const struct sf_source *source,
                           const uint32_t *chunk_rows)
 {
-    struct header header = { .checksum = checksum_of(source, chunk_rows) };
-    memcpy(header.magic, magic, sizeof magic);
+    struct header header = header_of(source, chunk_rows);
     struct sf_cache_path path = sf_cache_path(folder, name_of(source), "index");
     struct sf_error ignored; /* errno says as much */
     int draft = sf_cache_draft(folder);

@@ -1,5 +1,6 @@
 #include "producer/slots/live.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -21,6 +22,7 @@ struct sf_live {
     struct sf_slot_names names;
     char *cache;
     struct sf_inflow *inflow;
+    uint64_t pending_bytes; /* of the files that come through it, as stored */
     size_t known_files;     /* all of whose chunks are known */
     struct sf_arrival seen; /* of the next */
     size_t front_file;      /* the trainer's */
@@ -69,6 +71,7 @@ int sf_live_create(struct sf_source *source, const struct sf_pipeline_config *pi
                  : sf_fail_memory(err);
     for (size_t i = 0; rc == 0 && i < source->paths.count; i++) {
         pending[i] = source->files[i].is_pending ? &source->files[i].file : NULL;
+        live->pending_bytes += pending[i] ? pending[i]->stored_size : 0;
         source->files[i].first_chunk = SF_UNNUMBERED;
     }
     if (rc == 0) {
@@ -299,6 +302,17 @@ struct sf_horizon sf_live_advance(struct sf_live *live, struct sf_bookmark place
         sf_log(SF_LOG_WARNING, "%s", err.message);
     return (struct sf_horizon){ source->chunk_count, live->known_files == source->paths.count,
                                 live->failure.code ? &live->failure : NULL };
+}
+
+double sf_live_expected_chunks(const struct sf_live *live)
+{
+    const struct sf_source *source = live->source;
+    if (live->known_files == source->paths.count)
+        return (double)source->chunk_count;
+    double growth = sf_inflow_growth(live->inflow);
+    double bytes =
+        (double)(source->bytes - live->pending_bytes) + growth * (double)live->pending_bytes;
+    return growth > 0 ? fmax(bytes / source->chunk_size, (double)source->chunk_count) : 0;
 }
 
 bool sf_live_has_leftovers(const struct sf_live *live)

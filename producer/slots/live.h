@@ -41,6 +41,8 @@ struct sf_horizon {
 
 /* Forgets the text before the trainer's place, and takes in what has come. */
 struct sf_horizon sf_live_advance(struct sf_live *live, struct sf_bookmark place);
+/* How many an epoch is likely to have; 0 while there is no telling. */
+double sf_live_expected_chunks(const struct sf_live *live);
 /* Asks for the doorbell when there is more to take in. */
 void sf_live_await(struct sf_live *live);
 

@@ -168,9 +168,11 @@ static void on_fetched(void *context)
     }
     struct sf_stream *stream = sf_fetch_stream(load->fetch);
     struct sf_error ignored; /* the turn that measures it instead will fail too, and say why */
+    sf_meter_begin(&load->source->meter, SF_STAGE_PARSE);
     load->arrived_measured = load->is_urgent &&
                              sf_parse_measure(device, stream, &load->job, &ignored) == 0 &&
                              sf_stream_wait(device, stream, &ignored) == 0;
+    sf_meter_end(&load->source->meter);
     load->state = FETCHED;
     eventfd_write(loader->doorbell, 1);
     loader->fetches--;
@@ -252,10 +254,10 @@ bool sf_loader_request(struct sf_loader *loader, struct sf_source *source,
     return true;
 }
 
-bool sf_loader_has_work(const struct sf_loader *loader)
+bool sf_loader_has_work(const struct sf_loader *loader, const struct sf_source *source)
 {
     for (const struct load *load = loader->loads; load < loader->loads + LOADS; load++)
-        if (load->state >= FETCHED)
+        if (load->state >= FETCHED && (!source || load->source == source))
             return true;
     return false;
 }

@@ -25,8 +25,8 @@ void sf_loader_destroy(struct sf_loader *loader);
 bool sf_loader_request(struct sf_loader *loader, struct sf_source *source,
                        const struct sf_cursor *cursor, bool is_urgent);
 
-/* Whether a turn would move some load on. */
-bool sf_loader_has_work(const struct sf_loader *loader);
+/* Whether a turn would move some load on: one of `source`, unless that is NULL. */
+bool sf_loader_has_work(const struct sf_loader *loader, const struct sf_source *source);
 
 /* A turn. Planning may take other blocks' memory, so gathers are planned and submitted after it. */
 void sf_loader_plan(struct sf_loader *loader);

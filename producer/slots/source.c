@@ -72,6 +72,7 @@ static void survey_file(void *context, size_t index)
     if (index > survey->first_failed)
         return;
     own->file.path = survey->source->paths.paths[index];
+    own->file.meter = &survey->source->meter;
     int rc = sf_file_first_open(&own->file, &fd, &err);
     if (rc == 0) {
         rc = sf_fingerprint_content(own, fd, survey->source->paths.count, &err);
@@ -162,8 +163,9 @@ static int list_stream(struct sf_source *source, char *path, struct sf_error *er
     if (strcmp(path, SF_STANDARD_INPUT) != 0)
         stat(path, &status);
     source->paths.paths[source->paths.count++] = path;
-    source->files->file =
-        (struct sf_file){ .path = path, .is_stream = true, .inode = status.st_ino };
+    source->files->file = (struct sf_file){
+        .path = path, .meter = &source->meter, .is_stream = true, .inode = status.st_ino
+    };
     source->files->is_pending = true;
     return 0;
 }
@@ -253,6 +255,7 @@ int sf_source_open(const struct sf_pipeline_config *pipeline, const struct sf_in
     source->chunk_size = pipeline->chunk_size;
     source->to = (struct sf_source_cut){ SIZE_MAX, 0 };
     pthread_mutex_init(&source->index_lock, NULL);
+    sf_meter_init(&source->meter);
     source->command_stamp = sf_filter_command_stamp(pipeline->pipe_command, pipeline->folder);
     source->skips_bad_records = pipeline->skips_bad_records;
 

@@ -7,6 +7,7 @@
 
 #include "base/threads.h"
 #include "producer/config/files.h"
+#include "producer/io/meter.h"
 #include "producer/io/spool.h"
 #include "producer/slots/header.h"
 #include "shm/position.h"
@@ -73,6 +74,8 @@ struct sf_source {
     uint64_t most_rows;
     struct sf_source_estimate estimate;
     atomic_uint slack; /* how far to read past a chunk's range; learnt as reading goes on */
+
+    struct sf_meter meter;
 
     pthread_mutex_t index_lock;
     uint32_t *chunk_rows; /* NULL until there is an index */

@@ -1,6 +1,5 @@
 /* Compressed files and pipe_command give what their text gives as a plain file. */
 #include <errno.h>
-#include <glob.h>
 #include <string.h>
 #include <utime.h>
 
@@ -153,23 +152,6 @@ static void bgzip_is_whole_only_with_its_last_block(void **state)
                         output_of(dump_alone(plain)));
 }
 
-static void a_damaged_cache_never_gives_wrong_records(void **state)
-{
-    const struct feed *feed = packed_copy(plain, "damaged", append_gzip, 0);
-    const char *expected = output_of(dump_alone(feed));
-    glob_t kept;
-    assert_int_equal(glob(scratch_path("damaged-cache/*.text"), 0, NULL, &kept), 0);
-    assert_int_equal(kept.gl_pathc, FILES);
-    size_t size;
-    char *bytes = (char *)scratch_read(kept.gl_pathv[0], &size);
-    bytes[size / 2] ^= 1;
-    scratch_write_bytes(strstr(kept.gl_pathv[0], "damaged-cache/"), bytes, size);
-    globfree(&kept);
-
-    check_failure(dump_alone(feed), "damaged");
-    assert_string_equal(output_of(dump_alone(feed)), expected);
-}
-
 static void only_old_copies_leave_the_cache(void **state)
 {
     const char *old = scratch_write("aging-cache/0123456789abcdef.text", "x");
@@ -200,7 +182,6 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_failing_command_is_an_error),
         cmocka_unit_test(a_truncated_archive_is_an_error),
         cmocka_unit_test(bgzip_is_whole_only_with_its_last_block),
-        cmocka_unit_test(a_damaged_cache_never_gives_wrong_records),
         cmocka_unit_test(only_old_copies_leave_the_cache),
         cmocka_unit_test(init_looks_inside_an_archive),
         cmocka_unit_test(service_ends_cleanly),

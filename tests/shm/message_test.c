@@ -153,7 +153,7 @@ static void another_version_is_refused_naming_both(void **state)
     send_raw(&message, HEADER_BYTES, -1, 0);
     assert_int_equal(receive(), -EPROTO);
     check_contains(err.message, "version 77");
-    check_contains(err.message, "version 3");
+    check_contains(err.message, "version 4");
 }
 
 static void a_full_socket_does_not_block(void **state)

@@ -22,8 +22,10 @@ template <typename Work> int guarded(sf_error *err, Work work) noexcept
 } // namespace
 
 extern "C" __attribute__((visibility("default"))) constexpr sf_arrow slotfeed_arrow = {
-    .open = [](int fd, sf_arrow_file **out,
-               sf_error *err) { return guarded(err, [&] { *out = new sf_arrow_file(fd); }); },
+    .open =
+        [](int fd, sf_read_watcher watcher, sf_arrow_file **out, sf_error *err) {
+            return guarded(err, [&] { *out = new sf_arrow_file(fd, watcher); });
+        },
     .close = [](sf_arrow_file *file) { delete file; },
     .leaf_count = [](const sf_arrow_file *file) { return uint32_t(file->leaves.size()); },
     .leaf_name = [](const sf_arrow_file *file, uint32_t leaf) { return file->names[leaf].c_str(); },

@@ -8,6 +8,7 @@
 #include <parquet/properties.h>
 
 #include "kernels/parse/bytes.h"
+#include "producer/parquet/arrow/timed_file.hh"
 
 using parquet::LogicalType;
 
@@ -133,14 +134,15 @@ arrow::MemoryPool *padded_pool()
     return &pool;
 }
 
-sf_arrow_file::sf_arrow_file(int fd)
+sf_arrow_file::sf_arrow_file(int fd, sf_read_watcher watcher)
 {
     PARQUET_ASSIGN_OR_THROW(auto source, arrow::io::ReadableFile::Open(fd, padded_pool()));
     parquet::ReaderProperties properties(padded_pool());
     /* Else a reader would hold all of its leaf in the row group. */
     properties.enable_buffered_stream();
     properties.set_page_checksum_verification(true);
-    reader = parquet::ParquetFileReader::Open(source, properties);
+    reader =
+        parquet::ParquetFileReader::Open(std::make_shared<timed_file>(source, watcher), properties);
 
     const auto &footer = *reader->metadata();
     parquet::arrow::SchemaManifest manifest;

@@ -16,7 +16,7 @@ struct landmarks {
 };
 
 struct sf_arrow_file {
-    explicit sf_arrow_file(int fd);
+    sf_arrow_file(int fd, sf_read_watcher watcher);
     sf_leaf_size size_of(uint32_t group, uint32_t leaf) const;
     landmarks &landmarks_of(uint32_t group, uint32_t leaf);
 
