@@ -36,7 +36,8 @@ if(SLOTFEED_WITH_CUDA)
 endif()
 
 slotfeed_layer(sf_kernels kernels/arrays kernels/graph kernels/parse kernels/gather kernels/transform
-               kernels/cache kernels/dedup kernels/rows kernels/sample kernels/table kernels/walk)
+               kernels/cache kernels/dedup kernels/rows kernels/sample kernels/table kernels/walk
+               kernels/topk)
 target_link_libraries(sf_kernels PUBLIC sf_device PRIVATE deps::random123)
 
 slotfeed_layer(sf_shm shm)
