@@ -18,6 +18,7 @@ import graphsage_case
 import neighbor_cases
 import parquet_case
 import table_cases
+import table_step_case
 import trainer_cases
 import walk_cases
 from gpu_memory import GpuMemory
@@ -36,6 +37,7 @@ CASES = {
         neighbor_cases,
         cache_cases,
         table_cases,
+        table_step_case,
         graphsage_case,
     ]
     for case in module.CASES

@@ -1,0 +1,37 @@
+"""The benchmark of a table's whole training step, from Python."""
+
+from collections.abc import Iterator
+
+from harness import Bench
+from report import Peer, Row
+
+ROWS_PER_MEGABYTE = 3750
+GOALS_BY_BATCH_SIZE = {8192: 0.25, 65536: 1.0}  # in ms
+BATCH_SIZES = {"cuda": [8192, 65536], "cpu": [8192]}
+
+
+def table_step(bench: Bench) -> Iterator[Row]:
+    rows = bench.megabytes * ROWS_PER_MEGABYTE
+    sizes = BATCH_SIZES[bench.device]
+    times = bench.ask_python("table_step_times", bench.device, bench.threads, rows, 1, *sizes)
+    for size in sizes:
+        for keys in "Zipf", "uniform":
+            own = times[f"{size} {keys}"]
+            for way, name in {"raw": f"batch {size}, {keys}", "dedup": "  with dedup"}.items():
+                note = f"back to back: {own[way]['queued']:.3f} and {own['peer']['queued']:.3f}"
+                yield Row(
+                    name,
+                    own[way]["waited"],
+                    "ms",
+                    goal=bench.gpu_goal(GOALS_BY_BATCH_SIZE[size]),
+                    peer=Peer("EmbeddingBag with Adagrad", own["peer"]["waited"]),
+                    note=note,
+                    runs=[own],
+                    decimals=3,
+                )
+    tiny = times["1 Zipf"]
+    idle = Peer("an autograd function that does nothing", tiny["idle"]["waited"])
+    yield Row("batch 1", tiny["raw"]["waited"], "ms", peer=idle, decimals=3)
+
+
+CASES = [table_step]
