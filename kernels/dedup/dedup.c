@@ -5,10 +5,10 @@
 #include "base/threads.h"
 #include "kernels/arrays/arrays.h"
 #include "kernels/arrays/layout.h"
+#include "kernels/arrays/prefetch.h"
 #include "kernels/dedup/work.h"
 
 enum {
-    AHEAD = 24,
     /* Threads that share a list make three passes where one thread makes one. */
     LEAST_SHARING_THREADS = 3,
     LEAST_SHARED_KEYS = 1 << 16,
@@ -25,11 +25,12 @@ static uint64_t lay_out(struct sf_dedup_call *call, void *scratch)
     return used;
 }
 
-static inline void prefetch_cell(const struct sf_contest *contest, const struct sf_keys *keys,
-                                 uint64_t i)
+/* Always inlined: GCC drops the calls of a function that does nothing but prefetch. */
+SF_SHARED void prefetch_cell(const struct sf_contest *contest, const struct sf_keys *keys,
+                             uint64_t i)
 {
     if (i < keys->count.most)
-        __builtin_prefetch(contest->cells + sf_first_cell(contest, sf_key_at(keys, i)), 1);
+        sf_fetch_early(contest->cells + sf_first_cell(contest, sf_key_at(keys, i)));
 }
 
 /* The contest is among the distinct keys so far and the next key, so a leader's place is its rank.
@@ -44,7 +45,7 @@ SF_FOR_EACH_PROCESSOR static void dedup_alone(const struct sf_dedup_work *work)
     memset(contest.cells, 0xff, contest.cell_count * sizeof *contest.cells);
     uint32_t found = 0;
     for (uint64_t i = 0; i < list.keys.count.most; i++) {
-        prefetch_cell(&contest, &list.keys, i + AHEAD);
+        prefetch_cell(&contest, &list.keys, i + SF_AHEAD);
         uint64_t key = sf_key_at(&list.keys, i);
         uint32_t rank = sf_leader_in(&contest, sf_enter_key(&contest, found, key));
         list.inverse[i] = rank;
@@ -64,7 +65,7 @@ static void enter_keys(const void *context, uint64_t begin, uint64_t end)
 {
     const struct sf_dedup_work work = *(const struct sf_dedup_work *)context;
     for (uint64_t i = begin; i < end; i++) {
-        prefetch_cell(&work.contest, &work.list.keys, i + AHEAD);
+        prefetch_cell(&work.contest, &work.list.keys, i + SF_AHEAD);
         work.list.inverse[i] = sf_enter_key(&work.contest, i, sf_key_at(&work.list.keys, i));
     }
 }
@@ -73,9 +74,10 @@ static void find_leaders(const void *context, uint64_t begin, uint64_t end)
 {
     const struct sf_dedup_work work = *(const struct sf_dedup_work *)context;
     for (uint64_t i = begin; i < end; i++) {
-        if (i + AHEAD < end)
-            __builtin_prefetch(work.contest.cells + work.list.inverse[i + AHEAD]);
-        work.ranking.flags[i] = sf_find_leader(&work, (uint32_t)i) * SF_LISTED;
+        if (i + SF_AHEAD < end)
+            sf_fetch_early(work.contest.cells + work.list.inverse[i + SF_AHEAD]);
+        uint32_t leader = work.list.inverse[i] = sf_leader_of(&work, (uint32_t)i);
+        work.ranking.flags[i] = (leader == i) * SF_LISTED;
     }
 }
 

@@ -12,7 +12,8 @@ namespace
 
 constexpr uint32_t THREADS = 512;
 constexpr uint32_t CELLS_PER_STORE = sizeof(uint4) / sizeof(uint32_t);
-constexpr uint32_t KEYS_PER_CLOSING_BLOCK = THREADS / WARP * SF_FLAGS_PER_GROUP;
+constexpr uint32_t GROUPS_PER_WARP = 2;
+constexpr uint32_t KEYS_PER_CLOSING_BLOCK = THREADS / WARP * GROUPS_PER_WARP * SF_FLAGS_PER_GROUP;
 constexpr uint32_t MOST_GRID_ROWS = 65535;
 
 #define DEDUP_KERNEL(name)                                                                         \
@@ -100,25 +101,42 @@ __device__ uint32_t sum_in_block(uint64_t *values, uint32_t count)
     return total;
 }
 
-/* Finds the leaders and ranks them. A warp takes a group. */
+/* The whole warp calls it. All reads come before any write, so that they overlap. */
+__device__ void list_leaders(const sf_dedup_work &work, uint32_t first_group)
+{
+    constexpr uint32_t ITEMS = GROUPS_PER_WARP * SF_FLAGS_PER_GROUP / WARP;
+    uint32_t first = first_group * SF_FLAGS_PER_GROUP + lane_index();
+    uint32_t leaders[ITEMS], bits[ITEMS];
+#pragma unroll
+    for (uint32_t k = 0; k < ITEMS; k++)
+        leaders[k] = first + k * WARP < work.count ? sf_leader_of(&work, first + k * WARP) : 0;
+#pragma unroll
+    for (uint32_t k = 0; k < ITEMS; k++) {
+        uint32_t i = first + k * WARP;
+        if (i < work.count)
+            work.list.inverse[i] = leaders[k];
+        bits[k] = __ballot_sync(ALL_LANES, i < work.count && leaders[k] == i);
+    }
+#pragma unroll
+    for (uint32_t k = 0; k < GROUPS_PER_WARP; k++) {
+        if (lane_index() > 0 || first + k * SF_FLAGS_PER_GROUP >= work.count)
+            return;
+        ((uint2 *)work.ranking.listed)[first_group + k] = make_uint2(bits[2 * k], bits[2 * k + 1]);
+        work.ranking.sums[first_group + k] = __popc(bits[2 * k]) + __popc(bits[2 * k + 1]);
+    }
+}
+
+/* Finds the leaders, and ranks them. */
 DEDUP_KERNEL(close_kernel)
 {
     const sf_dedup_work work = sf_dedup_work_for(&call, first_list + blockIdx.y);
     uint32_t blocks = (uint32_t)sf_divide_up(work.count, KEYS_PER_CLOSING_BLOCK);
     if (blockIdx.x >= blocks)
         return;
-    uint32_t groups = (uint32_t)sf_groups_of(work.count), group = warp_index();
-    uint32_t low = group * SF_FLAGS_PER_GROUP + lane_index(), high = low + WARP;
-    bool low_leads = low < work.count && sf_find_leader(&work, low);
-    bool high_leads = high < work.count && sf_find_leader(&work, high);
-    uint2 bits = { __ballot_sync(ALL_LANES, low_leads), __ballot_sync(ALL_LANES, high_leads) };
-    if (lane_index() == 0 && group < groups) {
-        ((uint2 *)work.ranking.listed)[group] = bits;
-        work.ranking.sums[group] = __popc(bits.x) + __popc(bits.y);
-    }
+    list_leaders(work, warp_index() * GROUPS_PER_WARP);
     if (!is_last_to_arrive(work.closed_blocks, blocks))
         return;
-    uint32_t total = sum_in_block(work.ranking.sums, groups);
+    uint32_t total = sum_in_block(work.ranking.sums, (uint32_t)sf_groups_of(work.count));
     if (threadIdx.x == 0)
         *work.list.distinct_count = total;
 }

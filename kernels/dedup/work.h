@@ -46,12 +46,9 @@ SF_SHARED struct sf_dedup_work sf_dedup_work_for(const struct sf_dedup_call *cal
     return work;
 }
 
-/* Whether key i is its own. */
-SF_SHARED bool sf_find_leader(const struct sf_dedup_work *work, uint32_t i)
+SF_SHARED uint32_t sf_leader_of(const struct sf_dedup_work *work, uint32_t i)
 {
-    uint32_t leader = sf_leader_in(&work->contest, work->list.inverse[i]);
-    work->list.inverse[i] = leader;
-    return leader == i;
+    return sf_leader_in(&work->contest, work->list.inverse[i]);
 }
 
 SF_SHARED void sf_number_key(const struct sf_dedup_work *work, uint32_t i)

@@ -70,7 +70,8 @@ static void check_call(struct sf_device *on, struct random *random, enum shape s
 
 static void keys_come_in_the_order_first_seen(void **state)
 {
-    static const uint64_t counts[] = { 0, 1, 2, 63, 64, 65, 511, 512, 1024, 1025, 70001, 600000 };
+    static const uint64_t counts[] = { 0,   1,    2,    63,   64,    65,    511,
+                                       512, 1025, 2048, 2049, 70001, 600000 };
     struct random random = random_for_case(0);
     for (size_t c = 0; c < COUNT_OF(counts); c++)
         for (enum shape shape = 0; shape < SHAPES; shape++)
