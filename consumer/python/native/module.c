@@ -11,6 +11,7 @@
 #include "consumer/python/native/graph.h"
 #include "consumer/python/native/reader.h"
 #include "consumer/python/native/table.h"
+#include "consumer/python/native/topk.h"
 #include "consumer/python/native/view.h"
 
 /* With 3.12's headers Py_RETURN_NONE counts no reference, which older Pythons need. */
@@ -126,8 +127,8 @@ PyMODINIT_FUNC PyInit__native(void)
         return NULL;
     if (sf_view_add_type(module) < 0 || sf_batch_add_type(module) < 0 ||
         sf_reader_add_type(module) < 0 || sf_cache_add_to_module(module) < 0 ||
-        sf_adjacency_add_to_module(module) < 0 || sf_table_add_to_module(module) < 0 ||
-        sf_checkpoint_add_to_module(module) < 0 ||
+        sf_topk_add_to_module(module) < 0 || sf_adjacency_add_to_module(module) < 0 ||
+        sf_table_add_to_module(module) < 0 || sf_checkpoint_add_to_module(module) < 0 ||
         PyModule_AddStringConstant(module, "VERSION", slotfeed_version()) < 0) {
         Py_DECREF(module);
         return NULL;

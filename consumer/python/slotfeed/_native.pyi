@@ -132,6 +132,37 @@ def describe_checkpoint(path: bytes, verify: bool, /) -> _Struct: ...
 def copy_history(source: Table, copy: Table, /) -> None:
     """Lets a new copy continue its source's series of deltas."""
 
+_TopkCall = tuple[int, int, int, int, int]  # the fields of struct slotfeed_topk_call
+
+@final
+class Topk:
+    """slotfeed_topk.h. A backward pass takes its gradient in the place of the values."""
+
+    def planes(
+        self,
+        is_backward: bool,
+        call: _TopkCall,
+        values: int,
+        dtype: int,
+        shape: tuple[int, ...],
+        strides: tuple[int, ...],
+        heights: _Integers,
+        widths: _Integers,
+        /,
+    ) -> None: ...
+    def rows(
+        self,
+        is_backward: bool,
+        call: _TopkCall,
+        values: int,
+        dtype: int,
+        value_count: int,
+        row_count: int,
+        offsets: _Integers,
+        /,
+    ) -> None: ...
+
+def open_topk(device: int, gpu: int, threads: int, /) -> Topk: ...
 def open_adjacency(
     where: tuple[int, int, int, int],
     nodes: int,

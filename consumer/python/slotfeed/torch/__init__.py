@@ -8,6 +8,7 @@ from slotfeed.torch._dedup import dedup
 from slotfeed.torch._loader import Loader
 from slotfeed.torch._rules import Rules
 from slotfeed.torch._table import Table, TableCounts
+from slotfeed.torch._topk import topk_pooling, topk_ragged
 
 __all__ = [
     "Adjacency",
@@ -24,4 +25,6 @@ __all__ = [
     "TableCounts",
     "dedup",
     "describe_checkpoint",
+    "topk_pooling",
+    "topk_ragged",
 ]

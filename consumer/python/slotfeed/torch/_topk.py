@@ -1,0 +1,256 @@
+"""The k largest values of each plane's valid region, or of each ragged row."""
+
+import functools
+from array import array
+from collections.abc import Iterable
+from typing import Any, Literal, NamedTuple, TypeAlias, overload
+
+import torch
+from torch import Tensor
+
+from slotfeed import _native, _request
+from slotfeed._errors import ConfigError
+from slotfeed.torch._tensors import checked_integers, checked_tensor, plain, stream_on
+
+Integers: TypeAlias = Tensor | Iterable[int]
+_Sizes: TypeAlias = "Tensor | array[int]"
+
+# enum slotfeed_dtype
+_DTYPES = {
+    torch.float32: 0,
+    torch.int32: 1,
+    torch.int64: 2,
+    torch.int16: 5,
+    torch.float16: 10,
+    torch.bfloat16: 11,
+    torch.float64: 12,
+}
+# enum slotfeed_topk_sizes
+_ON_DEVICE, _ON_HOST, _UNCHECKED = range(3)
+_MOST_SENT_FROM_HOST = 4096  # more are quicker to copy
+_MOST_SPANNED = 1 << 32
+
+
+class _Regions(NamedTuple):
+    """A call's arguments besides the values."""
+
+    shape: tuple[int, ...]  # of the values
+    result_shape: tuple[int, ...]
+    sizes: list[_Sizes]  # heights and widths, or offsets
+    where: int
+
+
+@overload
+def topk_pooling(
+    x: Tensor,
+    heights: Integers,
+    widths: Integers,
+    k: int,
+    *,
+    return_indices: Literal[False] = False,
+    check: bool = True,
+) -> Tensor: ...
+@overload
+def topk_pooling(
+    x: Tensor,
+    heights: Integers,
+    widths: Integers,
+    k: int,
+    *,
+    return_indices: Literal[True],
+    check: bool = True,
+) -> tuple[Tensor, Tensor]: ...
+def topk_pooling(
+    x: Tensor,
+    heights: Integers,
+    widths: Integers,
+    k: int,
+    *,
+    return_indices: bool = False,
+    check: bool = True,
+) -> Tensor | tuple[Tensor, Tensor]:
+    """[N, C, k]: the largest values of x[n, c, :heights[n], :widths[n]], falling, then zeros.
+
+    An index is row * W + column, or -1 for such a zero. With check=False, sizes on a GPU are not
+    waited for, and a bad one gives NaN instead of an error.
+    """
+    shape = _checked_values("x", x, 4, "the shape [N, C, H, W]").shape
+    sizes = [_integers("heights", heights, shape[0]), _integers("widths", widths, shape[0])]
+    if not x.is_contiguous() and _span_of_a_plane(x) >= _MOST_SPANNED:
+        x = x.contiguous()
+    result_shape = shape[0], shape[1], _request.checked_number("k", k, 0, 31)
+    regions = _Regions(shape, result_shape, *_placed(sizes, x, check))
+    return _pool(x.resolve_neg(), regions, return_indices)
+
+
+@overload
+def topk_ragged(
+    values: Tensor,
+    offsets: Integers,
+    k: int,
+    *,
+    return_indices: Literal[False] = False,
+    check: bool = True,
+) -> Tensor: ...
+@overload
+def topk_ragged(
+    values: Tensor, offsets: Integers, k: int, *, return_indices: Literal[True], check: bool = True
+) -> tuple[Tensor, Tensor]: ...
+def topk_ragged(
+    values: Tensor, offsets: Integers, k: int, *, return_indices: bool = False, check: bool = True
+) -> Tensor | tuple[Tensor, Tensor]:
+    """[rows, k]: topk_pooling for values[offsets[i]:offsets[i + 1]]. Indices count within a row."""
+    shape = _checked_values("values", values, 1, "one dimension").shape
+    starts = _integers("offsets", offsets, None)
+    if not (count := _length(starts)):
+        raise ConfigError("offsets is empty, but must have one more number than there are rows")
+    result_shape = count - 1, _request.checked_number("k", k, 0, 31)
+    regions = _Regions(shape, result_shape, *_placed([starts], values, check))
+    return _pool(plain(values), regions, return_indices)
+
+
+def _checked_values(name: str, values: Tensor, dimensions: int, wanted: str) -> Tensor:
+    if checked_tensor(name, values).dtype not in _DTYPES:
+        kinds = "float16, bfloat16, float32, float64, int16, int32 or int64"
+        raise TypeError(f"{name} must be {kinds}, not {values.dtype}")
+    if values.dim() != dimensions:
+        raise ConfigError(f"{name} must have {wanted}, not the shape {tuple(values.shape)}")
+    if not (values.is_cuda or values.is_cpu):
+        raise ConfigError(f"{name} must be on the CPU or a CUDA GPU, not on {values.device}")
+    return values
+
+
+def _span_of_a_plane(x: Tensor) -> int:
+    return int((x.size(2) - 1) * x.stride(2) + (x.size(3) - 1) * x.stride(3))
+
+
+def _length(integers: _Sizes) -> int:
+    """len() of a tensor is several times slower."""
+    return integers.numel() if isinstance(integers, Tensor) else len(integers)
+
+
+def _integers(name: str, given: Integers, count: int | None) -> _Sizes:
+    integers: _Sizes
+    if isinstance(given, Tensor):
+        is_taken = checked_integers(name, given).dtype in (torch.int64, torch.int32)
+        integers = (given if is_taken else given.long()).contiguous()
+    else:
+        try:
+            integers = array("q", given if isinstance(given, list) else list(given))
+        except TypeError as error:
+            raise TypeError(f"{name} must be a tensor or a list of integers: {error}") from None
+        except OverflowError:
+            raise ConfigError(f"{name} has a number that does not fit in 64 bits") from None
+    if count is not None and _length(integers) != count:
+        raise ConfigError(f"{name} has {_length(integers)} numbers, but x has {count} samples")
+    return integers
+
+
+def _placed(sizes: list[_Sizes], values: Tensor, check: bool) -> tuple[list[_Sizes], int]:
+    """The sizes, all on the host or all with the values, and which it is."""
+    if values.is_cpu:
+        sizes = [some.cpu() if isinstance(some, Tensor) else some for some in sizes]
+        return sizes, _ON_HOST if check else _UNCHECKED
+    gpu = values.get_device()
+    places = [some.get_device() if isinstance(some, Tensor) else -1 for some in sizes]
+    if max(places) < 0 and _length(sizes[0]) <= _MOST_SENT_FROM_HOST:
+        return sizes, _ON_HOST
+    if places[0] != gpu or places[-1] != gpu:
+        sizes = [_as_tensor(some).to(values.device) for some in sizes]
+    can_wait = check and not torch.cuda.is_current_stream_capturing()
+    return sizes, _ON_DEVICE if can_wait else _UNCHECKED
+
+
+def _as_tensor(integers: _Sizes) -> Tensor:
+    if isinstance(integers, Tensor):
+        return integers
+    return torch.frombuffer(integers, dtype=torch.int64) if integers else torch.empty(0).long()
+
+
+def _address(integers: _Sizes) -> tuple[int, int]:
+    start = integers.data_ptr() if isinstance(integers, Tensor) else integers.buffer_info()[0]
+    return start, integers.itemsize
+
+
+@functools.lru_cache(maxsize=64)
+def _pooler(gpu: int, threads: int) -> _native.Topk:
+    return _native.open_topk(_request.CPU if gpu < 0 else _request.CUDA, max(gpu, 0), threads)
+
+
+def _run(
+    is_backward: bool, values: Tensor, regions: _Regions, results: Tensor, indices: Tensor | None
+) -> None:
+    """Fills in the results and indices, or else the values."""
+    gpu = values.get_device()
+    pooler = _pooler(gpu, torch.get_num_threads() if gpu < 0 else 0)
+    shape, result_shape, sizes, where = regions
+    index_address = 0 if indices is None else indices.data_ptr()
+    call = result_shape[-1], results.data_ptr(), index_address, where, stream_on(values.device)
+    start, dtype = values.data_ptr(), _DTYPES[values.dtype]
+    if len(shape) == 1:
+        pooler.rows(is_backward, call, start, dtype, shape[0], result_shape[0], _address(sizes[0]))
+    else:
+        heights, widths = map(_address, sizes) if sizes else ((0, 0), (0, 0))
+        pooler.planes(is_backward, call, start, dtype, shape, values.stride(), heights, widths)
+
+
+def _select(values: Tensor, regions: _Regions) -> tuple[Tensor, Tensor]:
+    results = values.new_empty(regions.result_shape)
+    indices = torch.empty_like(results, dtype=torch.int64)
+    _run(False, values, regions, results, indices)
+    return results, indices
+
+
+def _pool(values: Tensor, regions: _Regions, with_indices: bool) -> Tensor | tuple[Tensor, Tensor]:
+    if values.requires_grad and torch.is_grad_enabled():
+        both: tuple[Tensor, Tensor] = _Pool.apply(values, regions)
+        return both if with_indices else both[0]
+    if with_indices:
+        return _select(values, regions)
+    results = values.new_empty(regions.result_shape)
+    _run(False, values, regions, results, None)
+    return results
+
+
+class _Pool(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(context: Any, values: Tensor, regions: _Regions) -> tuple[Tensor, Tensor]:
+        results, indices = _select(values, regions)
+        context.set_materialize_grads(False)
+        context.mark_non_differentiable(indices)
+        context.regions = regions._replace(sizes=[])
+        # A copy, because a reused buffer may hold other offsets by then.
+        offsets = [_as_tensor(regions.sizes[0]).clone()] if values.dim() == 1 else []
+        context.save_for_backward(indices, *offsets)
+        return results, indices
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor | None, _: None) -> tuple[Tensor | None, None]:
+        if gradient is None:
+            return None, None
+        indices, *offsets = context.saved_tensors
+        return _Spread.apply(gradient, indices, context.regions._replace(sizes=offsets)), None
+
+
+class _Spread(torch.autograd.Function):  # type: ignore[misc]
+    """The backward pass, which has one of its own, for penalties on gradients."""
+
+    @staticmethod
+    def forward(context: Any, gradient: Tensor, indices: Tensor, regions: _Regions) -> Tensor:
+        spread = gradient.new_empty(regions.shape)
+        _run(True, spread, regions, plain(gradient), indices.contiguous())
+        context.save_for_backward(indices, *regions.sizes)
+        return spread
+
+    @staticmethod
+    def backward(context: Any, spread: Tensor) -> tuple[Tensor, None, None]:
+        indices, *offsets = context.saved_tensors
+        if not spread.numel():
+            return spread.new_zeros(indices.shape), None, None
+        is_padding = indices < 0
+        if offsets:
+            starts = offsets[0][:-1, None].to(indices.device)
+            picked = spread[(indices + starts).masked_fill(is_padding, 0)]
+        else:
+            picked = spread.flatten(2).gather(2, indices.clamp(min=0))
+        return picked.masked_fill(is_padding, 0), None, None

@@ -1,0 +1,137 @@
+/* Values on the GPU, as keys with their positions. */
+#ifndef SF_KERNELS_TOPK_ENTRIES_CUH
+#define SF_KERNELS_TOPK_ENTRIES_CUH
+
+#include "kernels/device/launch.cuh"
+#include "kernels/topk/backends.h"
+
+/* Larger is better, and none are equal. All zero is no value. */
+template <typename Key> struct alignas(2 * sizeof(Key)) Entry {
+    uint32_t earliness; /* the position, inverted */
+    Key key;
+
+    __device__ uint32_t position() const
+    {
+        return ~earliness;
+    }
+
+    __device__ bool beats(const Entry &other) const
+    {
+        if constexpr (sizeof(Key) == sizeof(uint32_t))
+            return ((uint64_t)key << 32 | earliness) >
+                   ((uint64_t)other.key << 32 | other.earliness);
+        else
+            return key > other.key || (key == other.key && earliness > other.earliness);
+    }
+};
+
+static __device__ __forceinline__ uint32_t key_of(uint16_t bits, sf_topk_order order)
+{
+    return sf_topk_narrow_key(bits, order);
+}
+
+static __device__ __forceinline__ uint32_t key_of(uint32_t bits, sf_topk_order order)
+{
+    return sf_topk_key(bits, order);
+}
+
+static __device__ __forceinline__ uint64_t key_of(uint64_t bits, sf_topk_order order)
+{
+    return sf_topk_wide_key(bits, order);
+}
+
+/* A lane's share of the COUNT x 32 positions that its warp reads: every 32nd from its own first. */
+template <typename Key, uint32_t COUNT> struct Share {
+    Key keys[COUNT]; /* 0 past the end */
+    uint32_t first;
+    int32_t left; /* from the first to the end */
+
+    __device__ __forceinline__ Share(const sf_topk_task &task, sf_topk_order order, uint32_t start)
+        : first(start + lane_index()), left((int32_t)(task.end - first))
+    {
+        bool is_plain = sf_topk_is_flat(&task) && task.end - start >= COUNT * WARP;
+        if constexpr (sizeof(Key) == sizeof(uint64_t))
+            read<uint64_t>(task, order, is_plain);
+        else if (order.bytes == sizeof(uint32_t))
+            read<uint32_t>(task, order, is_plain);
+        else
+            read<uint16_t>(task, order, is_plain);
+    }
+
+    __device__ __forceinline__ bool has(uint32_t i) const
+    {
+        return (int32_t)(i * WARP) < left;
+    }
+
+    __device__ __forceinline__ Entry<Key> entry(uint32_t i) const
+    {
+        return { ~first - i * WARP, keys[i] };
+    }
+
+    /*
+     * Stores the entries that `is_chosen`, in any order. The whole warp calls it, and then
+     * `reserve`, which takes their count and gives the first of as many places.
+     */
+    template <typename Test, typename Reserve>
+    __device__ __forceinline__ void store(Entry<Key> *to, uint32_t room, Test is_chosen,
+                                          Reserve reserve) const
+    {
+        uint32_t count = 0;
+#pragma unroll
+        for (uint32_t i = 0; i < COUNT; i++)
+            count += has(i) && is_chosen(entry(i));
+        uint32_t sum = sum_up_to_lane(count);
+        uint32_t place = reserve(__shfl_sync(ALL_LANES, sum, WARP - 1)) + sum - count;
+        if (place + count > room) /* only if offsets overlap, or values change meanwhile */
+            return;
+        Entry<Key> *next = to + place;
+#pragma unroll
+        for (uint32_t i = 0; i < COUNT; i++)
+            if (has(i) && is_chosen(entry(i)))
+                *next++ = entry(i);
+    }
+
+  private:
+    /* All loads start before the first is used. */
+    template <typename Bits>
+    __device__ __forceinline__ void read(const sf_topk_task &task, sf_topk_order order,
+                                         bool is_plain)
+    {
+        const Bits *values = (const Bits *)task.first;
+        Bits bits[COUNT];
+        if (is_plain) {
+            const Bits *own = values + first;
+#pragma unroll
+            for (uint32_t i = 0; i < COUNT; i++)
+                bits[i] = __ldg(own + i * WARP);
+#pragma unroll
+            for (uint32_t i = 0; i < COUNT; i++)
+                keys[i] = key_of(bits[i], order);
+            return;
+        }
+        const sf_topk_task own = task;
+#pragma unroll
+        for (uint32_t i = 0; i < COUNT; i++)
+            bits[i] = __ldg(values + sf_topk_offset_of(&own, min(first + i * WARP, own.end - 1)));
+#pragma unroll
+        for (uint32_t i = 0; i < COUNT; i++)
+            keys[i] = has(i) ? key_of(bits[i], order) : 0;
+    }
+};
+
+/* The place of `own` in the order of `count` entries. */
+template <typename Key>
+static __device__ __forceinline__ uint32_t count_better(const Entry<Key> *entries, uint32_t count,
+                                                        Entry<Key> own)
+{
+    enum { AT_ONCE = 4 }; /* so up to 3 more are read, which must be zero */
+    uint32_t better = 0;
+#pragma unroll 1
+    for (uint32_t at = 0; at < count; at += AT_ONCE)
+#pragma unroll
+        for (uint32_t i = 0; i < AT_ONCE; i++)
+            better += entries[at + i].beats(own);
+    return better;
+}
+
+#endif

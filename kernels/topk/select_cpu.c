@@ -1,0 +1,286 @@
+/*
+ * Keys are made a block at a time, and seen as rows of COLUMNS. Only columns whose largest key is
+ * good enough are searched for candidates, and those are thinned out when there are 2 k.
+ */
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/threads.h"
+#include "kernels/topk/backends.h"
+
+enum { COLUMNS = 32, BLOCK = 512, FEW = 16, SHORTEST_PIECE = 1 << 15, BATCHES_PER_THREAD = 8 };
+
+/* A key of 64 bits, then its position inverted, so that larger is better and none are equal. */
+typedef unsigned __int128 entry;
+
+struct block {
+    uint32_t upper[BLOCK];
+    uint32_t lower[BLOCK]; /* 0 unless keys are wide */
+    uint32_t tops[COLUMNS];
+    uint64_t gathered[BLOCK];
+};
+
+struct picker {
+    entry *entries;
+    size_t count;
+    uint64_t least; /* no lower key can be among the results */
+    uint64_t random;
+};
+
+static void sort_few(entry *entries, size_t count)
+{
+    entry unsorted[FEW];
+    for (size_t i = 0; i < count; i++)
+        unsorted[i] = entries[i];
+    for (size_t i = 0; i < count; i++) {
+        size_t place = 0;
+        for (size_t j = 0; j < count; j++)
+            place += unsorted[j] > unsorted[i];
+        entries[place] = unsorted[i];
+    }
+}
+
+/* Drawn at random, so that no order of the input is slow. */
+static size_t choose_pivot(const entry *entries, size_t count, uint64_t *random)
+{
+    size_t at[3];
+    for (size_t i = 0; i < 3; i++) {
+        *random = *random * 6364136223846793005U + 1442695040888963407U;
+        at[i] = (size_t)((entry)*random * count >> 64);
+    }
+    bool is_above = entries[at[0]] > entries[at[1]];
+    size_t other = is_above == (entries[at[0]] > entries[at[2]]) ? at[2] : at[0];
+    return is_above == (entries[at[1]] > entries[at[2]]) ? at[1] : other;
+}
+
+/* Without branches. Gives the pivot's place, with the better entries before it. */
+static size_t partition(entry *entries, size_t count, uint64_t *random)
+{
+    size_t chosen = choose_pivot(entries, count, random), better = 0;
+    entry pivot = entries[chosen];
+    entries[chosen] = entries[count - 1];
+    for (size_t i = 0; i + 1 < count; i++) {
+        entry next = entries[i];
+        entries[i] = entries[better];
+        entries[better] = next;
+        better += next > pivot;
+    }
+    entries[count - 1] = entries[better];
+    entries[better] = pivot;
+    return better;
+}
+
+/* Gives the places from `first` to before `end` what a whole sort would. */
+static void sort_part(entry *entries, size_t count, size_t first, size_t end, uint64_t *random)
+{
+    while (count > FEW && first < end) {
+        size_t pivot = partition(entries, count, random), after = pivot + 1;
+        if (end <= after) {
+            count = pivot;
+            end = sf_min(end, pivot);
+            continue;
+        }
+        if (first < pivot)
+            sort_part(entries, pivot, first, pivot, random);
+        entries += after;
+        count -= after;
+        first = sf_excess(first, after);
+        end -= after;
+    }
+    if (first < end)
+        sort_few(entries, count);
+}
+
+/* Values side by side: in place, or else copied to `room`. */
+SF_SHARED const void *gather(const struct sf_topk_task *task, uint32_t bytes, uint32_t position,
+                             uint32_t count, void *room)
+{
+    if (sf_topk_is_flat(task))
+        return (const uint8_t *)task->first + (uint64_t)position * bytes;
+    uint32_t offset = sf_topk_offset_of(task, position), stride = task->column_stride;
+    uint32_t run = task->width - position % task->width;
+    for (uint32_t done = 0; done < count; done += run, run = task->width) {
+        run = (uint32_t)sf_min(run, count - done);
+        const uint8_t *from = (const uint8_t *)task->first + (uint64_t)offset * bytes;
+        if (stride == 1)
+            memcpy((uint8_t *)room + done * bytes, from, run * bytes);
+        else
+            for (uint64_t i = 0; i < run; i++)
+                sf_topk_store(room, done + i, bytes, sf_topk_load(from, i * stride, bytes));
+        offset += run * stride + task->offset_gap;
+    }
+    return room;
+}
+
+SF_SHARED void make_keys(struct block *restrict block, const void *restrict values, uint32_t count,
+                         struct sf_topk_order order)
+{
+    if (order.bytes == sizeof(uint32_t))
+        for (size_t i = 0; i < count; i++)
+            block->upper[i] = sf_topk_key(((const uint32_t *)values)[i], order);
+    else if (order.bytes == sizeof(uint16_t))
+        for (size_t i = 0; i < count; i++)
+            block->upper[i] = sf_topk_narrow_key(((const uint16_t *)values)[i], order);
+    else
+        for (size_t i = 0; i < count; i++) {
+            uint64_t key = sf_topk_wide_key(((const uint64_t *)values)[i], order);
+            block->upper[i] = (uint32_t)(key >> 32);
+            block->lower[i] = (uint32_t)key;
+        }
+}
+
+SF_SHARED void find_tops(struct block *block, uint32_t count)
+{
+    uint32_t tops[COLUMNS] = { 0 };
+    if (count % COLUMNS)
+        memset(block->upper + count, 0, (COLUMNS - count % COLUMNS) * sizeof(uint32_t));
+    for (const uint32_t *row = block->upper; row < block->upper + count; row += COLUMNS)
+#pragma GCC unroll 4
+        for (size_t i = 0; i < COLUMNS; i++)
+            tops[i] = row[i] > tops[i] ? row[i] : tops[i];
+    memcpy(block->tops, tops, sizeof tops);
+}
+
+/* A bit for each column that may have a key of at least `least`. */
+SF_SHARED uint32_t columns_reaching(const struct block *block, uint64_t least)
+{
+    uint32_t columns = 0;
+#pragma GCC unroll 4
+    for (uint32_t i = 0; i < COLUMNS; i++)
+        columns |= (uint32_t)(block->tops[i] >= (uint32_t)(least >> 32)) << i;
+    return columns;
+}
+
+/* A key that k columns reach, and so k values. */
+SF_SHARED uint64_t kth_top(const struct block *block, uint32_t k)
+{
+    uint32_t reaching[COLUMNS] = { 0 }, kth = 0;
+    for (size_t j = 0; j < COLUMNS; j++)
+#pragma GCC unroll 4
+        for (size_t i = 0; i < COLUMNS; i++)
+            reaching[i] += block->tops[j] >= block->tops[i];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < COLUMNS; i++) {
+        uint32_t top = block->tops[i] & -(uint32_t)(reaching[i] >= k);
+        kth = top > kth ? top : kth;
+    }
+    return (uint64_t)kth << 32;
+}
+
+SF_SHARED void take_candidates(struct picker *picker, const struct block *block, uint32_t position,
+                               uint32_t from, uint32_t count, uint32_t step)
+{
+    entry *next = picker->entries + picker->count;
+    uint64_t least = picker->least;
+    for (uint32_t i = from; i < count; i += step) {
+        uint64_t key = (uint64_t)block->upper[i] << 32 | block->lower[i];
+        *next = (entry)key << 64 | ~(position + i);
+        next += key >= least;
+    }
+    picker->count = (size_t)(next - picker->entries);
+}
+
+SF_SHARED void sift(struct picker *picker, struct block *block, uint32_t position, uint32_t count,
+                    uint32_t k)
+{
+    uint32_t columns = UINT32_MAX;
+    if (count > FEW) {
+        find_tops(block, count);
+        columns = columns_reaching(block, picker->least);
+        if ((uint32_t)__builtin_popcount(columns) > k) {
+            picker->least = sf_max(picker->least, kth_top(block, k));
+            columns = columns_reaching(block, picker->least);
+        }
+    }
+    if (columns == UINT32_MAX)
+        take_candidates(picker, block, position, 0, count, 1);
+    else
+        for (; columns; columns &= columns - 1)
+            take_candidates(picker, block, position, (uint32_t)__builtin_ctz(columns), count,
+                            COLUMNS);
+}
+
+/* Later values lose a tie, so they need the next higher key. */
+static void thin_out(struct picker *picker, const struct sf_topk *job)
+{
+    sort_part(picker->entries, picker->count, job->k - 1, job->k, &picker->random);
+    picker->count = job->k;
+    uint64_t kth = (uint64_t)(picker->entries[job->k - 1] >> 64);
+    uint64_t next = kth + (job->regions.order.bytes == sizeof(uint64_t) ? 1 : (uint64_t)1 << 32);
+    picker->least = sf_max(picker->least, sf_max(kth, next));
+}
+
+SF_FOR_EACH_PROCESSOR static void run_task(const struct sf_topk *job,
+                                           const struct sf_topk_task *task, struct picker *picker,
+                                           struct block *block)
+{
+    const struct sf_topk_order order = job->regions.order;
+    const uint32_t k = job->k;
+    picker->count = picker->least = 0;
+    for (uint32_t position = task->begin; position < task->end; position += BLOCK) {
+        uint32_t count = (uint32_t)sf_min(BLOCK, task->end - position);
+        if (picker->count >= 2 * (size_t)k)
+            thin_out(picker, job);
+        make_keys(block, gather(task, order.bytes, position, count, block->gathered), count, order);
+        sift(picker, block, position, count, k);
+    }
+    size_t found = sf_min(picker->count, k);
+    sort_part(picker->entries, picker->count, 0, found, &picker->random);
+    const struct sf_topk_task own = *task;
+    for (uint32_t place = 0; place < k; place++)
+        sf_topk_put(&own, order.bytes, place,
+                    place < found ? ~(uint32_t)picker->entries[place] : UINT32_MAX);
+}
+
+struct batches {
+    const struct sf_topk_plan *plan;
+    uint32_t level;
+    uint64_t tasks_each;
+    atomic_bool lacks_memory;
+};
+
+static void run_batch(void *context, size_t batch)
+{
+    struct batches *batches = context;
+    const struct sf_topk_plan *plan = batches->plan;
+    uint64_t room = sf_min(2 * (uint64_t)plan->job.k, sf_topk_longest(&plan->job.regions)) + BLOCK;
+    struct picker picker = { .entries = malloc(room * sizeof(entry)) };
+    if (!picker.entries) {
+        batches->lacks_memory = true;
+        return;
+    }
+    struct block block;
+    memset(block.lower, 0, sizeof block.lower);
+    uint64_t end = sf_min((batch + 1) * batches->tasks_each, plan->levels[batches->level].tasks);
+    for (uint64_t number = batch * batches->tasks_each; number < end; number++) {
+        struct sf_topk_task task = sf_topk_task_at(plan, batches->level, number);
+        if (!task.is_idle)
+            run_task(&plan->job, &task, &picker, &block);
+    }
+    free(picker.entries);
+}
+
+static int run_level(struct sf_device *device, struct sf_stream *stream,
+                     const struct sf_topk_plan *plan, uint32_t level, struct sf_error *err)
+{
+    uint64_t tasks = plan->levels[level].tasks;
+    uint64_t values =
+        level ? plan->levels[level - 1].slots * plan->job.k : plan->job.regions.value_count;
+    uint64_t worthwhile = (values + tasks * plan->job.k) / SHORTEST_PIECE;
+    uint64_t count = sf_clamp(worthwhile, 1, 4 * BATCHES_PER_THREAD * device->processors);
+    struct batches batches = { plan, level, sf_divide_up(tasks, count), false };
+    sf_threads_run(device->threads, sf_divide_up(tasks, batches.tasks_each), run_batch, &batches);
+    return batches.lacks_memory ? sf_fail_memory(err) : 0;
+}
+
+int sf_topk_select_cpu(struct sf_device *device, const struct sf_topk *job, struct sf_error *err)
+{
+    uint64_t shortest = sf_max(SHORTEST_PIECE, 64 * (uint64_t)job->k);
+    struct sf_topk_cuts cuts = {
+        .tasks = device->processors > 1 ? BATCHES_PER_THREAD * device->processors : 1,
+        .shortest = shortest,
+        .longest = SF_TOPK_MOST,
+    };
+    return sf_topk_run_levels(device, NULL, job, cuts, run_level, err);
+}

@@ -1,0 +1,3 @@
+#include "kernels/topk/steps.h"
+
+SF_TOPK_STEPS(SF_EACH_DEFINE)
