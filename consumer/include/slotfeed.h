@@ -310,6 +310,9 @@ SLOTFEED_API int slotfeed_batch_strings(const struct slotfeed_batch *batch, size
  *   "values"   int64 [total]         the S id, hex and text slots, slot after slot
  *   "offsets"  int32 [S * rows + 1]  where each (slot, row) starts in "values"
  *   "weights"  float32 [total]       beside "values"; empty unless all S slots have weights
+ * and only with `dedup = yes`:
+ *   "distinct" int64 [K]             each of "values" once, in the order in which they first occur
+ *   "inverse"  int32 [total]         each value's place in "distinct"
  */
 SLOTFEED_API int slotfeed_batch_tensor(const struct slotfeed_batch *batch, const char *name,
                                        struct slotfeed_tensor *out);

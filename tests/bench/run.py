@@ -13,6 +13,7 @@ from pathlib import Path
 import archive_cases
 import cache_cases
 import cases
+import dedup_cases
 import graph_cases
 import graphsage_case
 import neighbor_cases
@@ -36,6 +37,7 @@ CASES = {
         walk_cases,
         neighbor_cases,
         cache_cases,
+        dedup_cases,
         table_cases,
         table_step_case,
         graphsage_case,

@@ -109,15 +109,19 @@ def pooled_rates(bench: Bench) -> list[Answer]:
         return read_from_pool(bench, service)[1]
 
 
-def transforms(bench: Bench) -> Iterator[Row]:
-    settings = bench.pipeline_settings | {"transforms": TRANSFORMS}
+def with_and_without(bench: Bench, key: str, value: str, most_cost: float = 0) -> Iterator[Row]:
+    settings = bench.pipeline_settings | {key: value}
     for name, measure in {"first epoch": first_epoch_rates, "pooled": pooled_rates}.items():
         plain = middle(measure(bench), "rows_per_second") / 1e6
         runs = measure(replace(bench, pipeline_settings=settings))
         rate = middle(runs, "rows_per_second") / 1e6
-        goal = (1 - MOST_TRANSFORM_COST) * plain
-        peer = Peer("without transforms", plain)
-        yield Row(f"transforms, {name}", rate, "M rows/s", goal, peer, runs=runs)
+        goal = (1 - most_cost) * plain if most_cost else None
+        peer = Peer(f"without {key}", plain)
+        yield Row(f"{key}, {name}", rate, "M rows/s", goal, peer, runs=runs)
+
+
+def transforms(bench: Bench) -> Iterator[Row]:
+    return with_and_without(bench, "transforms", TRANSFORMS, MOST_TRANSFORM_COST)
 
 
 def sweep(bench: Bench) -> Iterator[Row]:
