@@ -80,10 +80,10 @@ int sf_ring_create(uint32_t capacity, uint32_t entry_bytes, struct sf_ring_write
                    struct sf_error *err);
 void sf_ring_destroy(struct sf_ring_writer *ring);
 
-/* How many more entries can be appended now. */
-uint32_t sf_ring_room(const struct sf_ring_writer *ring);
+/* How many more entries can be appended now. Only appending makes it less. */
+uint32_t sf_ring_room(struct sf_ring_writer *ring);
 /* How many of the last batches appended the trainer has yet to take. */
-uint32_t sf_ring_untaken_batches(const struct sf_ring_writer *ring);
+uint32_t sf_ring_untaken_batches(struct sf_ring_writer *ring);
 /* The next entry, for the caller to fill. Needs room. */
 struct sf_entry *sf_ring_append(struct sf_ring_writer *ring);
 /* Shows the trainer what was appended, waking it if it sleeps. */

@@ -54,6 +54,7 @@ struct sf_ring_writer {
     struct sf_ring_view view;
     uint64_t appended;
     uint64_t published;
+    uint64_t taken; /* the most that the trainer has credibly claimed */
     uint64_t collected;
     bool has_failed;
 };

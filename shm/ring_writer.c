@@ -59,16 +59,16 @@ void sf_ring_destroy(struct sf_ring_writer *ring)
     free(ring);
 }
 
-uint32_t sf_ring_room(const struct sf_ring_writer *ring)
+uint32_t sf_ring_room(struct sf_ring_writer *ring)
 {
     /* Pairs with TAKEN in sf_ring_take(): the entries counted there have been copied out. */
     uint64_t taken = atomic_load_explicit(&ring->view.returned->taken, memory_order_acquire);
-    if (taken > ring->published)
-        return 0;
-    return (uint32_t)sf_excess(ring->view.capacity, ring->appended - taken);
+    if (taken > ring->taken && taken <= ring->published)
+        ring->taken = taken;
+    return (uint32_t)sf_excess(ring->view.capacity, ring->appended - ring->taken);
 }
 
-uint32_t sf_ring_untaken_batches(const struct sf_ring_writer *ring)
+uint32_t sf_ring_untaken_batches(struct sf_ring_writer *ring)
 {
     uint64_t entries = sf_min(ring->view.capacity - sf_ring_room(ring), ring->appended);
     uint32_t batches = 0;

@@ -231,6 +231,8 @@ static void scribbles_leave_the_producer_in_bounds(void **state)
         scribble(ends, &random);
         uint32_t room = sf_ring_room(ends->writer);
         assert_in_range(room, 0, CAPACITY);
+        scribble(ends, &random);
+        assert_in_range(sf_ring_room(ends->writer), room, CAPACITY);
         while (room-- > 0)
             append(ends, round, 0);
         sf_ring_publish(ends->writer);
