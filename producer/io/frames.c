@@ -8,6 +8,7 @@
 #include <xxhash.h>
 #define ZSTD_STATIC_LINKING_ONLY /* for the coding of literals */
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "base/log.h"
 #include "base/sizes.h"
@@ -203,7 +204,7 @@ struct sf_text_extent sf_frames_extent(struct sf_frames *frames)
     return extent;
 }
 
-bool sf_frames_read(struct sf_frames *frames, void *to, uint64_t bytes, uint64_t offset)
+int sf_frames_read(struct sf_frames *frames, void *to, uint64_t bytes, uint64_t offset)
 {
     uint8_t packed[PACKED_BYTES];
     uint8_t partly_wanted[FRAME_BYTES];
@@ -217,18 +218,22 @@ bool sf_frames_read(struct sf_frames *frames, void *to, uint64_t bytes, uint64_t
         pthread_mutex_unlock(&frames->lock);
         part = sf_min(bytes - done, length - skipped);
         uint8_t *text = part == length ? (uint8_t *)to + done : partly_wanted;
-        if (packed_bytes > sizeof packed ||
-            !read_whole(frames->fd, packed, packed_bytes, packed_at) ||
-            ZSTD_decompress(text, length, packed, packed_bytes) != length) {
+        size_t unpacked =
+            packed_bytes <= sizeof packed && read_whole(frames->fd, packed, packed_bytes, packed_at)
+                ? ZSTD_decompress(text, length, packed, packed_bytes)
+                : 0;
+        if (ZSTD_getErrorCode(unpacked) == ZSTD_error_memory_allocation)
+            return -ENOMEM;
+        if (unpacked != length) {
             frames->is_damaged = true;
             if (ftruncate(frames->fd, 0) < 0)
                 sf_log(SF_LOG_WARNING, "cannot discard damaged text (%m); empty the cache folder");
-            return false;
+            return -EIO;
         }
         if (text == partly_wanted)
             memcpy((uint8_t *)to + done, text + skipped, part);
     }
-    return true;
+    return 0;
 }
 
 bool sf_frames_are_damaged(const struct sf_frames *frames)

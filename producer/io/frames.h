@@ -24,8 +24,9 @@ void sf_frames_close(struct sf_frames *frames);
 
 /* Of what can be read, also while more is being appended. */
 struct sf_text_extent sf_frames_extent(struct sf_frames *frames);
-/* Any thread may read. Meeting damage empties the file, so that it is not opened again. */
-bool sf_frames_read(struct sf_frames *frames, void *to, uint64_t bytes, uint64_t offset);
+/* Any thread may read. -ENOMEM, or -EIO for damage, which empties the file so that it is not opened
+ * again. */
+int sf_frames_read(struct sf_frames *frames, void *to, uint64_t bytes, uint64_t offset);
 bool sf_frames_are_damaged(const struct sf_frames *frames);
 
 #endif

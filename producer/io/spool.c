@@ -227,13 +227,15 @@ int sf_spool_read(const struct sf_file *file, void *to, uint64_t bytes, uint64_t
                   struct sf_error *err)
 {
     struct sf_spooled *spooled = file->spooled;
-    if (!spooled->mended && sf_frames_read(file->frames, to, bytes, offset))
-        return 0;
-    int rc = spooled->mended ? 0 : mend(file, err);
+    int rc = spooled->mended ? -EIO : sf_frames_read(file->frames, to, bytes, offset);
+    if (rc == -EIO && !spooled->mended && mend(file, err) < 0)
+        return err->code;
     struct sf_frames *mended = spooled->mended;
-    if (rc < 0 || (mended && sf_frames_extent(mended).size == sf_frames_extent(file->frames).size &&
-                   sf_frames_read(mended, to, bytes, offset)))
-        return rc;
+    if (rc == -EIO && mended &&
+        sf_frames_extent(mended).size == sf_frames_extent(file->frames).size)
+        rc = sf_frames_read(mended, to, bytes, offset);
+    if (rc != -EIO)
+        return rc < 0 ? sf_fail_memory(err) : 0;
     return sf_fail(err, -EIO,
                    "the stored text of %s is damaged; start the epoch again, to store it afresh",
                    file->path);
