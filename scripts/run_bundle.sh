@@ -18,6 +18,7 @@ usage: run test [FILTER]      the tests whose "program backend" matches a regula
        run sanitize-producer TOOL [TEST]
                               a test (default: the property test), with its producers under
                               one of compute-sanitizer's tools
+       run soak [FILTER]      the long form of the trials, one at a time, with their figures
        run bench [CASE...]    the benchmarks; see run bench --help
 
 Environment:
@@ -113,6 +114,17 @@ start_sanitizers() {
     done <"$bundle/tests/list.txt"
 }
 
+soak() {
+    local program backend status=0
+    while read -r program backend; do
+        [[ $program == trials_* && "$program $backend" =~ $1 ]] || continue
+        echo "--- $program $backend"
+        SLOTFEED_TEST_SOAK=1 "$bundle/tests/bin/$program" "$backend" </dev/null ||
+            (($? == SKIPPED)) || status=1
+    done <"$bundle/tests/list.txt"
+    return "$status"
+}
+
 case ${1:-} in
 test) run_suite start_tests "${2:-}" ;;
 pytest) exec "$bundle/scripts/run_pytest.sh" python3 "$bundle" "${@:2}" ;;
@@ -124,6 +136,7 @@ sanitize)
     run_suite start_sanitizers "${2:-}"
     ;;
 sanitize-producer) sanitize_producer "${2:-memcheck}" "${3:-}" ;;
+soak) soak "${2:-.}" ;;
 bench) exec python3 -B "$bundle/tests/bench/run.py" --build "$bundle" "${@:2}" ;;
 *) usage ;;
 esac
