@@ -47,6 +47,9 @@ file(WRITE ${test_folder}/environment.cmake
      "endif()\n")
 set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${test_folder}/environment.cmake)
 
+# Preloaded into a service, to make its disk slow.
+add_library(slow_disk MODULE support/preload/slow_disk.c)
+
 add_subdirectory(fuzz)
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/bench/CMakeLists.txt)
   add_subdirectory(bench)

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "kernels/parse/types.h"
+#include "producer/config/address.h"
 #include "shm/limits.h"
 #include "shm/recipe.h"
 
@@ -77,6 +78,7 @@ struct sf_pipeline_config {
 
 struct sf_config {
     char *socket; /* NULL when not set */
+    struct sf_address metrics;
     enum sf_device_choice device;
     uint64_t memory;
     unsigned threads; /* never 0 */

@@ -90,6 +90,12 @@ static int read_cache(void *target, const struct sf_setting *setting, struct sf_
     return config->cache ? 0 : sf_fail_memory(err);
 }
 
+static int read_metrics(void *target, const struct sf_setting *setting, struct sf_error *err)
+{
+    struct sf_config *config = target;
+    return sf_value_address(setting->text, &config->metrics, err);
+}
+
 const struct sf_key sf_service_keys[] = {
     { .name = "socket", .read = read_socket },
     { .name = "device", .read = read_device, .fallback = "auto" },
@@ -97,6 +103,7 @@ const struct sf_key sf_service_keys[] = {
     { .name = "threads", .read = read_threads },
     { .name = "io", .read = read_io, .fallback = "io_uring" },
     { .name = "cache", .read = read_cache },
+    { .name = "metrics", .read = read_metrics },
     { .name = "max_trainers", .read = read_max_trainers, .fallback = "256" },
     { .name = "max_user_trainers", .read = read_max_user_trainers },
     { .name = "trainer_memory", .read = read_trainer_memory },

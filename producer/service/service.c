@@ -13,6 +13,7 @@
 #include "base/sizes.h"
 #include "producer/service/access.h"
 #include "producer/service/host.h"
+#include "producer/status/metrics_server.h"
 
 enum { MOST_NEWCOMERS = 256, HELLO_SECONDS = 10 };
 
@@ -26,6 +27,7 @@ struct newcomer {
 struct service {
     struct sf_host *host;
     const struct sf_config *config; /* NULL in a private producer */
+    struct sf_metrics_server *metrics;
 
     bool is_private;
     int entrance; /* a listener, or a private producer's control socket */
@@ -215,9 +217,12 @@ int sf_service_run(const char *config_path, struct sf_error *err)
         rc = sf_socket_listen(config.socket, &service.entrance, err);
     if (rc == 0)
         rc = sf_access_set_socket_mode(&config, err);
+    if (rc == 0 && (rc = sf_metrics_server_start(&config.metrics, &service.metrics, err)) < 0)
+        unlink(config.socket);
     if (rc == 0) {
         sf_log(SF_LOG_INFO, "serving on %s", config.socket);
         serve(&service);
+        sf_metrics_server_stop(service.metrics);
         unlink(config.socket);
         close(service.entrance);
     }
