@@ -7,6 +7,7 @@ from report import Peer, Row
 
 ROWS_PER_MEGABYTE = 3750
 GOALS_BY_BATCH_SIZE = {8192: 0.25, 65536: 1.0}  # in ms
+VARIANTS = {"dedup": "  with dedup", "one thread": "  autograd without its threads"}
 BATCH_SIZES = {"cuda": [8192, 65536], "cpu": [8192]}
 
 
@@ -17,13 +18,13 @@ def table_step(bench: Bench) -> Iterator[Row]:
     for size in sizes:
         for keys in "Zipf", "uniform":
             own = times[f"{size} {keys}"]
-            for way, name in {"raw": f"batch {size}, {keys}", "dedup": "  with dedup"}.items():
+            for way, name in {"raw": f"batch {size}, {keys}", **VARIANTS}.items():
                 note = f"back to back: {own[way]['queued']:.3f} and {own['peer']['queued']:.3f}"
                 yield Row(
                     name,
                     own[way]["waited"],
                     "ms",
-                    goal=bench.gpu_goal(GOALS_BY_BATCH_SIZE[size]),
+                    goal=None if way == "one thread" else bench.gpu_goal(GOALS_BY_BATCH_SIZE[size]),
                     peer=Peer("EmbeddingBag with Adagrad", own["peer"]["waited"]),
                     note=note,
                     runs=[own],

@@ -128,6 +128,9 @@ def measure(device: str, threads: str, rows: str, *sizes: str) -> Answer:
             answer[f"{size} {keys}"] = {
                 way: milliseconds(step, batches, device) for way, step in steps_for(size).items()
             }
+            with torch.autograd.set_multithreading_enabled(False):
+                alone = milliseconds(steps_for(size)["raw"], batches, device)
+            answer[f"{size} {keys}"]["one thread"] = alone
             if not (table.pull(batches[0].sparse.values)[:, 0] > shown).all():
                 raise FailedError("a step left some of its rows as they were")
     return answer

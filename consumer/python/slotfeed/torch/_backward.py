@@ -3,15 +3,15 @@
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, float32
+from torch.amp import GradScaler
 
 from slotfeed._errors import ConfigError, Error
-from slotfeed.torch._lookup import Lookup, address
+from slotfeed.torch._lookup import Lookup, converted
 from slotfeed.torch._rules import checked_real
 from slotfeed.torch._store import Store
-from slotfeed.torch._tensors import plain
 
-LossScale = float | torch.amp.GradScaler | None
+LossScale = float | GradScaler | None
 
 
 class Step:
@@ -29,11 +29,11 @@ class Step:
                 "its row yourself"
             )
         parts = lookup.keys, lookup.offsets, lookup.weights, self.clicks, self.shows
-        self._read = [part for part in (*parts, *(lookup.dedup or ())) if part is not None]
-        self._versions = [part._version for part in self._read]
+        self._read = parts + lookup.dedup if lookup.dedup else parts
+        self._changes = _changes_to(self._read)
 
     def expect_scale(self, scale: LossScale) -> None:
-        if isinstance(scale, torch.amp.GradScaler):
+        if isinstance(scale, GradScaler):
             self._scaler = scale
         elif scale is not None:
             number = checked_real("loss_scale", scale)
@@ -47,16 +47,23 @@ class Step:
             )
 
     def push(self, gradient: Tensor) -> None:
-        if [part._version for part in self._read] != self._versions:
+        if _changes_to(self._read) != self._changes:
             raise Error("a tensor that the table looked up was changed in place before backward")
         if self.store.native is not self.native:
             raise Error("the table was moved between a lookup and its backward")
         if self._scaler is not None:
             gradient = gradient / self._scaler.scale(gradient.new_ones(()))
-        gradient = plain(gradient)
-        counts = address(self.shows), address(self.clicks)
-        fields = gradient.data_ptr(), False, *counts, self.batch_size
+        values = converted("gradients", gradient, float32)
+        fields = values, False, self.shows, self.clicks, self.batch_size
         self.store.push(self.lookup, self.call, fields)
+
+
+def _changes_to(tensors: tuple[Tensor | None, ...]) -> int:
+    total = 0
+    for tensor in tensors:
+        if tensor is not None:
+            total += tensor._version
+    return total
 
 
 def _is_in_float16(device: str) -> bool:
@@ -72,7 +79,7 @@ def _is_accumulating(node: Any) -> bool:
         return False
 
 
-class Learn(torch.autograd.Function):  # type: ignore[misc]
+class _Learn(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, anchor: Tensor, step: Step) -> Tensor:
         ctx.step = step
@@ -91,3 +98,7 @@ class Learn(torch.autograd.Function):  # type: ignore[misc]
             )
         step.push(gradient)
         return None, None
+
+
+# Function.apply() only adds support for torch.func, at a tenth of a step's cost.
+learn = super(torch.autograd.Function, _Learn).apply

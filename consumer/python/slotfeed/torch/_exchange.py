@@ -32,17 +32,17 @@ class Exchange:
 
     def owners(self, table: _native.Table, keys: Tensor) -> Tensor:
         owners = torch.empty_like(keys, dtype=torch.int32)
-        table.owners(Lookup(keys).call(), self.world, owners.data_ptr())
+        table.owners(Lookup(keys).call(), self.world, owners)
         return owners
 
     def pull(self, table: _native.Table, lookup: Lookup, is_training: bool, out: Tensor) -> None:
         route = lookup.route = self._route(table, lookup, _PULL if is_training else _EVALUATE)
         own = out.new_empty(len(route.keys), table.row_floats(None))
-        table.pull(Lookup(route.keys).call(), is_training, own.data_ptr())
+        table.pull(Lookup(route.keys).call(), is_training, own)
         arrived = self._swap(own, route.received, route.sent)
         rows = torch.empty_like(arrived).index_copy_(0, route.order, arrived)
         if lookup.slot_numbers is not None:
-            table.pool(lookup.call(), rows.data_ptr(), out.data_ptr())
+            table.pool(lookup.call(), rows, out)
         elif lookup.dedup:
             torch.index_select(rows, 0, lookup.dedup[1].view(-1), out=out)
 
@@ -52,12 +52,12 @@ class Exchange:
         count = len(route.order)
         sums = route.order.new_empty((count, table.row_floats(None)), dtype=torch.float64)
         slots = route.order.new_empty(count, dtype=torch.int32)
-        table.merge(lookup.call(), gradients, sums.data_ptr(), slots.data_ptr())
+        table.merge(lookup.call(), gradients, sums, slots)
         parcels = torch.cat([sums, slots[:, None].double()], dim=1)[route.order]
         arrived = self._swap(parcels, route.sent, route.received)
         own, sums = Lookup(route.keys), arrived[:, :-1].contiguous()
         own.use_slot(arrived[:, -1].int())
-        table.push(own.call(), (sums.data_ptr(), True, 0, 0, 1.0))
+        table.push(own.call(), (sums, True, None, None, 1.0))
 
     def keys_for_pass(self, table: _native.Table, lookup: Lookup) -> Tensor:
         return self._route(table, lookup, _BEGIN_PASS).keys

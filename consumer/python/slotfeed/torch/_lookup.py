@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any, TypeAlias
 
 import torch
-from torch import Tensor
+from torch import Tensor, float32, int32, int64, strided
 
 from slotfeed._errors import ConfigError
 from slotfeed.torch._batch import Ragged, Sparse
@@ -17,6 +17,7 @@ from slotfeed.torch._tensors import checked_tensor, plain, stream_on
 Dedup: TypeAlias = tuple[Tensor, Tensor]  # distinct and inverse
 Slots: TypeAlias = Slot | Sequence[Slot] | None
 
+_LISTS = (list, tuple, range)
 _POOLINGS = ("sum", "mean")  # enum slotfeed_pooling
 _COLUMNS = ("cvm", "counts", "weight", "vector")  # enum slotfeed_columns
 
@@ -35,27 +36,21 @@ def checked_form(pooling: str, columns: str, pad_value: float) -> tuple[int, int
     )
 
 
-def address(tensor: Tensor | None) -> int:
-    return 0 if tensor is None else tensor.data_ptr()
-
-
 def converted(name: str, value: object, dtype: torch.dtype) -> Tensor:
     """Contiguous, and of this type. uint64 keeps its bits."""
+    if type(value) is Tensor and value.dtype is dtype and value.layout is strided:
+        return value if value.is_contiguous() and not value.is_neg() else plain(value)
     tensor = checked_tensor(name, value)
     kind = tensor.dtype
-    if kind is dtype:
-        return plain(tensor)
     if dtype.is_floating_point:
         if kind.is_complex:
             raise TypeError(f"{name} must be real numbers, not {kind}")
     elif kind.is_floating_point or kind.is_complex or kind is torch.bool:
         raise TypeError(f"{name} must be integers, not {kind}")
-    return plain(tensor.view(torch.int64) if kind is torch.uint64 else tensor).to(dtype)
+    return plain(tensor.view(int64) if kind is torch.uint64 else tensor).to(dtype)
 
 
 class Lookup:
-    """Holds every tensor whose address it gives out."""
-
     offsets: Tensor | None = None  # None: one key in each bag
     weights: Tensor | None = None
     dedup: Dedup | None = None
@@ -69,9 +64,9 @@ class Lookup:
     route: Any = None  # to the keys' owners
 
     def __init__(self, keys: object) -> None:
-        self.keys = converted("keys", keys, torch.int64)
-        self.device = self.keys.device
-        self.count = self.keys.numel()
+        self.keys = tensor = converted("keys", keys, int64)
+        self.device = tensor.device
+        self.count = tensor.numel()
 
     def beside(self, name: str, value: object, dtype: torch.dtype, count: int | None) -> Tensor:
         """A tensor that goes with the keys."""
@@ -84,20 +79,20 @@ class Lookup:
         return tensor
 
     def use_dedup(self, dedup: Dedup) -> None:
-        if not isinstance(dedup, tuple | list) or len(dedup) != 2:
+        if not isinstance(dedup, _LISTS) or len(dedup) != 2:
             raise TypeError("dedup must be two tensors: the distinct keys, and the inverse")
-        distinct = self.beside("the distinct keys", dedup[0], torch.int64, None)
+        distinct = self.beside("the distinct keys", dedup[0], int64, None)
         if not min(self.count, 1) <= distinct.numel() <= self.count:
             raise ConfigError(f"{self.count} keys cannot have {distinct.numel()} distinct ones")
         self.dedup = (
             distinct,
-            self.beside("the inverse's numbers", dedup[1], torch.int32, self.count),
+            self.beside("the inverse's numbers", dedup[1], int32, self.count),
         )
 
     def use_slot(self, slot: Slot | Tensor | None) -> None:
         """For keys that are not in bags."""
         if isinstance(slot, Tensor):
-            self.key_slots = self.beside("slots", slot, torch.int32, self.count)
+            self.key_slots = self.beside("slots", slot, int32, self.count)
         elif slot is None:
             self.lacks_slot = True
         else:
@@ -107,23 +102,22 @@ class Lookup:
         """Each key of a plain tensor is a record, and takes the value of its first index."""
         shape = self.shape
         if shape and len(shape) > 1 and checked_tensor(name, value).numel() != self.records:
-            first = self.beside(name, value, torch.float32, shape[0])
+            first = self.beside(name, value, float32, shape[0])
             return plain(first.view(-1, 1).expand(-1, math.prod(shape[1:])))
-        return self.beside(name, value, torch.float32, self.records)
-
-    def bags(self) -> tuple[Any, ...] | None:
-        """struct slotfeed_table_bags"""
-        if self.slot_numbers is None:
-            return None
-        offsets, weights = address(self.offsets), address(self.weights)
-        return offsets, self.records, self.slot_numbers, weights, *self.form
+        return self.beside(name, value, float32, self.records)
 
     def call(self) -> tuple[Any, ...]:
-        """struct slotfeed_table_call"""
-        dedup = self.dedup
-        known = (dedup[0].data_ptr(), dedup[0].numel(), dedup[1].data_ptr()) if dedup else (0, 0, 0)
-        rest = self.bags(), address(self.key_slots), self.slot, stream_on(self.device)
-        return self.keys.data_ptr(), self.count, *known, *rest
+        """struct slotfeed_table_call, with its slotfeed_table_bags or None in front."""
+        names, dedup, device = self.slot_numbers, self.dedup, self.device
+        return (
+            names and (self.offsets, self.records, names, self.weights, self.form),
+            self.keys,
+            self.count,
+            (dedup[0], dedup[0].numel(), dedup[1]) if dedup else (None, 0, None),
+            self.key_slots,
+            self.slot,
+            stream_on(device),
+        )
 
 
 def listed(keys: object, dedup: Dedup | None = None) -> Lookup:
@@ -136,7 +130,7 @@ def listed(keys: object, dedup: Dedup | None = None) -> Lookup:
 
 
 def _name_slots(lookup: Lookup, slots: Slots, wanted: int) -> None:
-    names = tuple(slots) if isinstance(slots, list | tuple | range) else (slots,)
+    names = tuple(slots) if isinstance(slots, _LISTS) else (slots,)
     if len(names) != wanted or not wanted:
         raise ConfigError(
             f"slots must name {wanted}, not {len(names)}" if wanted else "there are no slots of ids"
@@ -152,20 +146,20 @@ def _ragged(
     lookup = listed(values, dedup)
     slot_count = 1 if names is None else len(names)
     _name_slots(lookup, names if slots is None else slots, slot_count)
-    lookup.offsets = lookup.beside("offsets", offsets, torch.int32, None)
+    lookup.offsets = lookup.beside("offsets", offsets, int32, None)
     lookup.records, rest = divmod(lookup.offsets.numel() - 1, slot_count)
     if rest or lookup.records < 0:
         count = lookup.offsets.numel()
         raise ConfigError(f"there must be {slot_count} x records + 1 offsets, not {count}")
     if weights is not None:
-        lookup.weights = lookup.beside("weights", weights, torch.float32, lookup.count)
+        lookup.weights = lookup.beside("weights", weights, float32, lookup.count)
     return lookup
 
 
 def _dense(keys: Tensor, weights: Tensor | None, slots: Slots, dedup: Dedup | None) -> Lookup:
     lookup = Lookup(keys)
     shape, slot_count = tuple(keys.shape), 1
-    if isinstance(slots, list | tuple | range):
+    if isinstance(slots, _LISTS):
         shape, slot_count = shape[:-1], shape[-1] if shape else 1
     _name_slots(lookup, slots, slot_count)
     lookup.shape, lookup.records = shape, math.prod(shape)
@@ -175,7 +169,7 @@ def _dense(keys: Tensor, weights: Tensor | None, slots: Slots, dedup: Dedup | No
 
     lookup.keys = by_slot(lookup.keys)
     if weights is not None:
-        lookup.weights = by_slot(lookup.beside("weights", weights, torch.float32, lookup.count))
+        lookup.weights = by_slot(lookup.beside("weights", weights, float32, lookup.count))
     if dedup is not None:
         lookup.use_dedup(dedup)
         lookup.dedup = lookup.dedup and (lookup.dedup[0], by_slot(lookup.dedup[1]))

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from slotfeed import _native
 from slotfeed._errors import ConfigError
-from slotfeed.torch._lookup import address, converted
+from slotfeed.torch._lookup import converted
 
 Rows: TypeAlias = dict[str, Tensor]
 Filter: TypeAlias = tuple[float, float, int]  # struct slotfeed_table_filter
@@ -31,8 +31,8 @@ def _shape(table: _native.Table, part: str, count: int) -> tuple[int, ...]:
     return (count, table.state_floats()) if part == "states" else (count,)
 
 
-def _fields(rows: Rows) -> tuple[int, ...]:
-    return len(rows["keys"]), *(address(rows.get(part)) for part in PARTS)
+def _fields(rows: Rows) -> tuple[object, ...]:
+    return len(rows["keys"]), *(rows.get(part) for part in PARTS)
 
 
 def list_keys(table: _native.Table, passed: Filter | None = None) -> Tensor:

@@ -60,13 +60,13 @@ class Store:
                 self.native, self.device = self._copy(device), device
 
     def pull(self, lookup: Lookup, call: tuple[Any, ...], is_training: bool) -> Tensor:
-        native, bags = self.native, call[5]
+        native, bags = self.native, call[0]
         count = lookup.records if bags else lookup.count
         out = torch.empty(count, native.row_floats(bags), dtype=torch.float32, device=self.device)
         if self.exchange:
             self.exchange.pull(native, lookup, is_training, out)
         else:
-            native.pull(call, is_training, out.data_ptr())
+            native.pull(call, is_training, out)
         return out
 
     def push(self, lookup: Lookup, call: tuple[Any, ...], gradients: tuple[Any, ...]) -> None:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from slotfeed._errors import ConfigError
 from slotfeed._request import checked_flag, checked_number
 from slotfeed.torch import _checkpoint, _lookup, _rows
-from slotfeed.torch._backward import Learn, LossScale, Step
+from slotfeed.torch._backward import LossScale, Step, learn
 from slotfeed.torch._checkpoint import Path
 from slotfeed.torch._lookup import Dedup, Lookup, Slots
 from slotfeed.torch._rules import Rules, Slot, checked_real
@@ -124,7 +124,7 @@ class Table(nn.Module):  # type: ignore[misc]
         shape, wanted = tuple(values.shape), (lookup.count, self._store.native.row_floats(None))
         if shape != wanted:
             raise ConfigError(f"gradients must have the shape {wanted}, not {shape}")
-        fields = values.data_ptr(), is_double, 0, 0, _checked_batch_size(batch_size)
+        fields = values, is_double, None, None, _checked_batch_size(batch_size)
         self._store_for(lookup).push(lookup, lookup.call(), fields)
 
     def begin_pass(self, keys: Tensor) -> None:
@@ -316,7 +316,7 @@ class Table(nn.Module):  # type: ignore[misc]
             if batch_size is not None:
                 step.batch_size = _checked_batch_size(batch_size)
             step.expect_scale(self.loss_scale)
-            out = Learn.apply(anchor, step)
+            out = learn(anchor, step)
         else:
             out = store.pull(lookup, lookup.call(), self.training)
         if lookup.shape is not None:

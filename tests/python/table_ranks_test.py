@@ -1,0 +1,68 @@
+"""Two ranks that divide a table do what one does alone."""
+
+import torch
+from torch.testing import assert_close
+
+from slotfeed.torch import Table
+from support import finish_program, start_program
+from table_support import (
+    SCENES,
+    assert_same,
+    eager_table,
+    play,
+    random_bags,
+    seeded,
+    sparse_of,
+    train,
+    train_a_model,
+)
+
+
+def reports_of_two_ranks(device, folder):
+    programs = [start_program("table_rank.py", device, folder, rank) for rank in (0, 1)]
+    try:
+        for program in programs:
+            finish_program(program)
+    finally:
+        for program in programs:
+            program.kill()
+    return [torch.load(folder / f"{rank}.pt") for rank in (0, 1)]
+
+
+def trained_before_and_after_meeting(device):
+    table = eager_table()
+    train(table, device)
+    out = table(sparse_of([slot * 2 for slot in random_bags(9)], device), clicks(device))
+    out.backward(seeded(9, 16, 21).repeat(2, 1).to(device) / 32)
+    return table
+
+
+def clicks(device):
+    return (seeded(9, 16) > 0).repeat(2).to(device)
+
+
+def test_two_ranks_equal_one(device, tmp_path):
+    first, second = reports = reports_of_two_ranks(device, tmp_path)
+    for scene in SCENES:
+        results, state = play(scene, device, None)
+        joined = [torch.cat(pair) for pair in zip(first[scene][0], second[scene][0], strict=True)]
+        assert_close(joined, results, rtol=0, atol=0)
+        for report in reports:
+            assert_same(report[scene][1], state)
+    assert_same(first["model"], second["model"])
+    assert_close(first["model"], train_a_model(device, None))
+
+    early = trained_before_and_after_meeting(device)
+    assert_same(Table.load(tmp_path / "table"), early)
+    for own, theirs in zip(first["lengths"], second["lengths"], strict=True):
+        assert own + theirs == len(early)
+        assert len(early) / 4 < own < len(early) * 3 / 4
+    for rank, report in enumerate(reports):
+        for state in report["early"], *report["copies"]:
+            assert_same(state, early)
+        alone = eager_table()
+        train(alone, device, [rank])
+        assert_same(report["own"], alone)
+        assert "other rules" in report["other rules"]
+        assert "same calls" in report["other calls"]
+        assert "has ended" in report["no group"]
