@@ -33,7 +33,7 @@ struct decimal {
 /* What the search below finds, ten times sooner. False where doubles are too coarse to tell. */
 static bool round_quickly(float magnitude, struct decimal *out)
 {
-    int exponent = (int)floor(log10(magnitude));
+    int exponent = (int)floor(log10((double)magnitude));
     double scale = exp10(FLT_DIG - 1 - exponent), limit = 1e6;
     for (int count = FLT_DIG; count <= FLT_DECIMAL_DIG; count++) {
         double scaled = magnitude * scale, whole = rint(scaled), back = whole / scale;

@@ -102,7 +102,8 @@ static bool find_target(struct sf_draft *draft)
 {
     if (realpath(draft->path, draft->target))
         return true;
-    if (errno != ENOENT || !*draft->path)
+    struct stat broken_link;
+    if (errno != ENOENT || !*draft->path || lstat(draft->path, &broken_link) == 0)
         return false;
     errno = ENAMETOOLONG;
     return snprintf(draft->target, sizeof draft->target, "%s", draft->path) < PATH_MAX;

@@ -121,6 +121,8 @@ int sf_paddle_files_find(const char *path, struct sf_paddle_files *files, struct
     struct stat about;
     if (stat(path, &about) < 0)
         return sf_fail_errno(err, "cannot read %s", path);
+    if (S_ISREG(about.st_mode) && about.st_size == 0) /* among others, a shard may well be */
+        return sf_fail(err, -EBADMSG, "%s is empty", path);
     if (!S_ISDIR(about.st_mode))
         return add(files, strdup(path), err);
     int rc = add_parts(path, files, err);

@@ -127,6 +127,9 @@ static bool is_laid_out_for(struct sf_line line, enum slotfeed_optimizer optimiz
 static int explain_layout(struct sf_line line, enum slotfeed_optimizer ours, struct sf_error *err)
 {
     size_t count = count_fields(line), least = fields_of(ours, 0);
+    const uint8_t *carriage_return = memchr(line.at, '\r', (size_t)(line.end - line.at));
+    if (carriage_return && count_fields((struct sf_line){ carriage_return, line.end }) > 0)
+        return sf_fail(err, -EBADMSG, "its lines end with CR alone; save it with LF or CRLF");
     for (enum slotfeed_optimizer other = 0; other < SF_COUNT_OF(optimizer_names); other++)
         if (is_laid_out_for(line, other))
             return sf_fail(err, -EBADMSG,

@@ -38,7 +38,7 @@ int sf_piece_init(struct sf_piece *piece, const struct sf_row_form *form, struct
 void sf_piece_free(struct sf_piece *piece);
 
 /* Lays the arrays out for up to `piece_rows`. */
-void sf_piece_resize(struct sf_piece *piece, size_t rows);
+void sf_piece_resize(struct sf_piece *piece, size_t count);
 
 /* Takes as many of these keys' rows as fit. */
 int sf_piece_fetch(struct sf_piece *piece, struct slotfeed_table *table, const int64_t *keys,

@@ -88,7 +88,8 @@ static int check_destination(const struct saving *saving, struct sf_error *err)
     if (!S_ISREG(about.st_mode))
         return sf_fail(err, -EEXIST, "%s is %s; a checkpoint is one file, so name that", path,
                        S_ISDIR(about.st_mode) ? "a folder" : "not a plain file");
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    /* A rename would ignore that the file is read-only. */
+    int fd = access(path, W_OK) < 0 ? -1 : open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return sf_draft_fail(&saving->draft, err);
     char start[SF_MAGIC_BYTES];

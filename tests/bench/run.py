@@ -13,6 +13,7 @@ from pathlib import Path
 import archive_cases
 import cache_cases
 import cases
+import checkpoint_case
 import dedup_cases
 import graph_cases
 import graphsage_case
@@ -40,6 +41,7 @@ CASES = {
         dedup_cases,
         table_cases,
         table_step_case,
+        checkpoint_case,
         graphsage_case,
     ]
     for case in module.CASES

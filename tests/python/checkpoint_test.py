@@ -49,10 +49,10 @@ def test_a_series_survives_moves_and_copies(device, tmp_path):
 def test_paddles_text_passes_both_ways(device, tmp_path):
     table, twin = eager_table(), eager_table(device=device)
     train(table, device)
-    table.export_paddle(tmp_path / "000", shards=2, compress=True)
-    names = sorted(path.name for path in (tmp_path / "000").iterdir())
+    table.export_paddle(tmp_path / "model/000", shards=2, compress=True)
+    names = sorted(path.name for path in (tmp_path / "model/000").iterdir())
     assert names == ["part-000-00000.gz", "part-000-00001.gz"]
-    twin.import_paddle(tmp_path)
+    twin.import_paddle(tmp_path / "model")
     assert_same(twin, table)
 
 

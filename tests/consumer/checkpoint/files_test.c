@@ -131,6 +131,7 @@ static void check_refused(struct slotfeed_table *table, const char *bytes, size_
     const char *path = scratch_write_bytes("harmed", bytes, size);
     call_fails(slotfeed_table_load(table, path, NULL, &failure), -EBADMSG, cause);
     check_contains(failure.message, path);
+    unlink(path); /* ext4 would flush a file that is written over */
     scratch_rewind(mark);
 }
 
@@ -214,6 +215,8 @@ static void only_checkpoints_are_replaced(void **state)
     assert_true(lstat(link, &about) == 0 && S_ISLNK(about.st_mode));
     assert_true(stat(empty, &about) == 0 && (about.st_mode & ALLPERMS) == 0600);
     assert_true(are_same_files(empty, saved(table, "plain")));
+    assert_int_equal(unlink(empty), 0);
+    call_fails(slotfeed_table_save(table, link, NULL, NULL, &failure), -ENOENT, "latest");
     slotfeed_table_destroy(table);
 }
 

@@ -185,6 +185,7 @@ static void a_bad_line_is_named_and_changes_nothing(void **state)
         { "1 0 0 0 0 0 0 0 3 1 2",
           "it has 11 fields, and a row of adagrad with an mf_dim of 3 has 13" },
         { "1 0 0 0 0 0 0 0 3 1 2 3 4 5", "it has 14 fields" },
+        { "1 0 0 0 0 0 0 0 3\r2 0 0 0 0 0 0 0 3\r", "CR alone" },
         { "1 0 0 0 0 0 0 0.5 3", "fields 8 and 9 should be the slot and mf_dim" },
         { "1 0 0 0 0 -nan 0 0 3", "field 6 is \"-nan\"" },
         { "1 0 0 0 0 0 0 0 3 1 2 3 0,5", "field 13 is \"0,5\"" },
@@ -224,6 +225,7 @@ static void a_doubtful_path_is_refused(void **state)
         assert_true(import(table, scratch_path("doubt-%zu", i)) < 0);
         check_contains(failure.message, cases[i][2]);
     }
+    call_fails(import(table, scratch_write_bytes("void", "", 0)), -EBADMSG, "void is empty");
     call_fails(import(table, saved(table, "binary")), -EINVAL, "load it instead");
     call_fails(import(table, scratch_write_bytes("wide", "\377\3764\0002\0 \0", 8)), -EBADMSG,
                "UTF-16");

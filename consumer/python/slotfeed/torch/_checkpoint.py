@@ -1,7 +1,9 @@
 """Saving and loading a table's rows. With several ranks, all of them make each call."""
 
 import os
+import pathlib
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
 
 from slotfeed import _native
@@ -100,6 +102,8 @@ def export_paddle(
 ) -> None:
     files = checked_number("shards", shards, 1, 32), bool(checked_flag("compress", compress))
     options = *_checked_choice(mode, thresholds), "", *files
+    with suppress(OSError):  # the export then fails, and on all ranks
+        pathlib.Path(path).parent.mkdir(parents=True, exist_ok=True)
     native = store.join_ranks().native
     _native.export_paddle(native, os.fsencode(path), options, _ranks(store.exchange))
 
