@@ -169,6 +169,15 @@ void sf_pool_unwant(struct sf_pool *pool, struct sf_block *block)
     forget_if_unused(pool, block);
 }
 
+/* One that its slab no longer lists. */
+static void drop_block(struct sf_pool *pool, struct sf_block *block)
+{
+    block->slab = NULL;
+    block->memory = NULL;
+    block->state = SF_BLOCK_ABSENT;
+    forget_if_unused(pool, block);
+}
+
 /* Unlinks a slab and drops its blocks. */
 static struct sf_slab *take_slab(struct sf_pool *pool, struct sf_slab **link)
 {
@@ -179,10 +188,7 @@ static struct sf_slab *take_slab(struct sf_pool *pool, struct sf_slab **link)
         pool->open = NULL;
     for (struct sf_block *block = slab->blocks, *next; block; block = next) {
         next = block->next_in_slab;
-        block->slab = NULL;
-        block->memory = NULL;
-        block->state = SF_BLOCK_ABSENT;
-        forget_if_unused(pool, block);
+        drop_block(pool, block);
     }
     *slab = (struct sf_slab){ .memory = slab->memory, .bytes = slab->bytes };
     return slab;
@@ -226,6 +232,34 @@ static void free_slab(struct sf_pool *pool, struct sf_slab *slab)
     pool->in_slabs -= slab->bytes;
     sf_device_free(pool->device, slab->memory, slab->bytes);
     free(slab);
+}
+
+static void drop_orphans(struct sf_pool *pool, struct sf_slab *slab)
+{
+    for (struct sf_block **link = &slab->blocks; *link;) {
+        struct sf_block *block = *link;
+        if (!block->is_orphan || block->state == SF_BLOCK_LOADING) {
+            link = &block->next_in_slab;
+            continue;
+        }
+        *link = block->next_in_slab;
+        drop_block(pool, block);
+    }
+}
+
+/* Any that are still loading go at the next call. */
+void sf_pool_forget(struct sf_pool *pool, uint64_t source)
+{
+    for (size_t i = 0; i < pool->bucket_count; i++)
+        for (struct sf_block *block = pool->buckets[i]; block; block = block->next_in_bucket)
+            block->is_orphan |= block->source == source && !block->wants;
+    for (struct sf_slab **link = &pool->oldest; *link;) {
+        drop_orphans(pool, *link);
+        if ((*link)->blocks || (*link)->being_written)
+            link = &(*link)->younger;
+        else
+            free_slab(pool, take_slab(pool, link));
+    }
 }
 
 static bool has_room(const struct sf_pool *pool, uint64_t bytes)

@@ -31,6 +31,7 @@ struct sf_block {
     bool has_extent; /* text_begin and text_end hold */
     bool has_size;   /* rows and bytes hold, even if it has been lost since */
     bool is_unused;  /* since it was loaded */
+    bool is_orphan;  /* its source has been forgotten */
     uint32_t wants;
     uint32_t rows;
     uint32_t skipped; /* bad records that were left out */
@@ -106,6 +107,9 @@ size_t sf_pool_want(struct sf_pool *pool, uint64_t source, const uint64_t *chunk
 /* Rises whenever a wanted block that was ready is lost. */
 uint64_t sf_pool_losses(const struct sf_pool *pool);
 void sf_pool_unwant(struct sf_pool *pool, struct sf_block *block);
+
+/* Drops the blocks of a source that nobody can ask for again. Nothing may still be reading them. */
+void sf_pool_forget(struct sf_pool *pool, uint64_t source);
 
 /* Finds memory for a loading block of block->bytes. It keeps that until sf_pool_settle(). */
 int sf_pool_place(struct sf_pool *pool, struct sf_block *block, struct sf_error *err);

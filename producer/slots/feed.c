@@ -76,6 +76,9 @@ static void destroy(struct sf_feed *base, bool has_failed)
     sf_line_finder_destroy(feed->line_finder);
     sf_tracks_free(&feed->tracks);
     sf_cursor_free(&feed->cursor);
+    /* Unlike a stream, such a source is this trainer's alone. */
+    if (feed->reading.live && !base->plan->is_stream)
+        sf_pool_forget(base->workspace->pool, feed->source->id);
     sf_buffer_free(base->workspace->pool, &feed->programs);
 }
 
