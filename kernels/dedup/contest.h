@@ -17,8 +17,9 @@ struct sf_contest {
     uint32_t *cells; /* all SF_NO_ENTRY at the start */
     uint32_t cell_count;
     uint32_t place_mask; /* a cell's other bits are of the key's hash, and spare most comparisons */
-    bool is_reversed;    /* places count from the last key */
-    bool is_alone;       /* one thread enters all, in rising order */
+    uint32_t most_probes; /* after which a key joins whichever it has reached */
+    bool is_reversed;     /* places count from the last key */
+    bool is_alone;        /* one thread enters all, in rising order */
 };
 
 /* A multiple of 4. */
@@ -33,9 +34,8 @@ SF_SHARED struct sf_contest sf_contest_among(struct sf_keys keys, uint32_t *cell
     uint32_t mask = (uint32_t)keys.count.most;
     for (uint32_t distance = 1; distance < 32; distance *= 2)
         mask |= mask >> distance;
-    struct sf_contest contest = {
-        keys, cells, sf_contest_cells(keys.count.most), mask, false, false
-    };
+    struct sf_contest contest = { keys,  cells, sf_contest_cells(keys.count.most), mask, UINT32_MAX,
+                                  false, false };
     return contest;
 }
 
@@ -68,10 +68,10 @@ SF_SHARED uint32_t sf_enter_key(const struct sf_contest *contest, uint64_t i, ui
 {
     uint32_t mask = contest->place_mask;
     uint32_t entry = ((uint32_t)sf_scramble(key) & ~mask) | sf_contest_place(contest, i);
-    for (uint32_t cell = sf_first_cell(contest, key);;
-         cell = sf_next_around(cell, contest->cell_count)) {
+    for (uint32_t cell = sf_first_cell(contest, key), probes = 0;;
+         cell = sf_next_around(cell, contest->cell_count), probes++) {
         uint32_t other = sf_enter_if_empty(contest, cell, entry);
-        if (other == SF_NO_ENTRY)
+        if (other == SF_NO_ENTRY || probes == contest->most_probes)
             return cell;
         if ((other ^ entry) > mask ||
             sf_key_at(&contest->keys, sf_contest_place(contest, other & mask)) != key)

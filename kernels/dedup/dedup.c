@@ -20,6 +20,7 @@ static uint64_t lay_out(struct sf_dedup_call *call, void *scratch)
     call->cells =
         sf_carve(scratch, &used,
                  sf_contest_cells(sf_min(keys, call->job.most_distinct)) * sizeof *call->cells);
+    call->links = sf_carve(scratch, &used, keys * sizeof *call->links);
     call->closed_blocks = sf_carve(scratch, &used, sizeof *call->closed_blocks);
     call->ranking = sf_lay_out_ranking(scratch, &used, (struct sf_count){ .most = keys });
     return used;
@@ -43,11 +44,12 @@ SF_FOR_EACH_PROCESSOR static void dedup_alone(const struct sf_dedup_work *work)
     contest.is_reversed = false; /* as it was; but constants spare the loop their tests */
     contest.is_alone = true;
     memset(contest.cells, 0xff, contest.cell_count * sizeof *contest.cells);
+    const uint32_t last = work->most_distinct - 1;
     uint32_t found = 0;
     for (uint64_t i = 0; i < list.keys.count.most; i++) {
         prefetch_cell(&contest, &list.keys, i + SF_AHEAD);
         uint64_t key = sf_key_at(&list.keys, i);
-        uint32_t rank = sf_leader_in(&contest, sf_enter_key(&contest, found, key));
+        uint32_t rank = sf_leader_in(&contest, sf_enter_key(&contest, sf_min(found, last), key));
         list.inverse[i] = rank;
         if (rank == found)
             list.distinct[found++] = key;
@@ -66,7 +68,7 @@ static void enter_keys(const void *context, uint64_t begin, uint64_t end)
     const struct sf_dedup_work work = *(const struct sf_dedup_work *)context;
     for (uint64_t i = begin; i < end; i++) {
         prefetch_cell(&work.contest, &work.list.keys, i + SF_AHEAD);
-        work.list.inverse[i] = sf_enter_key(&work.contest, i, sf_key_at(&work.list.keys, i));
+        work.links[i] = sf_enter_key(&work.contest, i, sf_key_at(&work.list.keys, i));
     }
 }
 
@@ -75,8 +77,8 @@ static void find_leaders(const void *context, uint64_t begin, uint64_t end)
     const struct sf_dedup_work work = *(const struct sf_dedup_work *)context;
     for (uint64_t i = begin; i < end; i++) {
         if (i + SF_AHEAD < end)
-            sf_fetch_early(work.contest.cells + work.list.inverse[i + SF_AHEAD]);
-        uint32_t leader = work.list.inverse[i] = sf_leader_of(&work, (uint32_t)i);
+            sf_fetch_early(work.contest.cells + work.links[i + SF_AHEAD]);
+        uint32_t leader = work.links[i] = sf_leader_of(&work, (uint32_t)i);
         work.ranking.flags[i] = (leader == i) * SF_LISTED;
     }
 }

@@ -28,7 +28,7 @@ struct sf_dedup_lists {
     const struct sf_dedup *lists; /* in device memory, so that an earlier step can describe them */
     uint32_t count;
     uint64_t most_keys;     /* of any one, as is the next */
-    uint64_t most_distinct; /* which must be true; a low bound saves memory and time */
+    uint64_t most_distinct; /* a low bound saves memory and time; a false one spoils the results */
 };
 
 size_t sf_dedup_lists_scratch_bytes(const struct sf_device *device,

@@ -58,7 +58,7 @@ DEDUP_KERNEL(enter_kernel)
         final_cells[leader] = sf_enter_key(&work.contest, i, key);
     __syncthreads();
     if (has_key)
-        work.list.inverse[i] = final_cells[leader];
+        work.links[i] = final_cells[leader];
 }
 
 /* The whole block calls it. True in the last of `blocks`, which then sees what all have written. */
@@ -114,7 +114,7 @@ __device__ void list_leaders(const sf_dedup_work &work, uint32_t first_group)
     for (uint32_t k = 0; k < ITEMS; k++) {
         uint32_t i = first + k * WARP;
         if (i < work.count)
-            work.list.inverse[i] = leaders[k];
+            work.links[i] = leaders[k];
         bits[k] = __ballot_sync(ALL_LANES, i < work.count && leaders[k] == i);
     }
 #pragma unroll

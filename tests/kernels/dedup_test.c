@@ -121,6 +121,19 @@ static void a_bound_on_the_distinct_keys_may_be_met(void **state)
     free_device_memory();
 }
 
+static void a_false_bound_is_not_written_past(void **state)
+{
+    enum { COUNT = 70000, BOUND = 100 };
+    struct random random = random_for_case(4);
+    const struct list list = make_list(&random, TWICE_OVER, COUNT, COUNT, false);
+    const struct sf_dedup_lists job = { upload(&list.job, sizeof list.job), 1, COUNT, BOUND };
+    void *scratch = upload(NULL, sf_dedup_lists_scratch_bytes(&device, &job));
+    succeed(sf_dedup_lists(&device, NULL, &job, scratch, &err));
+    const uint64_t *distinct = download(list.job.distinct, sizeof *distinct * (BOUND + 1));
+    assert_int_equal(distinct[BOUND], 0x5a5a5a5a5a5a5a5a);
+    free_device_memory();
+}
+
 static void too_many_keys_are_refused(void **state)
 {
     const struct sf_dedup job = { .keys.count.most = SF_DEDUP_MOST_KEYS + 1 };
@@ -137,6 +150,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_device_without_threads_gives_the_same),
         cmocka_unit_test(lists_are_kept_apart),
         cmocka_unit_test(a_bound_on_the_distinct_keys_may_be_met),
+        cmocka_unit_test(a_false_bound_is_not_written_past),
         cmocka_unit_test(too_many_keys_are_refused),
     };
     int failed = cmocka_run_group_tests(tests, NULL, NULL);
