@@ -47,3 +47,10 @@ char *sf_printable(char *to, size_t room, const char *text)
         text += sf_print_character(&next, text, (size_t)(end - text));
     return to;
 }
+
+struct sf_shown sf_shown(const char *name)
+{
+    struct sf_shown out;
+    sf_printable(out.text, sizeof out.text, name);
+    return out;
+}

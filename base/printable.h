@@ -15,4 +15,10 @@ size_t sf_print_character(char **to, const void *bytes, size_t length);
 /* All of a string that way, or as much as fits. Returns `to`. */
 char *sf_printable(char *to, size_t room, const char *text);
 
+/* The same for a name or a short path, as an argument of printf(). */
+struct sf_shown {
+    char text[1024];
+};
+struct sf_shown sf_shown(const char *name);
+
 #endif

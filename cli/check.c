@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/printable.h"
 #include "base/sizes.h"
 #include "cli/list_text.h"
 #include "cli/survey/graph_survey.h"
@@ -168,8 +169,8 @@ static int check_pipeline(const struct slotfeed_options *options,
         rc = survey_files(options, pipeline, survey, pass.records, err);
     if (rc < 0)
         return rc;
-    printf("pipeline %s: %" PRIu64 " records, %" PRIu64 " skipped\n", pipeline->name, pass.records,
-           pass.skipped);
+    printf("pipeline %s: %" PRIu64 " records, %" PRIu64 " skipped\n", sf_shown(pipeline->name).text,
+           pass.records, pass.skipped);
     sf_slot_survey_print(survey);
     return 0;
 }
@@ -202,8 +203,8 @@ static int check_graph_pipeline(const struct slotfeed_options *options,
     slotfeed_reader_close(reader);
     if (rc < 0)
         return sf_fail(err, rc, "pipeline %s: %s", pipeline->name, failure.message);
-    printf("pipeline %s: an epoch has %" PRIu64 " %s in %" PRIu64 " batches\n", pipeline->name,
-           epoch.rows,
+    printf("pipeline %s: an epoch has %" PRIu64 " %s in %" PRIu64 " batches\n",
+           sf_shown(pipeline->name).text, epoch.rows,
            !pipeline->walks                             ? "seeds"
            : pipeline->walks->output != SF_OUTPUT_NODES ? "walks"
                                                         : "nodes",

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/print.h"
+#include "base/printable.h"
 #include "base/sizes.h"
 #include "cli/trainer.h"
 #include "consumer/tensor_extent.h"
@@ -42,7 +43,8 @@ static int name_slots(struct dump *dump, struct sf_error *err)
     for (size_t i = 0; i < info->slot_count; i++) {
         const char *name = info->slots[i].name;
         json_t *string = json_string(name);
-        dump->slots[i].quoted_name = json_dumps(string, JSON_ENCODE_ANY);
+        size_t escapes = strcmp(sf_shown(name).text, name) == 0 ? 0 : JSON_ENSURE_ASCII;
+        dump->slots[i].quoted_name = json_dumps(string, JSON_ENCODE_ANY | escapes);
         json_decref(string);
         if (!dump->slots[i].quoted_name)
             return sf_fail(err, -EILSEQ, "the slot name '%s' is not UTF-8, which JSON needs",

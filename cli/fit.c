@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/printable.h"
 #include "cli/trainer.h"
 #include "kernels/transform/tally.h"
 #include "producer/slots/fitted.h"
@@ -137,8 +138,8 @@ static int keep_vocabulary(struct fit *fit, const struct subject *own,
     free(found);
     if (!words)
         return rc < 0 ? rc : sf_fail_memory(err);
-    printf("%s: %zu ids seen at least %" PRIu64 " time%s, and 0 for the rest\n", own->slot->name,
-           count, floor, floor == 1 ? "" : "s");
+    printf("%s: %zu ids seen at least %" PRIu64 " time%s, and 0 for the rest\n",
+           sf_shown(own->slot->name).text, count, floor, floor == 1 ? "" : "s");
     return 0;
 }
 
@@ -153,8 +154,8 @@ static int keep_moments(struct fit *fit, const struct subject *own, struct sf_fi
     float deviation = moments.count ? (float)sqrt(moments.squares / moments.count) : 0;
     words[0] = sf_word_of((float)moments.mean);
     words[1] = sf_word_of(deviation > 0 ? deviation : 1);
-    printf("%s: mean %g, deviation %g, of %.0f values\n", own->slot->name, moments.mean, deviation,
-           moments.count);
+    printf("%s: mean %g, deviation %g, of %.0f values\n", sf_shown(own->slot->name).text,
+           moments.mean, deviation, moments.count);
     return 0;
 }
 
@@ -167,7 +168,8 @@ static int keep_results(struct fit *fit, const char *path, struct sf_error *err)
         const struct sf_fitted_entry *shared = &fit->result.entries[own->owner - fit->subjects];
         if (own->owner != own) {
             *entry = (struct sf_fitted_entry){ entry->key, shared->first_word, shared->word_count };
-            printf("%s: the vocabulary of %s\n", own->slot->name, own->owner->slot->name);
+            printf("%s: the vocabulary of %s\n", sf_shown(own->slot->name).text,
+                   sf_shown(own->owner->slot->name).text);
         } else {
             rc = own->transform->kind == SF_TRANSFORM_VOCAB ? keep_vocabulary(fit, own, entry, err)
                                                             : keep_moments(fit, own, entry, err);
@@ -175,7 +177,7 @@ static int keep_results(struct fit *fit, const char *path, struct sf_error *err)
     }
     if (rc == 0 && (rc = sf_fitted_save(path, &fit->result, err)) == 0)
         printf("Fitted %" PRIu64 " records on %s, and wrote %s\n", fit->rows, fit->device.name,
-               path);
+               sf_shown(path).text);
     return rc;
 }
 

@@ -4,6 +4,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/printable.h"
 #include "base/sizes.h"
 #include "cli/guess/ini_text.h"
 #include "cli/guess/parquet.h"
@@ -158,6 +159,20 @@ static int guess_ini(struct init *init, const char *const *operands, struct sf_e
     return sf_guess_to_ini(init->guess, &init->sample, &sources, &init->ini, err);
 }
 
+/* A file needs the names' own bytes, which a terminal might obey. */
+static void print_ini(const char *ini)
+{
+    if (!isatty(STDOUT_FILENO)) {
+        fputs(ini, stdout);
+        return;
+    }
+    for (const char *end = ini + strlen(ini); ini < end;) {
+        char shown[SF_ESCAPE_BYTES + 1] = "\n";
+        ini += *ini == '\n' ? 1 : sf_print_character(&(char *){ shown }, ini, (size_t)(end - ini));
+        fputs(shown, stdout);
+    }
+}
+
 /* Prints it once a trainer has attached: after that, a failure is likelier a record's fault. */
 static int try_and_print(const char *path, const char *ini, struct sf_error *err)
 {
@@ -172,7 +187,7 @@ static int try_and_print(const char *path, const char *ini, struct sf_error *err
     int rc = slotfeed_reader_open(&options, &reader, &failure);
     if (rc < 0)
         return sf_fail(err, rc, "%s", failure.message);
-    fputs(ini, stdout);
+    print_ini(ini);
     rc = slotfeed_reader_next(reader, -1, &batch, &failure);
     slotfeed_reader_close(reader);
     if (rc < 0 && rc != -ENODATA)
@@ -193,7 +208,7 @@ static int print_and_try_graph(const char *path, const char *ini, struct sf_erro
     if (rc == 0)
         rc = sf_graph_list(config.graphs, &listing, err);
     if (rc == 0)
-        fputs(ini, stdout);
+        print_ini(ini);
     if (rc == 0 && (rc = sf_graph_inputs_open(config.graphs, &listing, &means, &inputs, err)) < 0)
         sf_error_set(err, rc, "the guess needs correcting: %s", err->message);
     sf_graph_inputs_close(&inputs);

@@ -19,6 +19,7 @@ struct writer {
     char *list_text;
     size_t list_bytes;
     bool has_failed;
+    const char *unwritable; /* a name that would end its line, and go on as settings */
 };
 
 /* The INI reader stops at a closing quote, ; or #, unless other quotes enclose the whole value. */
@@ -50,8 +51,15 @@ static bool end_list(struct writer *writer, const char *key)
     return true;
 }
 
+static void check_item(struct writer *writer, const char *item)
+{
+    if (strpbrk(item, "\n\r"))
+        writer->unwritable = item;
+}
+
 static void add_item(struct writer *writer, const char *item, const char *gap)
 {
+    check_item(writer, item);
     if (ftell(writer->list) > 0)
         fputs(gap, writer->list);
     sf_write_item(writer->list, item);
@@ -192,6 +200,7 @@ static void write_ini(struct writer *writer, const struct sf_guess *guess,
     end_list(writer, "files");
     write_dialect(out, guess);
     if (sources->feed_desc) {
+        check_item(writer, sources->feed_desc);
         write_feed_desc(out, sources);
     } else {
         explain_slots(out, guess, sample);
@@ -213,6 +222,11 @@ static int end_writing(struct writer *writer, struct sf_error *err)
     writer->has_failed |= !writer->list || fclose(writer->list) != 0;
     writer->has_failed |= !writer->out || fclose(writer->out) != 0;
     free(writer->list_text);
+    if (writer->unwritable)
+        return sf_fail(
+            err, -EINVAL,
+            "an INI file cannot name %s, which has a line break; rename it, or give its folder",
+            writer->unwritable);
     return writer->has_failed ? sf_fail_memory(err) : 0;
 }
 

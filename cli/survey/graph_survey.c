@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/printable.h"
 #include "cli/survey/feature_survey.h"
 #include "producer/graph/graph.h"
 
@@ -86,7 +87,8 @@ static void print_edges(struct survey *survey, uint32_t index)
     }
     uint64_t count = graph->edge_counts[index];
     printf("  edge type %s: %" PRIu64 " edges, %" PRIu64 " repeated, %" PRIu64 " self-loops\n",
-           graph->edge_type_names[index], count, figures.repeats, figures.self_loops);
+           sf_shown(graph->edge_type_names[index]).text, count, figures.repeats,
+           figures.self_loops);
     if (count == 0)
         return;
     qsort(degrees, type.node_count, sizeof *degrees, compare_degrees);
@@ -113,8 +115,8 @@ static void print_slots(struct survey *survey, struct sf_node_type type)
     }
     for (uint64_t i = 0; i < slots; i++)
         printf("    slot %s: %" PRIu64 " values in %" PRIu64 " nodes, at most %" PRIu64 " in one\n",
-               survey->graph->feature_slot_names[i], figures[i].values, figures[i].filled,
-               figures[i].longest);
+               sf_shown(survey->graph->feature_slot_names[i]).text, figures[i].values,
+               figures[i].filled, figures[i].longest);
 }
 
 static void print_nodes(struct survey *survey, uint32_t index)
@@ -159,7 +161,7 @@ static int print_graph(const struct sf_graph_config *config, struct sf_graph *gr
         windows[i]->err = err;
         windows[i]->copy = copies + i * WINDOW_BYTES;
     }
-    printf("graph %s: %" PRIu64 " nodes, %" PRIu64 " edges%s\n", config->name, nodes,
+    printf("graph %s: %" PRIu64 " nodes, %" PRIu64 " edges%s\n", sf_shown(config->name).text, nodes,
            own->edge_count,
            graph->has_string_ids      ? "; ids are strings"
            : graph->has_colliding_ids ? "; types share ids"

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/printable.h"
 #include "consumer/tensor_extent.h"
 #include "kernels/parse/hash.h"
 #include "producer/config/slot_list.h"
@@ -144,7 +145,7 @@ int sf_slot_survey_add(struct sf_slot_survey *survey, const struct slotfeed_batc
 enum { NAME, TYPE, MISSING, LENGTHS, RANGE, DISTINCT, COLUMNS };
 
 struct row {
-    char cells[COLUMNS][SF_NAME_BYTES];
+    char cells[COLUMNS][SF_NAME_BYTES + SF_ESCAPE_BYTES];
 };
 
 #define set_cell(row, column, ...) snprintf((row)->cells[column], SF_NAME_BYTES, __VA_ARGS__)
@@ -181,7 +182,7 @@ static struct row describe(const struct sf_slot_figures *figures, uint64_t recor
     const struct sf_slot_config *slot = figures->slot;
     struct row row = { { "", "", "0", "-", "-", "-" } };
     uint64_t missing = records - figures->filled;
-    set_cell(&row, NAME, "%s", slot->name);
+    sf_printable(row.cells[NAME], sizeof row.cells[NAME], slot->name);
     if (slot->width > 1)
         set_cell(&row, TYPE, "%s[%u]%s", sf_slot_type_word(slot->type), slot->width,
                  roles[slot->role]);
@@ -215,5 +216,5 @@ void sf_slot_survey_print(const struct sf_slot_survey *survey)
     for (size_t i = 0; i < survey->slot_count; i++)
         if (!survey->slots[i].filled)
             printf("slot %s never occurs; check its name and the format\n",
-                   survey->slots[i].slot->name);
+                   sf_shown(survey->slots[i].slot->name).text);
 }
