@@ -50,7 +50,7 @@ slotfeed_layer(sf_producer producer/io producer/epoch producer/slots producer/gr
                producer/neighbors producer/parquet producer/walks producer/service producer/status)
 target_link_libraries(sf_producer PUBLIC sf_config sf_shm sf_kernels deps::jansson
                       PRIVATE deps::uring deps::random123 deps::xxhash deps::zstd deps::isal
-                              deps::event ${CMAKE_DL_LIBS})
+                              deps::event deps::systemd ${CMAKE_DL_LIBS})
 
 add_subdirectory(consumer)
 add_subdirectory(cli)

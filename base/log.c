@@ -1,7 +1,13 @@
 #include "base/log.h"
 
 #include <stdarg.h>
+#include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/error.h"
 #include "base/printable.h"
@@ -11,6 +17,18 @@ static enum sf_log_level least_important = SF_LOG_INFO;
 void sf_log_set_level(enum sf_log_level level)
 {
     least_important = level;
+}
+
+/* Children inherit the variable, so systemd has it compared with the stream itself. */
+static bool goes_to_journal(void)
+{
+    const char *journal = getenv("JOURNAL_STREAM");
+    struct stat status;
+    char ours[48];
+    if (!journal || fstat(STDERR_FILENO, &status) < 0)
+        return false;
+    snprintf(ours, sizeof ours, "%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+    return strcmp(journal, ours) == 0;
 }
 
 void sf_log(enum sf_log_level level, const char *format, ...)
@@ -24,5 +42,7 @@ void sf_log(enum sf_log_level level, const char *format, ...)
     va_end(args);
     char shown[SF_ESCAPE_BYTES * sizeof line];
     sf_printable(shown, sizeof shown, line);
-    fprintf(stderr, "slotfeed: %s%s\n", level == SF_LOG_WARNING ? "warning: " : "", shown);
+    static const char *const priorities[] = { "<3>", "<4>", "<6>" };
+    static const char *const words[] = { "slotfeed: ", "slotfeed: warning: ", "slotfeed: " };
+    fprintf(stderr, "%s%s\n", (goes_to_journal() ? priorities : words)[level], shown);
 }

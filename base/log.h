@@ -1,4 +1,4 @@
-/* One line on standard error per event. */
+/* One line on standard error per event. In systemd's journal, it starts with its priority. */
 #ifndef SF_BASE_LOG_H
 #define SF_BASE_LOG_H
 

@@ -31,6 +31,6 @@ const struct sf_command sf_serve_command = {
     .operands = "CONF",
     .summary = "Serve an INI file's pipelines to trainers",
     .details = "Listens on the socket that CONF names, until SIGTERM or SIGINT, and logs to\n"
-               "standard error.",
+               "standard error. SIGHUP reads CONF again; trainers follow from their next epoch.",
     .run = serve,
 };

@@ -16,7 +16,8 @@ function(slotfeed_dependency name header)
   endif()
 endfunction()
 
-# Archives first: the command then runs without these packages. Debian has none of ISA-L.
+# Archives first: the command then runs without these packages. Debian has none of ISA-L or
+# of libsystemd.
 slotfeed_dependency(uring liburing.h liburing.a uring)
 slotfeed_dependency(iniparser iniparser/iniparser.h libiniparser.a iniparser)
 slotfeed_dependency(jansson jansson.h libjansson.a jansson)
@@ -24,6 +25,7 @@ slotfeed_dependency(xxhash xxhash.h libxxhash.a xxhash)
 slotfeed_dependency(zstd zstd.h libzstd.a zstd)
 slotfeed_dependency(isal isa-l/igzip_lib.h libisal.a isal)
 slotfeed_dependency(event event2/http.h libevent.a event)
+slotfeed_dependency(systemd systemd/sd-daemon.h systemd)
 slotfeed_dependency(random123 Random123/philox.h)
 if(SLOTFEED_TESTS)
   slotfeed_dependency(cmocka cmocka.h cmocka)

@@ -68,6 +68,7 @@ static int act_on(struct slotfeed_reader *reader, const struct sf_entry *entry,
     case SF_ENTRY_EPOCH_END:
         reader->skipped = entry->batch.skipped;
         advance(reader, (struct sf_progress){ .epoch = reader->progress.epoch + 1 });
+        reader->is_between_epochs = true;
         /* Known here, so that no producer is needed to say so. */
         if (reader->epochs_left > 0 && --reader->epochs_left == 0)
             finish(reader);
@@ -110,17 +111,39 @@ static int take_entry(struct slotfeed_reader *reader, struct slotfeed_batch **ou
     return rc == 0 ? NOTHING_READY : act_on(reader, entry, out, err);
 }
 
-/* Prepares to ask another producer for the very next batch. */
-static int lose_producer(struct slotfeed_reader *reader, struct sf_error *err)
+/* Leaves the link, and prepares to ask for the very next batch. */
+static void leave_link(struct slotfeed_reader *reader, bool keeps_position)
 {
-    sf_connection_abandon_producer(&reader->loans.link->connection);
+    const uint32_t binding = SF_HELLO_HAS_POSITION | SF_HELLO_RECONNECTS;
     sf_loans_retire_link(&reader->loans);
     struct sf_hello *hello = &reader->caller.greeting.hello;
-    hello->position = sf_position_at(&reader->start, reader->progress);
+    hello->flags = keeps_position ? hello->flags | binding : hello->flags & ~binding;
+    hello->position = sf_position_at(&reader->start->position, reader->progress);
     hello->epoch = reader->progress.epoch;
     hello->skip = reader->skip;
     hello->epochs = reader->epochs_left;
+}
+
+static int lose_producer(struct slotfeed_reader *reader, struct sf_error *err)
+{
+    sf_connection_abandon_producer(&reader->loans.link->connection);
+    leave_link(reader, true);
     return sf_caller_lose(&reader->caller, err);
+}
+
+bool sf_reader_begin_epoch(struct slotfeed_reader *reader)
+{
+    if (reader->is_between_epochs && reader->loans.link)
+        reader->is_between_epochs = !sf_ring_begin_epoch(reader->loans.link->ring);
+    return !reader->is_between_epochs;
+}
+
+/* The old link's memory is given back first, for the new one to use. */
+static void follow_reload(struct slotfeed_reader *reader)
+{
+    reader->loans.link->owes_stop = true;
+    leave_link(reader, false);
+    sf_reader_settle_for_good(reader);
 }
 
 /* Waits up to `seconds` for a new producer. */
@@ -137,6 +160,8 @@ static int relink(struct slotfeed_reader *reader, double seconds, struct sf_erro
 /* Returns an enum outcome, or a failure that ends the feed. */
 static int look(struct slotfeed_reader *reader, struct slotfeed_batch **out, struct sf_error *err)
 {
+    if (reader->loans.link && !sf_reader_begin_epoch(reader))
+        follow_reload(reader);
     if (!reader->loans.link)
         return relink(reader, 0, err);
     int outcome = take_entry(reader, out, err);

@@ -38,6 +38,7 @@ static struct slotfeed_batch *hold_spare(struct sf_loans *loans)
     const struct sf_entry *entry = batch->entry;
     loans->spare = batch->next;
     batch->is_held = true;
+    batch->start = &batch->reader->start->position;
     batch->info = (struct slotfeed_batch_info){ .epoch = entry->batch.epoch,
                                                 .index = entry->batch.index,
                                                 .rows = entry->batch.rows,

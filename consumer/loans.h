@@ -16,6 +16,7 @@ struct slotfeed_batch {
     size_t memory_bytes;
     struct sf_entry *entry; /* its own, so that holding a batch takes no room in the ring */
     struct slotfeed_batch_info info;
+    const struct sf_position *start; /* of the reader, when it took this */
     bool is_held;
     uint32_t fences;
     struct slotfeed_batch *next; /* among the spare or the finished ones */

@@ -34,18 +34,18 @@ void sf_write_position(const struct sf_position *start, struct sf_progress progr
 
 void slotfeed_reader_position(const struct slotfeed_reader *reader, struct slotfeed_position *out)
 {
-    sf_write_position(&reader->start, reader->progress, reader->skip, out);
+    sf_write_position(&reader->start->position, reader->progress, reader->skip, out);
 }
 
 void sf_reader_previous_position(const struct slotfeed_reader *reader,
                                  struct slotfeed_position *out)
 {
-    sf_write_position(&reader->start, reader->previous, 0, out);
+    sf_write_position(&reader->start->position, reader->previous, 0, out);
 }
 
 void slotfeed_batch_position(const struct slotfeed_batch *batch, struct slotfeed_position *out)
 {
-    sf_write_position(&batch->reader->start, sf_progress_after(batch->entry), 0, out);
+    sf_write_position(batch->start, sf_progress_after(batch->entry), 0, out);
 }
 
 int slotfeed_position_read(const char *position, uint64_t *epoch, uint64_t *batch,

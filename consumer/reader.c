@@ -27,20 +27,51 @@ int sf_fail_inherited(struct sf_error *err)
                    "open another in the child");
 }
 
-/* Batches outlive their producer, so the first catalogue serves for all that follow. */
+/* Batches outlive their producer, so the first catalogue must serve for all that follow. */
+static int check_catalogue(const struct slotfeed_reader *reader, int fd, struct sf_error *err)
+{
+    struct sf_catalogue other;
+    int rc = sf_catalogue_map(fd, &other, err);
+    if (rc < 0)
+        return rc;
+    const char *slot = sf_catalogue_difference(&reader->catalogue, &other);
+    if (slot)
+        rc = sf_fail(err, -ESTALE,
+                     "the batches of pipeline %s have changed%s%s (slots, their types, their "
+                     "range of ids, or `dedup`); open a new reader to go on",
+                     reader->caller.greeting.hello.pipeline, *slot ? " at slot " : "", slot);
+    sf_catalogue_unmap(&other);
+    return rc;
+}
+
 static int adopt_catalogue(struct slotfeed_reader *reader, int fd, struct sf_error *err)
 {
-    int rc = reader->catalogue.tensors ? 0 : sf_catalogue_map(fd, &reader->catalogue, err);
+    int rc = reader->catalogue.tensors ? check_catalogue(reader, fd, err)
+                                       : sf_catalogue_map(fd, &reader->catalogue, err);
     if (rc < 0)
         return rc;
     uint32_t bytes = sf_ring_entry_bytes(reader->loans.link->ring);
-    if (reader->loans.entry_bytes && bytes != reader->loans.entry_bytes)
-        return sf_fail(err, -ESTALE,
-                       "the pipeline's batches now have other tensors, as when `dedup` is changed; "
-                       "open it again at its position");
-    if (bytes < sf_entry_bytes(reader->catalogue.tensor_count, reader->catalogue.range_count))
+    if (bytes < sf_entry_bytes(reader->catalogue.tensor_count, reader->catalogue.range_count) ||
+        (reader->loans.entry_bytes && bytes != reader->loans.entry_bytes))
         return sf_fail(err, -EPROTO, "the producer's ring does not match its catalogue");
     reader->loans.entry_bytes = bytes;
+    return 0;
+}
+
+static int adopt_start(struct slotfeed_reader *reader, const struct sf_welcome *welcome,
+                       struct sf_error *err)
+{
+    reader->is_between_epochs = false;
+    reader->is_live = welcome->is_live;
+    reader->info.input_bytes = welcome->input_bytes;
+    if (reader->start &&
+        !sf_identity_difference(&reader->start->position.identity, &welcome->start.identity))
+        return 0;
+    struct sf_reader_start *start = malloc(sizeof *start);
+    if (!start)
+        return sf_fail_memory(err);
+    *start = (struct sf_reader_start){ welcome->start, reader->start };
+    reader->start = start;
     return 0;
 }
 
@@ -50,6 +81,8 @@ int sf_reader_link(struct slotfeed_reader *reader, struct sf_answer *answer, str
         sf_link_create(&reader->device, &answer->connection, answer->fds, &reader->loans.link, err);
     if (rc == 0)
         rc = adopt_catalogue(reader, answer->fds[2], err);
+    if (rc == 0)
+        rc = adopt_start(reader, &answer->message.welcome, err);
     sf_message_close_fds(&answer->message, answer->fds);
     return rc;
 }
@@ -76,7 +109,8 @@ static void pin_choices(struct sf_hello *hello, const struct sf_welcome *welcome
 {
     hello->device = welcome->device;
     hello->batch_size = welcome->batch_size;
-    hello->flags = (hello->flags & ~(uint32_t)SF_HELLO_ACCEPTS_CPU) | SF_HELLO_HAS_POSITION;
+    hello->flags &= ~(uint32_t)SF_HELLO_ACCEPTS_CPU;
+    memcpy(hello->pipeline, welcome->pipeline, SF_NAME_BYTES);
 }
 
 static int attach(struct slotfeed_reader *reader, const struct slotfeed_options *options,
@@ -94,8 +128,6 @@ static int attach(struct slotfeed_reader *reader, const struct slotfeed_options 
     pin_choices(&reader->caller.greeting.hello, welcome);
     reader->copies_always = options->copy_always;
     reader->copies_when_short = options->copy_when_short;
-    reader->start = welcome->start;
-    reader->is_live = welcome->is_live;
     reader->progress = welcome->start.progress;
     reader->skip = reader->caller.greeting.hello.skip;
     reader->epochs_left = options->epochs;
@@ -108,6 +140,7 @@ static int attach(struct slotfeed_reader *reader, const struct slotfeed_options 
         .input_bytes = welcome->input_bytes,
         .slots = sf_describe_slots(&reader->catalogue),
         .slot_count = reader->catalogue.field_count,
+        .pipeline = reader->caller.greeting.hello.pipeline,
     };
     return reader->info.slots ? 0 : sf_fail_memory(err);
 }
@@ -151,6 +184,10 @@ void slotfeed_reader_close(struct slotfeed_reader *reader)
     sf_caller_close(&reader->caller);
     sf_catalogue_unmap(&reader->catalogue);
     free((void *)reader->info.slots);
+    for (struct sf_reader_start *start = reader->start, *earlier; start; start = earlier) {
+        earlier = start->earlier;
+        free(start);
+    }
     free(reader);
 }
 

@@ -8,11 +8,18 @@
 #include "shm/catalogue.h"
 #include "slotfeed.h"
 
+/* Where it started, with some files and settings. Batches refer to theirs, so each is kept. */
+struct sf_reader_start {
+    struct sf_position position;
+    struct sf_reader_start *earlier;
+};
+
 struct slotfeed_reader {
     unsigned fork_generation;
     bool copies_always;
     bool copies_when_short;
     bool is_live;
+    bool is_between_epochs; /* its link has given an epoch's end, and been asked for no more */
     struct sf_device device;
     struct sf_catalogue catalogue;
     struct sf_loans loans;
@@ -24,7 +31,7 @@ struct slotfeed_reader {
     uint64_t skipped;            /* bad records, as of the last batch or epoch's end */
     uint64_t epochs_left;        /* with the current one; 0: no end */
     struct sf_error ending; /* once its code is set, all that slotfeed_reader_next() has to say */
-    struct sf_position start;
+    struct sf_reader_start *start;
     struct sf_caller caller;
 };
 
@@ -37,6 +44,9 @@ int sf_fail_inherited(struct sf_error *err);
 
 /* Makes the answer's connection the reader's link. Uses the answer up, even on failure. */
 int sf_reader_link(struct slotfeed_reader *reader, struct sf_answer *answer, struct sf_error *err);
+
+/* Binds it to its link for the next epoch. False if a reload has outdated that link. */
+bool sf_reader_begin_epoch(struct slotfeed_reader *reader);
 
 /* Before the last batch or epoch's end, for a caller that has yet to pass that on. */
 void sf_reader_previous_position(const struct slotfeed_reader *reader,

@@ -78,7 +78,7 @@ install_arrow() {
 configure() {
     install_packages gcc:cc g++:c++ libc6-dev cmake:cmake ninja-build:ninja liburing-dev \
         libiniparser-dev libjansson-dev librandom123-dev libxxhash-dev libzstd-dev libisal-dev \
-        libevent-dev libcmocka-dev zlib1g-dev
+        libevent-dev libsystemd-dev libcmocka-dev zlib1g-dev
     install_arrow
     local architectures=-UCMAKE_CUDA_ARCHITECTURES
     if [[ ${SLOTFEED_CUDA_ARCHITECTURES:-} ]]; then

@@ -99,3 +99,21 @@ void sf_catalogue_unmap(struct sf_catalogue *catalogue)
                sealed_bytes(catalogue->tensor_count, catalogue->field_count));
     *catalogue = (struct sf_catalogue){ 0 };
 }
+
+const char *sf_catalogue_difference(const struct sf_catalogue *a, const struct sf_catalogue *b)
+{
+    enum { NUMBERS_AT = offsetof(struct sf_field, flags) };
+    for (uint32_t i = 0; i < a->field_count || i < b->field_count; i++) {
+        if (i == a->field_count || i == b->field_count)
+            return (i == a->field_count ? b : a)->fields[i].name;
+        const char *ours = (const char *)&a->fields[i];
+        const char *theirs = (const char *)&b->fields[i];
+        if (strcmp(a->fields[i].name, b->fields[i].name) != 0 ||
+            memcmp(ours + NUMBERS_AT, theirs + NUMBERS_AT, sizeof *a->fields - NUMBERS_AT) != 0)
+            return a->fields[i].name;
+    }
+    bool is_same = a->tensor_count == b->tensor_count && a->range_count == b->range_count;
+    for (uint32_t i = 0; is_same && i < a->tensor_count; i++)
+        is_same = strcmp(a->tensors[i].name, b->tensors[i].name) == 0;
+    return is_same ? NULL : "";
+}

@@ -59,4 +59,7 @@ int sf_catalogue_seal(const struct sf_catalogue *catalogue, int *fd, struct sf_e
 int sf_catalogue_map(int fd, struct sf_catalogue *out, struct sf_error *err);
 void sf_catalogue_unmap(struct sf_catalogue *catalogue);
 
+/* The name of the first field in which they differ, "" if they differ otherwise, or NULL. */
+const char *sf_catalogue_difference(const struct sf_catalogue *a, const struct sf_catalogue *b);
+
 #endif

@@ -142,6 +142,8 @@ int sf_message_receive(int socket, struct sf_message *message, int *fds, struct 
     }
     if (message->kind == SF_MESSAGE_HELLO)
         message->hello.pipeline[SF_NAME_BYTES - 1] = '\0';
+    if (message->kind == SF_MESSAGE_WELCOME)
+        message->welcome.pipeline[SF_NAME_BYTES - 1] = '\0';
     if (message->kind == SF_MESSAGE_REFUSAL)
         message->refusal.message[SF_ERROR_BYTES - 1] = '\0';
     return 0;

@@ -41,7 +41,8 @@ enum sf_hello_flags {
     SF_HELLO_GRAPH = 512, /* or: describe the pipeline's graph instead */
     SF_HELLO_NAMES_NO_DEVICE = 1024, /* and if that needs one, refuse with SF_NEEDS_DEVICE */
     SF_HELLO_STATUS = 2048, /* send a report on the service and hang up, whatever the rest says */
-    SF_HELLO_KNOWN_FLAGS = 4095,
+    SF_HELLO_RECONNECTS = 4096, /* the position keeps its files even at an epoch's start */
+    SF_HELLO_KNOWN_FLAGS = 8191,
 };
 
 enum { SF_NEEDS_DEVICE = -EDESTADDRREQ };
@@ -68,6 +69,7 @@ struct sf_welcome {
     struct sf_position start; /* before any skipping */
     uint64_t rows;            /* with SF_HELLO_COUNT: what this rank gets in a whole epoch */
     uint64_t batches;
+    char pipeline[SF_NAME_BYTES]; /* not in a description */
 };
 
 struct sf_message {

@@ -76,7 +76,8 @@ static void exchange_fields(struct packing *packing, struct sf_position *positio
     exchange_64(packing, &position->progress.batch);
     exchange_64(packing, &position->progress.window);
     exchange_64(packing, &position->progress.row);
-    exchange_32(packing, &position->stretch_count);
+    position->stretch_count = (uint32_t)exchange(packing, position->stretch_count, 1);
+    position->file_count = (uint32_t)exchange(packing, position->file_count, 3);
     if (position->stretch_count > SF_MOST_STRETCHES)
         position->stretch_count = SF_MOST_STRETCHES;
     for (uint32_t i = 0; i < position->stretch_count; i++) {

@@ -8,7 +8,12 @@
 
 #include "base/error.h"
 
-enum { SF_MOST_STRETCHES = 32, SF_MAX_WORLD = 1 << 16, SF_POSITION_TEXT_BYTES = 1024 };
+enum {
+    SF_MOST_STRETCHES = 32,
+    SF_MOST_COUNTED_FILES = (1 << 24) - 1,
+    SF_MAX_WORLD = 1 << 16,
+    SF_POSITION_TEXT_BYTES = 1024
+};
 
 /* All that the order of records depends on. Whatever has no effect on it is 0.
  * For walks, the first three hashes are of the graph, of how it is walked, and of the output.
@@ -48,7 +53,7 @@ struct sf_position {
     uint32_t batch_size;
     struct sf_progress progress;
     uint32_t stretch_count; /* a later epoch has none */
-    uint32_t reserved;
+    uint32_t file_count;    /* tells its files from those that came later; 0: not known */
     struct sf_stretch stretches[SF_MOST_STRETCHES];
 };
 

@@ -111,6 +111,12 @@ uint64_t sf_ring_taken(const struct sf_ring_writer *ring);
 /* Since when, by sf_now(), it has starved for this entry, counting from 1; else INFINITY. */
 double sf_ring_awaited_since(const struct sf_ring_writer *ring, uint64_t entry);
 
+/* Makes the trainer leave this ring at the end of its epoch. Any thread may call these three. */
+void sf_ring_outdate(struct sf_ring_writer *ring);
+bool sf_ring_is_outdated(const struct sf_ring_writer *ring);
+/* How many epochs after its first it has begun (not to be trusted). Outdating ends their rise. */
+uint64_t sf_ring_later_epochs(const struct sf_ring_writer *ring);
+
 /* The trainer's end. One thread at a time. */
 struct sf_ring_reader;
 
@@ -125,6 +131,8 @@ int sf_ring_take(struct sf_ring_reader *ring, struct sf_entry *entry, struct sf_
 int sf_ring_next_kind(const struct sf_ring_reader *ring);
 /* The failure that waits behind the last entry, or 0. */
 int sf_ring_failure(const struct sf_ring_reader *ring, struct sf_error *err);
+/* After an epoch's end, before taking on. False if the ring is outdated, and must be left. */
+bool sf_ring_begin_epoch(struct sf_ring_reader *ring);
 /* Sleeps until there is something to take, a signal arrives or the time is up. */
 void sf_ring_sleep(struct sf_ring_reader *ring, uint32_t microseconds);
 

@@ -23,6 +23,7 @@ struct sf_ready_queue {
     uint32_t capacity;
     uint32_t entry_bytes;
     struct sf_error failure;
+    _Atomic uint32_t is_outdated; /* the next epoch is to be asked for anew */
     alignas(SF_CACHE_LINE) unsigned char entries[];
 };
 
@@ -32,6 +33,7 @@ struct sf_returned_queue {
     _Atomic uint64_t returned;
     _Atomic uint64_t awaited; /* the entry it starves for, counting from 1 */
     _Atomic uint32_t is_asleep;
+    _Atomic uint64_t later_epochs;  /* those after its first that it has begun */
     _Atomic uint64_t awaited_since; /* in nanoseconds of the monotonic clock */
     alignas(SF_CACHE_LINE) _Atomic uint64_t tickets[SF_RETURNED_CAPACITY]; /* arena << 32 | place */
 };

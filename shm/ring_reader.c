@@ -146,3 +146,13 @@ bool sf_ring_starve(struct sf_ring_reader *ring)
     atomic_store_explicit(&queue->awaited, ring->taken + 1, memory_order_release);
     return true;
 }
+
+/* BEGIN: pairs with OUTDATE. The claim comes first, so no epoch is begun here unseen. */
+bool sf_ring_begin_epoch(struct sf_ring_reader *ring)
+{
+    atomic_fetch_add(&ring->view.returned->later_epochs, 1);
+    if (!atomic_load(&ring->view.ready->is_outdated))
+        return true;
+    atomic_fetch_sub(&ring->view.returned->later_epochs, 1);
+    return false;
+}

@@ -181,3 +181,19 @@ double sf_ring_awaited_since(const struct sf_ring_writer *ring, uint64_t entry)
         return INFINITY;
     return (double)atomic_load_explicit(&queue->awaited_since, memory_order_relaxed) * 1e-9;
 }
+
+/* OUTDATE: pairs with BEGIN. The trainer sees this, or a later load here sees its new epoch. */
+void sf_ring_outdate(struct sf_ring_writer *ring)
+{
+    atomic_store(&ring->view.ready->is_outdated, 1);
+}
+
+bool sf_ring_is_outdated(const struct sf_ring_writer *ring)
+{
+    return atomic_load(&ring->view.ready->is_outdated);
+}
+
+uint64_t sf_ring_later_epochs(const struct sf_ring_writer *ring)
+{
+    return atomic_load(&ring->view.returned->later_epochs);
+}

@@ -1,6 +1,10 @@
 #include "shm/socket.h"
 
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -26,8 +30,7 @@ static int prepare(const char *path, int flags, struct sockaddr_un *address, str
     return fd < 0 ? sf_fail_errno(err, "cannot create a socket") : fd;
 }
 
-/* Frees `path` if it holds a socket that nobody listens on, and fails if it holds anything else. */
-static int remove_stale_socket(const char *path, struct sf_error *err)
+int sf_socket_check_vacant(const char *path, struct sf_error *err)
 {
     struct stat status;
     if (lstat(path, &status) < 0)
@@ -45,22 +48,57 @@ static int remove_stale_socket(const char *path, struct sf_error *err)
         return sf_fail(err, -EACCES, "cannot listen on %s: it is another user's socket", path);
     if (outcome != ECONNREFUSED && outcome != ENOENT)
         return sf_fail(err, -EADDRINUSE, "another service is already listening on %s", path);
-    if (unlink(path) < 0 && errno != ENOENT)
-        return sf_fail_errno(err, "cannot remove the stale socket %s", path);
     return 0;
+}
+
+/*
+ * Between its bind() and listen(), another service's socket looks stale. So each holds PATH.lock
+ * meanwhile, and then removes it: a file that has lost its name is no longer the lock.
+ */
+static int take_lock(const char *path, const char *lock_path, int *lock, struct sf_error *err)
+{
+    struct stat status = { 0 };
+    *lock = open(lock_path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (*lock < 0)
+        return sf_fail_errno(err, "cannot listen on %s: cannot create %s", path, lock_path);
+    int rc = flock(*lock, LOCK_EX | LOCK_NB) < 0 || fstat(*lock, &status) < 0
+                 ? sf_fail_errno(err, "cannot lock %s", lock_path)
+                 : 0;
+    if (rc == -EWOULDBLOCK || (rc == 0 && status.st_nlink == 0))
+        rc = sf_fail(err, -EADDRINUSE, "another service is starting to listen on %s", path);
+    if (rc < 0)
+        close(*lock);
+    return rc;
+}
+
+static int bind_and_listen(int fd, const struct sockaddr_un *address, struct sf_error *err)
+{
+    const char *path = address->sun_path;
+    int rc = sf_socket_check_vacant(path, err);
+    if (rc == 0 && unlink(path) < 0 && errno != ENOENT)
+        rc = sf_fail_errno(err, "cannot remove the stale socket %s", path);
+    /* Nobody can connect before listen(), so the mode is in place in time. */
+    if (rc == 0 && (bind(fd, (const struct sockaddr *)address, sizeof *address) < 0 ||
+                    chmod(path, S_IRUSR | S_IWUSR) < 0 || listen(fd, SOMAXCONN) < 0))
+        rc = sf_fail_errno(err, "cannot listen on %s", path);
+    return rc;
 }
 
 int sf_socket_listen(const char *path, int *listener, struct sf_error *err)
 {
     struct sockaddr_un address;
+    char lock_path[PATH_MAX];
+    int lock;
     int fd = prepare(path, SOCK_NONBLOCK, &address, err);
     if (fd < 0)
         return fd;
-    int rc = remove_stale_socket(path, err);
-    /* Nobody can connect before listen(), so the mode is in place in time. */
-    if (rc == 0 && (bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
-                    chmod(path, S_IRUSR | S_IWUSR) < 0 || listen(fd, SOMAXCONN) < 0))
-        rc = sf_fail_errno(err, "cannot listen on %s", path);
+    snprintf(lock_path, sizeof lock_path, "%s.lock", path);
+    int rc = take_lock(path, lock_path, &lock, err);
+    if (rc == 0) {
+        rc = bind_and_listen(fd, &address, err);
+        unlink(lock_path);
+        close(lock);
+    }
     if (rc < 0) {
         close(fd);
         return rc;

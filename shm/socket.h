@@ -9,6 +9,8 @@
 /* A non-blocking listener that only its owner may reach. Replaces a stale socket, not a live one.
  */
 int sf_socket_listen(const char *path, int *listener, struct sf_error *err);
+/* Whether that could succeed now: `path` holds nothing, or a socket that nobody listens on. */
+int sf_socket_check_vacant(const char *path, struct sf_error *err);
 int sf_socket_connect(const char *path, int *socket, struct sf_error *err);
 
 struct sf_peer {

@@ -149,6 +149,7 @@ struct slotfeed_reader_info {
     uint64_t input_bytes;                   /* of the files that one epoch reads */
     const struct slotfeed_slot_info *slots; /* in declared order, without skipped ones */
     size_t slot_count;
+    const char *pipeline;
 };
 
 /* Lives until its batch is released. */

@@ -44,6 +44,7 @@ struct sf_pipeline_config {
     char *folder;    /* where the relative patterns start */
     char **patterns; /* `files`, not yet expanded */
     size_t pattern_count;
+    const struct sf_file_list *listed; /* only in a copy: the files to take them for */
     enum sf_format format;
     struct sf_slot_config *slots; /* in declared order; at least one is not skipped */
     uint32_t slot_count;

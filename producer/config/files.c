@@ -165,8 +165,10 @@ int sf_file_list_expand(const struct sf_pipeline_config *pipeline, struct sf_fil
                         struct sf_error *err)
 {
     struct expansion expansion = { .folder = pipeline->folder };
-    for (size_t i = 0; i < pipeline->pattern_count; i++) {
-        int rc = add_entry(&expansion, pipeline->patterns[i], err);
+    const struct sf_file_list *listed = pipeline->listed;
+    for (size_t i = 0; i < (listed ? listed->count : pipeline->pattern_count); i++) {
+        int rc = listed ? add_file(&expansion, listed->paths[i], err)
+                        : add_entry(&expansion, pipeline->patterns[i], err);
         if (rc < 0) {
             sf_file_list_free(&expansion.list);
             return sf_fail(err, rc, "%s: files: %s", pipeline->origin, err->message);

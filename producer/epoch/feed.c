@@ -47,7 +47,8 @@ void sf_feed_publish(struct sf_feed *feed)
 
 bool sf_feed_end_epoch(struct sf_feed *feed, uint64_t epoch, uint64_t skipped)
 {
-    bool goes_on = sf_plan_covers(feed->plan, epoch + 1);
+    bool goes_on =
+        sf_plan_covers(feed->plan, epoch + 1) && !sf_ring_is_outdated(sf_outlet_ring(feed->outlet));
     feed->batch_index = 0;
     sf_outlet_mark(feed->outlet, SF_ENTRY_EPOCH_END)->batch.skipped = skipped;
     if (!goes_on)

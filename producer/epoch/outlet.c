@@ -192,6 +192,11 @@ int sf_outlet_welcome(struct sf_outlet *outlet, const struct sf_welcome *welcome
     return rc < 0 ? rc : announce_arena(outlet, err);
 }
 
+struct sf_ring_writer *sf_outlet_ring(const struct sf_outlet *outlet)
+{
+    return outlet->ring;
+}
+
 int sf_outlet_receive(struct sf_outlet *outlet, struct sf_error *err)
 {
     /* Bounded, so that a talkative trainer cannot hold up the others. */

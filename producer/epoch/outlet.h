@@ -41,6 +41,8 @@ uint32_t sf_outlet_places(const struct sf_outlet *outlet);
 int sf_outlet_welcome(struct sf_outlet *outlet, const struct sf_welcome *welcome,
                       struct sf_error *err);
 
+struct sf_ring_writer *sf_outlet_ring(const struct sf_outlet *outlet);
+
 /* Handles what the trainer has sent. Fails when it is gone or breaks the protocol. */
 int sf_outlet_receive(struct sf_outlet *outlet, struct sf_error *err);
 /* Whether it has said that it wants no more batches. */

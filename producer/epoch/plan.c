@@ -41,6 +41,7 @@ int sf_plan_resume(struct sf_plan *plan, const struct sf_position *saved, struct
         return sf_fail(err, -EINVAL, "cannot resume: the position is damaged");
 
     struct sf_position resumed = *saved;
+    resumed.file_count = start->file_count;
     resumed.world = start->world;
     resumed.batch_size = start->batch_size;
     uint64_t steps = saved->progress.batch - earlier_steps(saved);

@@ -170,3 +170,48 @@ void sf_graph_close_unused(void)
     }
     pthread_mutex_unlock(&lock);
 }
+
+/* Moves the shelves of one graph, or the busy ones if `config` is NULL, to another list. */
+static void move_shelves(const struct sf_graph_config *config, uint64_t name, struct shelf **to)
+{
+    for (struct shelf **link = &shelves; *link;) {
+        struct shelf *shelf = *link;
+        if (config ? shelf->name - shelf->is_incoming != name ||
+                         shelf->device_memory != config->device_memory
+                   : !shelf->is_busy) {
+            link = &shelf->next;
+            continue;
+        }
+        *link = shelf->next;
+        shelf->next = *to;
+        *to = shelf;
+    }
+}
+
+void sf_graph_keep_only(const struct sf_config *config)
+{
+    uint64_t *names = calloc(config->graph_count + 1, sizeof *names);
+    if (!names)
+        return;
+    for (size_t i = 0; i < config->graph_count; i++) {
+        struct sf_graph_listing listing;
+        struct sf_error ignored; /* then it cannot be opened either */
+        sf_graph_list(&config->graphs[i], &listing, &ignored);
+        names[i] = listing.name;
+        sf_graph_listing_free(&listing);
+    }
+    struct shelf *kept = NULL;
+    pthread_mutex_lock(&lock);
+    move_shelves(NULL, 0, &kept);
+    for (size_t i = 0; i < config->graph_count; i++)
+        move_shelves(&config->graphs[i], names[i], &kept);
+    struct shelf *dropped = shelves;
+    shelves = kept;
+    pthread_mutex_unlock(&lock);
+    for (struct shelf *next; dropped; dropped = next) {
+        next = dropped->next;
+        sf_graph_release(dropped->stored ? &dropped->stored->graph : NULL);
+        free(dropped);
+    }
+    free(names);
+}

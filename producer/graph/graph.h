@@ -44,6 +44,8 @@ struct sf_graph *sf_graph_retain(struct sf_graph *graph);
 void sf_graph_release(struct sf_graph *graph);
 /* A graph stays open between its users until this, which waits for caches being written. */
 void sf_graph_close_unused(void);
+/* Lets go of the graphs that `config` does not name. Trainers keep theirs. */
+void sf_graph_keep_only(const struct sf_config *config);
 
 /* Memory that kernels can use, for tables derived from a graph. Zeroed is empty. */
 struct sf_graph_table {

@@ -1,9 +1,18 @@
 #include "producer/service/client.h"
 
+#include <poll.h>
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/sizes.h"
 #include "producer/service/seats.h"
+
+bool sf_client_has_gone(const struct sf_client *client)
+{
+    struct pollfd signs[] = { { .fd = client->socket },
+                              { .fd = client->peer.pidfd, .events = POLLIN } };
+    return poll(signs, SF_COUNT_OF(signs), 0) > 0;
+}
 
 void sf_client_close(const struct sf_client *client)
 {

@@ -10,6 +10,8 @@ struct sf_client {
     struct sf_peer peer;
 };
 
+/* Whether it has hung up or died. */
+bool sf_client_has_gone(const struct sf_client *client);
 void sf_client_close(const struct sf_client *client);
 /* Tells the client why, and closes it. */
 void sf_client_refuse(const struct sf_client *client, const struct sf_error *reason);

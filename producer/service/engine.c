@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -37,6 +38,8 @@ struct sf_engine {
     pthread_mutex_t lock;
     struct trainer *arrivals;
     atomic_bool stopping;
+    atomic_bool has_stirred; /* since it was last asked */
+    atomic_bool is_broken;   /* its last turn failed, as all do once a CUDA context is lost */
 };
 
 static void end_feed(struct trainer *trainer, const struct sf_error *failure)
@@ -57,6 +60,7 @@ static void free_trainer(struct trainer *trainer)
 {
     sf_card_remove(trainer->admission.card);
     sf_feed_destroy(trainer->feed, false);
+    sf_roster_leave(&trainer->admission.offer.member);
     sf_outlet_destroy(trainer->outlet);
     sf_offer_close(&trainer->admission.offer);
     free(trainer);
@@ -73,12 +77,20 @@ static void remove_trainer(struct sf_engine *engine, struct trainer **link)
     sf_log(SF_LOG_INFO, "trainer %d left", (int)client.peer.pid);
 }
 
+static void refuse_trainer(struct trainer *trainer, const struct sf_error *reason)
+{
+    struct sf_client client = trainer->admission.client;
+    free_trainer(trainer);
+    sf_client_refuse(&client, reason);
+}
+
 static void attach(struct sf_engine *engine, struct trainer *trainer)
 {
     struct sf_error err;
     struct sf_offer *offer = &trainer->admission.offer;
     struct sf_welcome welcome = sf_offer_welcome(offer);
     welcome.device = engine->workspace.device.id;
+    memcpy(welcome.pipeline, trainer->admission.pipeline, SF_NAME_BYTES);
     int rc = sf_grow(&engine->polls, &engine->poll_capacity, 2 * engine->trainer_count + 3,
                      sizeof *engine->polls)
                  ? sf_outlet_create(&engine->workspace, trainer->admission.client.socket,
@@ -93,8 +105,7 @@ static void attach(struct sf_engine *engine, struct trainer *trainer)
     if (rc == 0)
         rc = sf_outlet_welcome(trainer->outlet, &welcome, &err);
     if (rc < 0) {
-        sf_client_refuse(&trainer->admission.client, &err);
-        free_trainer(trainer);
+        refuse_trainer(trainer, &err);
         return;
     }
     sf_log(SF_LOG_INFO, "trainer %d reads %s on %s", (int)trainer->admission.client.peer.pid,
@@ -245,6 +256,7 @@ static void take_turn(struct sf_engine *engine)
 
     sf_stage_enter(loading ? loading : making);
     bool turn_failed = sf_workspace_finish_turn(&engine->workspace, &late) < 0;
+    engine->is_broken = turn_failed && late.code != -ENOMEM;
     const struct sf_error *failure = turn_failed ? &late : loads_failed ? &err : NULL;
     sf_parquet_loader_finish(engine->loaders.parquet, failure);
     sf_loader_finish(engine->loaders.text, failure);
@@ -302,18 +314,22 @@ static int longest_sleep(const struct sf_engine *engine)
     return isinf(first) ? -1 : (int)ceil(1000 * fmax(first - sf_now(), 0));
 }
 
+static const struct sf_error stop_notice = { -EPIPE, "the producer is stopping" };
+
+static void refuse_arrivals(struct sf_engine *engine)
+{
+    for (struct trainer *trainer = take_arrivals(engine), *next; trainer; trainer = next) {
+        next = trainer->next;
+        refuse_trainer(trainer, &stop_notice);
+    }
+}
+
 /* An arena must outlive its trainer's mapping of it, so they get time to leave. */
 static void see_trainers_off(struct sf_engine *engine)
 {
-    struct sf_error reason;
-    sf_error_set(&reason, -EPIPE, "the producer is stopping");
-    for (struct trainer *trainer = take_arrivals(engine), *next; trainer; trainer = next) {
-        next = trainer->next;
-        sf_client_refuse(&trainer->admission.client, &reason);
-        free_trainer(trainer);
-    }
+    refuse_arrivals(engine);
     for (struct trainer *trainer = engine->trainers; trainer; trainer = trainer->next)
-        end_feed(trainer, &reason);
+        end_feed(trainer, &stop_notice);
     for (double deadline = sf_now() + SF_STOP_GRACE_SECONDS;
          engine->trainers && sf_now() < deadline;)
         listen_to_trainers(engine, 100);
@@ -328,6 +344,7 @@ static void *run_engine(void *argument)
     struct sf_engine *engine = argument;
     bool may_sleep = true;
     while (!engine->stopping) {
+        engine->has_stirred = true;
         listen_to_trainers(engine, may_sleep ? longest_sleep(engine) : 0);
         struct trainer *arrivals = take_arrivals(engine);
         /* A trainer that left before these came must have freed its share by now. */
@@ -417,6 +434,13 @@ int sf_engine_admit(struct sf_engine *engine, const struct sf_admission *admissi
     return 0;
 }
 
+bool sf_engine_is_well(struct sf_engine *engine)
+{
+    bool has_stirred = atomic_exchange(&engine->has_stirred, false);
+    eventfd_write(engine->doorbell, 1);
+    return has_stirred && !engine->is_broken;
+}
+
 void sf_engine_ask_to_stop(struct sf_engine *engine)
 {
     engine->stopping = true;
@@ -426,5 +450,6 @@ void sf_engine_ask_to_stop(struct sf_engine *engine)
 void sf_engine_destroy(struct sf_engine *engine)
 {
     pthread_join(engine->thread, NULL);
+    refuse_arrivals(engine);
     free_engine(engine);
 }

@@ -31,6 +31,9 @@ struct sf_admission {
 int sf_engine_admit(struct sf_engine *engine, const struct sf_admission *admission,
                     struct sf_error *err);
 
+/* Whether its device works, and its thread has answered the last such call. Never waits. */
+bool sf_engine_is_well(struct sf_engine *engine);
+
 /* Tells the trainers that the service is stopping. */
 void sf_engine_ask_to_stop(struct sf_engine *engine);
 /* After that: waits for them to leave, at most SF_STOP_GRACE_SECONDS. */

@@ -29,13 +29,13 @@ struct greeting {
     struct sf_client client;
     struct sf_hello hello;
     int recipe;
+    struct sf_generation *generation; /* the one at hand when its thread began */
     pthread_t thread;
     atomic_bool is_over;
     struct greeting *next;
 };
 
 struct sf_host {
-    const struct sf_config *config;
     struct sf_library *library;
     atomic_bool stopping;
     struct greeting *greetings;
@@ -46,7 +46,7 @@ struct sf_host {
     size_t engine_capacity;
 };
 
-int sf_host_create(const struct sf_config *config, struct sf_host **out, struct sf_error *err)
+int sf_host_create(struct sf_host **out, struct sf_error *err)
 {
     struct sf_host *host = calloc(1, sizeof *host);
     int rc = host ? sf_library_create(&host->library, err) : sf_fail_memory(err);
@@ -54,7 +54,6 @@ int sf_host_create(const struct sf_config *config, struct sf_host **out, struct 
         free(host);
         return rc;
     }
-    host->config = config;
     pthread_mutex_init(&host->engine_lock, NULL);
     *out = host;
     return 0;
@@ -78,14 +77,34 @@ static size_t reap_greetings(struct sf_host *host)
     return running;
 }
 
+void sf_host_ask_to_stop(struct sf_host *host)
+{
+    host->stopping = true;
+    pthread_mutex_lock(&host->engine_lock);
+    for (size_t i = 0; i < host->engine_count; i++)
+        sf_engine_ask_to_stop(host->engines[i].engine);
+    pthread_mutex_unlock(&host->engine_lock);
+}
+
+/* The lock is held while an engine starts, which must not take for ever either. */
+bool sf_host_is_well(struct sf_host *host)
+{
+    if (pthread_mutex_trylock(&host->engine_lock) != 0)
+        return false;
+    bool is_well = true;
+    for (size_t i = 0; i < host->engine_count; i++)
+        is_well &= sf_engine_is_well(host->engines[i].engine);
+    pthread_mutex_unlock(&host->engine_lock);
+    return is_well;
+}
+
 void sf_host_destroy(struct sf_host *host)
 {
     if (!host)
         return;
-    host->stopping = true;
+    sf_host_ask_to_stop(host);
     reap_greetings(host);
-    for (size_t i = 0; i < host->engine_count; i++)
-        sf_engine_ask_to_stop(host->engines[i].engine);
+    sf_host_ask_to_stop(host); /* a greeting may have started an engine */
     for (size_t i = 0; i < host->engine_count; i++)
         sf_engine_destroy(host->engines[i].engine);
     sf_library_destroy(host->library);
@@ -126,10 +145,10 @@ static struct sf_index_means index_means(const struct sf_host *host, const struc
     return (struct sf_index_means){ config->cache, config->threads, &host->stopping, true, 0 };
 }
 
-static int warm_up_pipeline(struct sf_host *host, const struct sf_pipeline_config *pipeline,
-                            struct sf_error *err)
+static int warm_up_pipeline(struct sf_host *host, const struct sf_config *config,
+                            const struct sf_pipeline_config *pipeline, struct sf_error *err)
 {
-    struct sf_index_means means = index_means(host, host->config);
+    struct sf_index_means means = index_means(host, config);
     means.may_take_long = false; /* that is left to its first trainer, and holds up no other */
     struct sf_source *source = NULL;
     struct sf_graph *graph = NULL;
@@ -138,31 +157,52 @@ static int warm_up_pipeline(struct sf_host *host, const struct sf_pipeline_confi
                  : sf_library_open(host->library, pipeline, &means, &source, err);
     sf_source_release(source);
     sf_graph_release(graph);
-    if (rc != -EBADMSG)
-        return rc == -EINPROGRESS ? 0 : rc;
-    /* Bad data is one pipeline's trouble, and is looked at again when a trainer asks. */
-    sf_log(SF_LOG_WARNING, "pipeline %s: %s", pipeline->name, err->message);
-    return 0;
+    return rc == -EINPROGRESS ? 0 : rc;
 }
 
-int sf_host_warm_up(struct sf_host *host, struct sf_error *err)
+static int choose_usual_device(const struct sf_config *config, struct sf_device_id *device,
+                               struct sf_error *err)
 {
-    const struct sf_config *config = host->config;
-    if (sf_board_list_pipelines(config, err) < 0)
-        return err->code;
+    *device = (struct sf_device_id){ .kind = SF_DEVICE_CPU };
+    int rc = config->device == SF_CHOOSE_CPU ? 0 : sf_device_find_gpu(0, device, err);
+    return rc < 0 && config->device == SF_CHOOSE_CUDA
+               ? sf_fail(err, rc, "`device = cuda`, but %s", err->message)
+               : 0;
+}
+
+int sf_host_try_config(struct sf_host *host, const struct sf_config *config, struct sf_error *err)
+{
     for (size_t i = 0; i < config->pipeline_count; i++) {
-        int rc = warm_up_pipeline(host, &config->pipelines[i], err);
+        int rc = warm_up_pipeline(host, config, &config->pipelines[i], err);
         if (rc < 0)
+            return sf_fail(err, rc, "pipeline %s: %s", config->pipelines[i].name, err->message);
+    }
+    struct sf_device_id device;
+    return choose_usual_device(config, &device, err);
+}
+
+void sf_host_keep_only(struct sf_host *host, const struct sf_config *config)
+{
+    sf_library_keep_only(host->library, config);
+    sf_graph_keep_only(config);
+}
+
+int sf_host_warm_up(struct sf_host *host, const struct sf_config *config, struct sf_error *err)
+{
+    for (size_t i = 0; i < config->pipeline_count; i++) {
+        int rc = warm_up_pipeline(host, config, &config->pipelines[i], err);
+        /* Bad data is one pipeline's trouble, and is looked at again when a trainer asks. */
+        if (rc == -EBADMSG)
+            sf_log(SF_LOG_WARNING, "pipeline %s: %s", config->pipelines[i].name, err->message);
+        else if (rc < 0)
             return rc;
     }
-    struct sf_device_id device = { .kind = SF_DEVICE_CPU };
-    if (config->device != SF_CHOOSE_CPU) {
-        int rc = sf_device_find_gpu(0, &device, err);
-        if (rc < 0 && config->device == SF_CHOOSE_CUDA)
-            return sf_fail(err, rc, "`device = cuda`, but %s", err->message);
-    }
+    struct sf_device_id device;
     struct sf_engine *engine;
-    int rc = find_engine(host, &device, config, &engine, err);
+    int rc = sf_board_list_pipelines(config, err);
+    if (rc < 0 || (rc = choose_usual_device(config, &device, err)) < 0)
+        return rc;
+    rc = find_engine(host, &device, config, &engine, err);
     if (rc == 0 || config->device != SF_CHOOSE_AUTO)
         return rc;
     sf_log(SF_LOG_WARNING, "%s", err->message);
@@ -222,7 +262,9 @@ static int answer(const struct greeting *greeting, const struct sf_config *confi
         sf_access_find_pipeline(&greeting->client, config, greeting->hello.pipeline, &index, err);
     if (rc == 0)
         rc = sf_seat_take(&greeting->client, config, err);
-    struct sf_request request = { .hello = &greeting->hello,
+    struct sf_request request = { .client = &greeting->client,
+                                  .hello = &greeting->hello,
+                                  .generation = greeting->generation,
                                   .pipeline = &config->pipelines[index],
                                   .library = greeting->host->library,
                                   .means = index_means(greeting->host, config) };
@@ -257,10 +299,12 @@ static int answer_by_recipe(const struct greeting *greeting, struct sf_error *er
 static void *greet(void *argument)
 {
     struct greeting *greeting = argument;
-    const struct sf_config *config = greeting->host->config;
+    struct sf_generation *generation = greeting->generation = sf_generation_current();
     struct sf_error err;
-    if ((config ? answer(greeting, config, &err) : answer_by_recipe(greeting, &err)) < 0)
+    if ((generation ? answer(greeting, &generation->config, &err)
+                    : answer_by_recipe(greeting, &err)) < 0)
         sf_client_refuse(&greeting->client, &err);
+    sf_generation_release(generation);
     greeting->is_over = true;
     return NULL;
 }

@@ -7,12 +7,22 @@
 
 struct sf_host;
 
-/* `config` must outlive it. A private producer has none: each of its clients brings a recipe. */
-int sf_host_create(const struct sf_config *config, struct sf_host **out, struct sf_error *err);
+/* Serves the current generation. Where there is none, each client brings a recipe. */
+int sf_host_create(struct sf_host **out, struct sf_error *err);
+/* Cancels long work, and tells the trainers. */
+void sf_host_ask_to_stop(struct sf_host *host);
+/* Waits for them to leave, at most SF_STOP_GRACE_SECONDS. */
 void sf_host_destroy(struct sf_host *host);
 
 /* Opens every pipeline and the likeliest device now, so that no trainer waits for that. */
-int sf_host_warm_up(struct sf_host *host, struct sf_error *err);
+int sf_host_warm_up(struct sf_host *host, const struct sf_config *config, struct sf_error *err);
+/* Whether it could serve this instead. Any thread may call it, and the next. */
+int sf_host_try_config(struct sf_host *host, const struct sf_config *config, struct sf_error *err);
+/* Lets go of the data that this has no use for. */
+void sf_host_keep_only(struct sf_host *host, const struct sf_config *config);
+
+/* Whether every engine has answered the last such call. Never waits. */
+bool sf_host_is_well(struct sf_host *host);
 
 /*
  * Takes over the client and the memfd `recipe` (or -1), unless it fails. The answer comes from

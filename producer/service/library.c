@@ -12,6 +12,7 @@ struct shelf {
     unsigned visitors;
     pthread_mutex_t lock; /* held while its source is checked or opened */
     struct sf_source *source;
+    struct sf_source *former; /* while trainers have it, for their ranks and positions */
     struct shelf *older;
 };
 
@@ -34,6 +35,7 @@ static void remove_shelf(struct shelf **link)
     struct shelf *shelf = *link;
     *link = shelf->older;
     sf_source_release(shelf->source);
+    sf_source_release(shelf->former);
     free(shelf);
 }
 
@@ -54,6 +56,35 @@ static uint64_t key_of(const struct sf_pipeline_config *pipeline)
     for (size_t i = 0; i < pipeline->pattern_count; i++)
         key = sf_fingerprint_text(key, pipeline->patterns[i]);
     return key;
+}
+
+static void drop_unused_former(struct shelf *shelf)
+{
+    if (shelf->former && shelf->former->references == 1) {
+        sf_source_release(shelf->former);
+        shelf->former = NULL;
+    }
+}
+
+void sf_library_keep_only(struct sf_library *library, const struct sf_config *config)
+{
+    uint64_t *keys = calloc(config->pipeline_count, sizeof *keys);
+    if (!keys)
+        return;
+    for (size_t i = 0; i < config->pipeline_count; i++)
+        keys[i] = config->pipelines[i].graph ? 0 : key_of(&config->pipelines[i]);
+    pthread_mutex_lock(&library->lock);
+    for (struct shelf **link = &library->latest; *link;) {
+        bool is_kept = (*link)->visitors > 0;
+        for (size_t i = 0; !is_kept && i < config->pipeline_count; i++)
+            is_kept = keys[i] == (*link)->key;
+        if (is_kept)
+            link = &(*link)->older;
+        else
+            remove_shelf(link);
+    }
+    pthread_mutex_unlock(&library->lock);
+    free(keys);
 }
 
 static struct shelf *visit_shelf(struct sf_library *library, uint64_t key)
@@ -114,15 +145,19 @@ int sf_library_open(struct sf_library *library, const struct sf_pipeline_config 
     int rc = 0;
     if (shelf->source && sf_source_is_current(shelf->source, pipeline)) {
         *out = sf_source_retain(shelf->source);
+    } else if (pipeline->listed && shelf->former && sf_source_is_current(shelf->former, pipeline)) {
+        *out = sf_source_retain(shelf->former);
     } else {
         /* Trainers keep the source that they have. The old one goes last, for the new one to find
          * what its commands have printed; nothing else is worth keeping of a live one. */
         rc = open_source(pipeline, means, out, err);
         bool is_kept = rc == 0 && (!(*out)->live || (*out)->command_stamp ||
                                    sf_source_is_current(*out, pipeline));
-        sf_source_release(shelf->source);
+        sf_source_release(shelf->former);
+        shelf->former = shelf->source;
         shelf->source = is_kept ? sf_source_retain(*out) : NULL;
     }
+    drop_unused_former(shelf);
     pthread_mutex_unlock(&shelf->lock);
 
     pthread_mutex_lock(&library->lock);

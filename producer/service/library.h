@@ -12,6 +12,9 @@ struct sf_library;
 int sf_library_create(struct sf_library **out, struct sf_error *err);
 void sf_library_destroy(struct sf_library *library);
 
+/* Lets go of the sources that no pipeline of `config` has a use for. Trainers keep theirs. */
+void sf_library_keep_only(struct sf_library *library, const struct sf_config *config);
+
 /* The pipeline's files as they are now. The caller releases the source. */
 int sf_library_open(struct sf_library *library, const struct sf_pipeline_config *pipeline,
                     const struct sf_index_means *means, struct sf_source **out,

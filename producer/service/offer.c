@@ -8,13 +8,17 @@
 #include "producer/neighbors/feed.h"
 #include "producer/parquet/dataset.h"
 #include "producer/service/hello.h"
+#include "producer/service/terms.h"
 #include "producer/slots/feed.h"
 #include "producer/slots/live.h"
 #include "producer/walks/feed.h"
 
-static int resume(const struct sf_hello *hello, struct sf_plan *plan, struct sf_error *err)
+static int resume(const struct sf_request *request, struct sf_plan *plan, struct sf_error *err)
 {
-    return hello->flags & SF_HELLO_HAS_POSITION ? sf_plan_resume(plan, &hello->position, err) : 0;
+    struct sf_position saved = request->hello->position;
+    if (request->takes_new_files)
+        saved.identity.files = plan->start.identity.files;
+    return request->hello->flags & SF_HELLO_HAS_POSITION ? sf_plan_resume(plan, &saved, err) : 0;
 }
 
 static int plan_slots(const struct sf_request *request, const struct sf_source *source,
@@ -31,6 +35,7 @@ static int plan_slots(const struct sf_request *request, const struct sf_source *
                                            : source->chunk_count,
                               identity->shuffle, pipeline->shuffle_window, identity->seed,
                               source->parquet ? source->parquet->lanes : 0);
+    plan->start.file_count = (uint32_t)sf_min(source->paths.count, SF_MOST_COUNTED_FILES);
     plan->is_sifted = source->sieve.to != 0;
     plan->max_bad_records = pipeline->max_bad_records;
     plan->is_live = source->live != NULL;
@@ -39,7 +44,7 @@ static int plan_slots(const struct sf_request *request, const struct sf_source *
     if (identity->shuffle && plan->order.windows > UINT32_MAX)
         return sf_fail(err, -EINVAL,
                        "too many chunks to shuffle; raise chunk_size or shuffle_window");
-    return resume(request->hello, plan, err);
+    return resume(request, plan, err);
 }
 
 static int open_slots(const struct sf_request *request, struct sf_offer *offer,
@@ -71,7 +76,7 @@ static int deal_rows(const struct sf_request *request, struct sf_identity identi
                      struct sf_offer *offer, struct sf_error *err)
 {
     offer->plan = sf_hello_plan(request->hello, request->pipeline, identity);
-    int rc = resume(request->hello, &offer->plan, err);
+    int rc = resume(request, &offer->plan, err);
     return rc < 0 ? rc : sf_plan_deal(&offer->plan, rows, 0, err);
 }
 
@@ -140,18 +145,23 @@ static int offer_distinct_keys(struct sf_offer *offer, struct sf_error *err)
                                     (struct sf_field){ .dtype = SF_INT32 }, err);
 }
 
-int sf_offer_open(const struct sf_request *request, struct sf_offer *offer, struct sf_error *err)
+static int open_any(const struct sf_request *request, struct sf_offer *offer, struct sf_error *err)
 {
     enum sf_pipeline_kind kind = request->pipeline->kind;
-    *offer = (struct sf_offer){ 0 };
     int rc = kind == SF_KIND_SLOTS   ? open_slots(request, offer, err)
              : kind == SF_KIND_WALKS ? open_walks(request, offer, err)
                                      : open_neighbors(request, offer, err);
     return rc == 0 && request->pipeline->dedups ? offer_distinct_keys(offer, err) : rc;
 }
 
+int sf_offer_open(const struct sf_request *request, struct sf_offer *offer, struct sf_error *err)
+{
+    return sf_terms_open(request, open_any, offer, err);
+}
+
 void sf_offer_close(struct sf_offer *offer)
 {
+    sf_roster_leave(&offer->member);
     sf_dedups_destroy(offer->dedups);
     sf_plan_free(&offer->plan);
     sf_source_release(offer->source);
@@ -247,6 +257,9 @@ int sf_offer_start_feed(struct sf_offer *offer, struct sf_workspace *workspace,
     const struct sf_feed common = {
         .workspace = workspace, .plan = &offer->plan, .outlet = outlet, .dedups = offer->dedups
     };
+    /* A stream's text that has been read ahead would be lost to a new source. */
+    if (!offer->plan.is_stream)
+        sf_member_watch(offer->member, sf_outlet_ring(outlet));
     return offer->source   ? sf_slot_feed_create(common, offer->source, doorbell, out, err)
            : offer->walker ? sf_walk_feed_create(common, offer->walker, offer->sampler, out, err)
                            : sf_neighbor_feed_create(common, offer->sampler, out, err);

@@ -6,6 +6,7 @@
 #include "producer/neighbors/sampler.h"
 #include "producer/service/client.h"
 #include "producer/service/library.h"
+#include "producer/service/roster.h"
 #include "producer/walks/walker.h"
 
 struct sf_offer {
@@ -13,6 +14,7 @@ struct sf_offer {
     struct sf_walker *walker;
     struct sf_sampler *sampler;
     struct sf_plan plan;
+    struct sf_member *member;
     uint32_t key_kinds;                /* that are deduplicated */
     struct sf_catalogue with_distinct; /* if any are */
     struct sf_dedups *dedups;          /* and once its feed has started */
@@ -20,11 +22,14 @@ struct sf_offer {
 
 /* Everything that a hello is weighed with. */
 struct sf_request {
+    const struct sf_client *client;
     const struct sf_hello *hello;
+    struct sf_generation *generation; /* NULL in a private producer */
     const struct sf_pipeline_config *pipeline;
     struct sf_library *library;
     struct sf_device_id device;
     struct sf_index_means means;
+    bool takes_new_files; /* though its position was made without them */
 };
 
 /* May take long. The caller closes the offer, even after a failure. */

@@ -1,6 +1,5 @@
 #include "producer/service/seats.h"
 
-#include <poll.h>
 #include <pthread.h>
 
 #include "base/sizes.h"
@@ -9,13 +8,6 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sf_client *seated;
 static size_t seated_count;
 static size_t seated_capacity;
-
-static bool has_gone(const struct sf_client *client)
-{
-    struct pollfd signs[] = { { .fd = client->socket },
-                              { .fd = client->peer.pidfd, .events = POLLIN } };
-    return poll(signs, SF_COUNT_OF(signs), 0) > 0;
-}
 
 /*
  * A trainer that has just left must not keep out its successor, though it has yet to be cleared
@@ -31,7 +23,7 @@ static bool is_full(const uid_t *user, uint32_t limit)
         if (user && seated[i].peer.uid != *user)
             continue;
         all++;
-        present += !has_gone(&seated[i]);
+        present += !sf_client_has_gone(&seated[i]);
     }
     return present >= limit || all >= 2 * (size_t)limit;
 }

@@ -12,7 +12,10 @@
 #include "base/log.h"
 #include "base/sizes.h"
 #include "producer/service/access.h"
-#include "producer/service/host.h"
+#include "producer/service/engine.h"
+#include "producer/service/generation.h"
+#include "producer/service/reload.h"
+#include "producer/service/supervisor.h"
 #include "producer/status/metrics_server.h"
 
 enum { MOST_NEWCOMERS = 256, HELLO_SECONDS = 10 };
@@ -26,7 +29,7 @@ struct newcomer {
 
 struct service {
     struct sf_host *host;
-    const struct sf_config *config; /* NULL in a private producer */
+    struct sf_watchdog watchdog;
     struct sf_metrics_server *metrics;
 
     bool is_private;
@@ -39,13 +42,16 @@ struct service {
 /* A handler rather than a signalfd, which would need every thread of every library to block them.
  */
 static int stop_requests = -1;
+static int reload_requests = -1;
 
-static void request_stop(int signal_number)
+static void note_signal(int signal_number)
 {
     int interrupted_errno = errno;
-    eventfd_write(stop_requests, 1);
+    eventfd_write(signal_number == SIGHUP ? reload_requests : stop_requests, 1);
     errno = interrupted_errno;
 }
+
+static const struct sigaction noting = { .sa_handler = note_signal, .sa_flags = SA_RESTART };
 
 /*
  * Once a process has threads, Linux takes some 25 ms to enlarge its table of descriptors, and all
@@ -73,9 +79,8 @@ static int prepare_process(struct sf_error *err)
     if (stop_requests < 0)
         return sf_fail_errno(err, "cannot watch for signals");
     enlarge_descriptor_table(stop_requests);
-    struct sigaction action = { .sa_handler = request_stop, .sa_flags = SA_RESTART };
-    sigaction(SIGTERM, &action, NULL);
-    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &noting, NULL);
+    sigaction(SIGINT, &noting, NULL);
     return 0;
 }
 
@@ -116,8 +121,10 @@ static void add_newcomer(struct service *service, int socket, int recipe)
     struct sf_peer *peer = &newcomer.client.peer;
     struct sf_error err;
     int rc = sf_socket_peer(socket, peer, &err);
+    struct sf_generation *generation = sf_generation_current();
     if (rc == 0)
-        rc = sf_access_check_entry(&newcomer.client, service->config, &err);
+        rc = sf_access_check_entry(&newcomer.client, generation ? &generation->config : NULL, &err);
+    sf_generation_release(generation);
     if (rc == 0 && service->newcomer_count == MOST_NEWCOMERS)
         make_room(service);
     if (rc < 0)
@@ -184,7 +191,9 @@ static void serve(struct service *service)
         for (size_t i = 0; i < waiting; i++)
             polls[FIRST_NEWCOMER + i] =
                 (struct pollfd){ .fd = service->newcomers[i].client.socket, .events = POLLIN };
-        poll(polls, FIRST_NEWCOMER + waiting, waiting ? 1000 : -1);
+        int until_ping = sf_watchdog_tend(&service->watchdog, service->host);
+        bool newcomers_go_first = waiting && (until_ping < 0 || until_ping > 1000);
+        poll(polls, FIRST_NEWCOMER + waiting, newcomers_go_first ? 1000 : until_ping);
         if (polls[SIGNALS].revents || polls[OWNER].revents ||
             (polls[ENTRANCE].revents && !let_in(service)))
             break;
@@ -199,35 +208,64 @@ static void serve(struct service *service)
         turn_away(&service->newcomers[i], NULL);
 }
 
-int sf_service_run(const char *config_path, struct sf_error *err)
+/* `config` is the first generation's, whose addresses no reload changes. */
+static int listen_and_serve(struct service *service, const char *config_path,
+                            const struct sf_config *config, struct sf_error *err)
 {
-    struct sf_config config;
-    struct service service = { .config = &config, .owner = -1 };
-    int rc = sf_config_load(config_path, &config, err);
+    struct sf_reloader reloader = { .path = config_path,
+                                    .host = service->host,
+                                    .requests = reload_requests };
+    int rc = sf_socket_listen(config->socket, &service->entrance, err);
     if (rc < 0)
         return rc;
-    rc = config.socket ? prepare_process(err)
-                       : sf_fail(err, -EINVAL, "%s: to serve, add `socket = PATH` under [service]",
-                                 config_path);
+    rc = sf_access_set_socket_mode(config, err);
     if (rc == 0)
-        rc = sf_host_create(&config, &service.host, err);
-    if (rc == 0)
-        rc = sf_host_warm_up(service.host, err);
-    if (rc == 0)
-        rc = sf_socket_listen(config.socket, &service.entrance, err);
-    if (rc == 0)
-        rc = sf_access_set_socket_mode(&config, err);
-    if (rc == 0 && (rc = sf_metrics_server_start(&config.metrics, &service.metrics, err)) < 0)
-        unlink(config.socket);
+        rc = sf_metrics_server_start(&config->metrics, &service->metrics, err);
     if (rc == 0) {
-        sf_log(SF_LOG_INFO, "serving on %s", config.socket);
-        serve(&service);
-        sf_metrics_server_stop(service.metrics);
-        unlink(config.socket);
-        close(service.entrance);
+        sf_log(SF_LOG_INFO, "serving on %s", config->socket);
+        sf_supervisor_tell_ready(config->socket, NULL);
+        service->watchdog = sf_watchdog_start();
+        rc = sf_reloader_start(&reloader, err);
     }
+    if (rc == 0)
+        serve(service);
+    sf_metrics_server_stop(service->metrics);
+    unlink(config->socket);
+    close(service->entrance);
+    if (rc < 0)
+        return rc;
+    sf_log(SF_LOG_INFO, "stopping; trainers have %d s to let go", SF_STOP_GRACE_SECONDS);
+    sf_supervisor_tell_stopping();
+    sf_host_ask_to_stop(service->host);
+    sf_reloader_stop(&reloader);
+    return 0;
+}
+
+int sf_service_run(const char *config_path, struct sf_error *err)
+{
+    struct service service = { .owner = -1 };
+    struct sf_generation *first = NULL;
+    reload_requests = eventfd(0, EFD_CLOEXEC);
+    if (reload_requests < 0)
+        return sf_fail_errno(err, "cannot watch for signals");
+    sigaction(SIGHUP, &noting, NULL);
+    int rc = prepare_process(err);
+    if (rc == 0)
+        rc = sf_generation_load(config_path, &first, err);
+    if (rc != 0)
+        return rc;
+    sf_generation_install(first);
+    /* Before it takes any of the device's memory from the service that is there. */
+    rc = sf_socket_check_vacant(first->config.socket, err);
+    if (rc == 0)
+        rc = sf_host_create(&service.host, err);
+    if (rc == 0)
+        rc = sf_host_warm_up(service.host, &first->config, err);
+    if (rc == 0)
+        rc = listen_and_serve(&service, config_path, &first->config, err);
     sf_host_destroy(service.host);
-    sf_config_free(&config);
+    sf_generation_install(NULL);
+    sf_generation_release(first);
     return rc;
 }
 
@@ -241,7 +279,7 @@ int sf_service_run_private(int control, struct sf_error *err)
     service.owner = owner.pidfd;
     rc = prepare_process(err);
     if (rc == 0)
-        rc = sf_host_create(NULL, &service.host, err);
+        rc = sf_host_create(&service.host, err);
     if (rc == 0)
         serve(&service);
     sf_host_destroy(service.host);

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-/* Serves on the configured socket until SIGTERM or SIGINT. Call before starting any thread. */
+/* Serves until SIGTERM or SIGINT, and reloads on SIGHUP. Call before starting any thread. */
 int sf_service_run(const char *config_path, struct sf_error *err);
 
 /*
