@@ -87,8 +87,8 @@ static int look_for_more_faults(const struct slotfeed_options *options, uint64_t
                          .progress = { .activity = "finding faults", .total = total } };
     struct sf_error ignored;
     if (run_pass(*options, &pass, &ignored) == 0 && pass.skipped > 0)
-        printf("pipeline %s: %" PRIu64 " good records, %" PRIu64 " bad\n", options->pipeline,
-               pass.records, pass.skipped);
+        printf("pipeline %s: %" PRIu64 " good records, %" PRIu64 " bad\n",
+               sf_shown(options->pipeline).text, pass.records, pass.skipped);
     return first->code;
 }
 
