@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 torch = pytest.importorskip("torch")
+slotfeed_torch = pytest.importorskip("slotfeed.torch")
 np = pytest.importorskip("numpy")
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "consumer/examples"
@@ -60,3 +61,23 @@ def test_metapath2vec_finds_the_groups_where_types_share_ids(device, tmp_path):
     labels = f"u:{tmp_path}/labels.npy"
     arguments = [f"u2i:{edges}", "--meta-path", "u2i-i2u", "--labels", labels]
     assert score_of("metapath2vec.py", device, tmp_path, *arguments) > 0.9
+
+
+def test_metapath2vec_trains_a_table_on_raw_ids_and_slots(device, tmp_path):
+    far = 2**63  # a multiple of GROUPS
+    pairs = map(str.split, write_edges(tmp_path / "edges.txt").read_text().splitlines())
+    (tmp_path / "edges.txt").write_text("".join(f"{far + int(u)} {i}\n" for u, i in pairs))
+    ids = {"u": range(far, far + NODES), "i": range(NODES)}
+    lines = (f"{kind}\t{node}\t7:{node % 5}\n" for kind in ids for node in ids[kind])
+    (tmp_path / "nodes.txt").write_text("".join(lines))
+    (tmp_path / "labels.txt").write_text("".join(f"{node} {node % GROUPS}\n" for node in ids["u"]))
+    arguments = [f"u2i:{tmp_path}/edges.txt", "--meta-path", "u2i-i2u", "--node-slots", 7]
+    arguments += ["--nodes", tmp_path / "nodes.txt", "--labels", tmp_path / "labels.txt"]
+    arguments += ["--save", tmp_path / "table", "--walks-per-node", 2]
+    assert score_of("metapath2vec_table.py", device, tmp_path, *arguments) > 0.9
+
+    keys = (
+        slotfeed_torch.Table.load(tmp_path / "table").export()["keys"].view(torch.uint64).tolist()
+    )
+    assert set(ids["u"]) < set(keys)
+    assert len(set(keys) - {*ids["u"], *ids["i"]}) == 5

@@ -157,8 +157,8 @@ def through_torch_save(thing, **options):
 
 
 def by_state(model):
-    other = Model(optimizer="adam", widths={"b": 5, "c": 3}, seed=9, device=model.table.device)
-    fit(other, model.table.device, seeds=[99]).to(model.table.device)
+    other = Model(optimizer="adam", widths={"b": 5, "c": 3}, seed=9)
+    fit(other, "cpu", seeds=[99]).to(model.table.device)
     other.load_state_dict(through_torch_save(model.state_dict(), weights_only=True))
     return other
 

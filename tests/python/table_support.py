@@ -82,7 +82,7 @@ def play(scene, device, rank):
         out = table(sparse, (seeded(step, RECORDS) > 0)[share].to(device), **options)
         # Multiples of 3 x 2^-10, so that a mean over any of those shares is exact.
         gradient = (seeded(step, RECORDS, out.shape[1]) * 256).round() * 3 / 1024
-        out.backward(gradient[share].to(device) / max(len(out), 1))
+        out.backward((gradient[share] / max(len(out), 1)).to(device))
         table.end_pass()
 
         keys = torch.arange(RECORDS, device=device)[share] % 5

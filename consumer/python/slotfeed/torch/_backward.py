@@ -23,11 +23,6 @@ class Step:
         self.shows = None if shows is None else lookup.per_record("shows", shows)
         self.batch_size: float = (lookup.shape[0] if lookup.shape else lookup.records) or 1
         self._scaler: Any = None
-        if lookup.weights is not None and lookup.weights.requires_grad:
-            raise ConfigError(
-                "a table gives weights no gradient: detach them, or look each key up and weigh "
-                "its row yourself"
-            )
         parts = lookup.keys, lookup.offsets, lookup.weights, self.clicks, self.shows
         self._read = parts + lookup.dedup if lookup.dedup else parts
         self._changes = _changes_to(self._read)

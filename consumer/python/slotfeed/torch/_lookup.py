@@ -98,6 +98,15 @@ class Lookup:
         else:
             self.slot = slot_number(slot)
 
+    def checked_weights(self, value: object) -> Tensor:
+        weights = self.beside("weights", value, float32, self.count)
+        if weights.requires_grad and torch.is_grad_enabled():
+            raise ConfigError(
+                "a table gives weights no gradient: detach them, or look each key up and weigh "
+                "its row yourself"
+            )
+        return weights
+
     def per_record(self, name: str, value: object) -> Tensor:
         """Each key of a plain tensor is a record, and takes the value of its first index."""
         shape = self.shape
@@ -152,7 +161,7 @@ def _ragged(
         count = lookup.offsets.numel()
         raise ConfigError(f"there must be {slot_count} x records + 1 offsets, not {count}")
     if weights is not None:
-        lookup.weights = lookup.beside("weights", weights, float32, lookup.count)
+        lookup.weights = lookup.checked_weights(weights)
     return lookup
 
 
@@ -169,7 +178,7 @@ def _dense(keys: Tensor, weights: Tensor | None, slots: Slots, dedup: Dedup | No
 
     lookup.keys = by_slot(lookup.keys)
     if weights is not None:
-        lookup.weights = by_slot(lookup.beside("weights", weights, float32, lookup.count))
+        lookup.weights = by_slot(lookup.checked_weights(weights))
     if dedup is not None:
         lookup.use_dedup(dedup)
         lookup.dedup = lookup.dedup and (lookup.dedup[0], by_slot(lookup.dedup[1]))
