@@ -70,7 +70,7 @@ static bool leads(const struct sf_member *member, const struct sf_member *newcom
         return false;
     if (application->keeps_position)
         return member->has_identity &&
-               (member->shared->edition.files.count || !application->fresh.is_behind) &&
+
                !sf_identity_difference(&member->identity, &hello->position.identity);
     if (hello->world <= 1)
         return false;
@@ -109,6 +109,12 @@ static bool choose_edition(struct sf_member *member, struct sf_application *appl
 {
     struct sf_edition *fresh = &application->fresh;
     const struct sf_member *leader = find_leader(member, application);
+    if (leader && fresh->is_behind && leader->shared->edition.files.count == 0) {
+        /* A lone trainer's edition has the position's settings, but no list of its files. */
+        fresh->generation = leader->shared->edition.generation;
+        fresh->pipeline = leader->shared->edition.pipeline;
+        leader = NULL;
+    }
     member->shared = leader ? leader->shared : malloc(sizeof *member->shared);
     if (!member->shared)
         return false;

@@ -111,14 +111,17 @@ def finish_program(program):
 
 
 class Service:
-    def __init__(self, folder, data):
+    def __init__(self, folder, data, log=None):
+        self.log = log
         self.socket = folder / "s.sock"
         self.config = write_config(folder / "service.ini", data, socket=self.socket)
         self.start()
 
     def start(self):
         self.socket.unlink(missing_ok=True)
-        self.process = subprocess.Popen([sys.executable, "-m", "slotfeed", "serve", self.config])
+        self.process = subprocess.Popen(
+            [sys.executable, "-m", "slotfeed", "serve", self.config], stderr=self.log
+        )
         wait_until(self._is_listening)
 
     def _is_listening(self):

@@ -13,6 +13,7 @@
 #include "consumer/python/native/table.h"
 #include "consumer/python/native/topk.h"
 #include "consumer/python/native/view.h"
+#include "shm/position.h"
 
 /* With 3.12's headers Py_RETURN_NONE counts no reference, which older Pythons need. */
 static PyObject *none(void)
@@ -55,6 +56,19 @@ static PyObject *read_position(PyObject *module, PyObject *arguments)
     int rc = slotfeed_position_read(position, &epoch, &batch, &err);
     return rc < 0 ? sf_raise(rc, err.message)
                   : Py_BuildValue("KK", (unsigned long long)epoch, (unsigned long long)batch);
+}
+
+static PyObject *order_of(PyObject *module, PyObject *arguments)
+{
+    const char *text;
+    if (!PyArg_ParseTuple(arguments, "s", &text))
+        return NULL;
+    struct sf_position position;
+    struct sf_error err;
+    int rc = sf_position_from_text(text, &position, &err);
+    return rc < 0 ? sf_raise(rc, err.message)
+                  : PyBytes_FromStringAndSize((const char *)&position,
+                                              offsetof(struct sf_position, progress));
 }
 
 static PyObject *compare_positions(PyObject *module, PyObject *arguments)
@@ -111,6 +125,7 @@ PyMODINIT_FUNC PyInit__native(void)
         { "describe_graph", sf_graph_describe, METH_O, NULL },
         { "dedup", sf_python_dedup, METH_VARARGS, NULL },
         { "read_position", read_position, METH_VARARGS, NULL },
+        { "order_of", order_of, METH_VARARGS, NULL },
         { "compare_positions", compare_positions, METH_VARARGS, NULL },
         { "retain_producer", retain_producer, METH_NOARGS, NULL },
         { "release_producer", release_producer, METH_NOARGS, NULL },

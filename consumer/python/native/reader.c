@@ -86,6 +86,18 @@ static PyObject *is_at_end(PyObject *self, PyObject *unused)
     return rc < 0 ? Py_NewRef(Py_None) : PyBool_FromLong(rc);
 }
 
+static PyObject *begin_epoch(PyObject *self, PyObject *unused)
+{
+    const struct sf_feed *feed = feed_of(self);
+    return PyBool_FromLong(!sf_lease_is_inherited(&feed->reading) &&
+                           sf_reader_begin_epoch(feed->reader));
+}
+
+static PyObject *pipeline(PyObject *self, PyObject *unused)
+{
+    return PyBytes_FromString(slotfeed_reader_info(feed_of(self)->reader)->pipeline);
+}
+
 static PyObject *position(PyObject *self, PyObject *unused)
 {
     struct slotfeed_position current;
@@ -115,10 +127,16 @@ static PyObject *skipped(PyObject *self, PyObject *unused)
 int sf_reader_add_type(PyObject *module)
 {
     static PyMethodDef methods[] = {
-        { "peek", peek, METH_NOARGS, NULL },           { "step", step, METH_NOARGS, NULL },
-        { "is_at_end", is_at_end, METH_NOARGS, NULL }, { "position", position, METH_NOARGS, NULL },
-        { "slots", slots, METH_NOARGS, NULL },         { "skipped", skipped, METH_NOARGS, NULL },
-        { "loans", loans, METH_NOARGS, NULL },         { 0 },
+        { "peek", peek, METH_NOARGS, NULL },
+        { "step", step, METH_NOARGS, NULL },
+        { "is_at_end", is_at_end, METH_NOARGS, NULL },
+        { "position", position, METH_NOARGS, NULL },
+        { "slots", slots, METH_NOARGS, NULL },
+        { "skipped", skipped, METH_NOARGS, NULL },
+        { "loans", loans, METH_NOARGS, NULL },
+        { "pipeline", pipeline, METH_NOARGS, NULL },
+        { "begin_epoch", begin_epoch, METH_NOARGS, NULL },
+        { 0 },
     };
     PyType_Slot type_slots[] = { { Py_tp_dealloc, destroy }, { Py_tp_methods, methods }, { 0 } };
     reader_type =

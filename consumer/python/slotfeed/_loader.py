@@ -26,7 +26,7 @@ _MOST_LOANS_OF_KEPT_READER = 8
 
 
 class _Count(NamedTuple):
-    start: str  # a position, which changes when the files do
+    order: bytes  # of the files and settings that it holds for
     rows: int
     batches: int
 
@@ -168,7 +168,7 @@ class BaseLoader(Generic[B]):
         """Makes the next pass start there. Refuses a state of other files or settings."""
         position = position_in(state)
         course = Course(state_at(position)["epoch"], position)
-        self._start_of(course)
+        self._drop_counts_unless_for(self._start_of(course))
         self._overrule(course)
 
     def close(self) -> None:
@@ -248,13 +248,23 @@ class BaseLoader(Generic[B]):
     def _count(self) -> _Count:
         share = self._share()
         if share not in self._counts:
-            self._counts[share] = _Count(*self._describe(Course(0), count=True))
+            start, rows, batches = self._count_current_epoch()
+            self._counts[share] = _Count(_native.order_of(start), rows, batches)
         return self._counts[share]
 
-    def _drop_stale_counts(self) -> None:
-        count = self._counts.get(self._share())
-        if not count or count.start != self._start_of(Course(0)):
-            self._counts.clear()
+    def _count_current_epoch(self) -> tuple[str, int, int]:
+        """An epoch that is under way keeps its files, whichever have come since."""
+        course = self._course
+        latest = course.latest
+        position = latest.position() if latest and latest.reader else course.loaded_position
+        if position:
+            with contextlib.suppress(ConfigError):
+                return self._describe(Course(course.epoch, position), count=True)
+        return self._describe(Course(course.epoch), count=True)
+
+    def _drop_counts_unless_for(self, position: str) -> None:
+        order = _native.order_of(position)
+        self._counts = {share: kept for share, kept in self._counts.items() if kept.order == order}
 
     def _known_layout(self) -> Layout:
         while not self._layout:
@@ -276,9 +286,11 @@ class BaseLoader(Generic[B]):
         begun = holdings.waiting.pop() if holdings.waiting else None
         if not begun or not begun.can_serve(options):
             del begun  # so that its arena is free for the new reader
-            self._drop_stale_counts()
             self._graph = None
             begun = Pass.open(options)
+            self._drop_counts_unless_for(begun.position())
+            # Or a reload that adds a second pipeline would leave it with none.
+            self._request = self._request._replace(pipeline=begun.options.pipeline)
             self._layout = begun.layout
         holdings.passes.add(begun)
         return begun

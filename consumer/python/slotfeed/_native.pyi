@@ -55,6 +55,10 @@ class Reader:
     def step(self) -> None:
         """Counts what peek() gave as taken."""
 
+    def begin_epoch(self) -> bool:
+        """After an epoch's end: False if a reload has outdated it, else it keeps its settings."""
+
+    def pipeline(self) -> bytes: ...
     def is_at_end(self) -> bool | None:
         """Whether peek() would give None; None if only waiting would tell."""
 
@@ -191,6 +195,9 @@ def describe(options: Options, count: bool, /) -> tuple[str, int, int, list[Slot
     """The start position, the rows and batches if counted, and the slots."""
 
 def describe_graph(options: Options, /) -> GraphFields: ...
+def order_of(position: str, /) -> bytes:
+    """The same for all positions of the same files, settings, world and batch size."""
+
 def read_position(position: str, /) -> tuple[int, int]:
     """Its epoch, and the index of its next batch."""
 

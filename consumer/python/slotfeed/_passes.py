@@ -1,6 +1,7 @@
 """Passes over an epoch, and where the next one starts."""
 
 import atexit
+import contextlib
 import os
 import threading
 import weakref
@@ -44,16 +45,18 @@ class Pass:
     def open(cls, options: Options) -> "Pass":
         _native.sweep()
         options = options._replace(copy_always=_native.pinned_readers() >= _MOST_PINNED_READERS)
-        return cls(_native.open_reader(options), options)
+        reader = _native.open_reader(options)
+        return cls(reader, options._replace(pipeline=reader.pipeline()))
 
     def can_serve(self, options: Options) -> bool:
         """Whether this prepared pass is the one asked for, over the files as they are now."""
-        if self.options != options:
+        if self.options != options or not self.reader:
             return False
-        try:
-            return _native.describe(options.impatient(), False)[0] == self.position()
-        except ProducerGone:
-            return True  # its reader waits for the next producer, and refuses other files
+        # Without a producer, its reader waits for the next one, and keeps its files.
+        with contextlib.suppress(ProducerGone):
+            if _native.describe(options.impatient(), False)[0] != self.position():
+                return False
+        return self.reader.begin_epoch()
 
     def position(self) -> str:
         with self.lock:
