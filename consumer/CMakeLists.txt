@@ -10,7 +10,9 @@ target_link_libraries(sf_consumer PUBLIC sf_shm sf_kernels deps::xxhash deps::is
 
 # For trainers. Our CUDA runtime stays hidden, so that it cannot clash with theirs.
 add_library(slotfeed SHARED $<TARGET_OBJECTS:sf_consumer_objects>)
-target_include_directories(slotfeed PUBLIC include)
+set_target_properties(slotfeed PROPERTIES VERSION ${PROJECT_VERSION}
+                                          SOVERSION ${PROJECT_VERSION_MAJOR})
+target_include_directories(slotfeed PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(slotfeed PRIVATE sf_shm sf_kernels deps::xxhash deps::isal ${CMAKE_DL_LIBS})
 target_link_options(slotfeed PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed)
 

@@ -18,7 +18,7 @@ copy_needed_libraries() {
     local bundle=$1 name path
     binaries_in "$bundle" | xargs -d '\n' ldd | awk '$2 == "=>" { print $1, $3 }' | sort -u |
         while read -r name path; do
-            if [[ ! $name =~ $SYSTEM_LIBRARIES && ! -e $bundle/lib/$name ]]; then
+            if [[ ! $name =~ $SYSTEM_LIBRARIES && $path != "$bundle"/* ]]; then
                 cp --dereference "$path" "$bundle/lib/$name"
             fi
         done

@@ -16,6 +16,9 @@ if(NOT pyarrow OR NOT libraries OR NOT CMAKE_CXX_COMPILER)
 endif()
 enable_language(CXX)
 
+# A folder of its own, where no other program finds this Arrow.
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/slotfeed)
+
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(slotfeed_parquet MODULE ${sources})
 target_compile_features(slotfeed_parquet PRIVATE cxx_std_20)
@@ -31,9 +34,11 @@ file(COPY ${libraries} DESTINATION ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 file(GLOB licences ${pyarrow}-*.dist-info/licenses/*)
 file(COPY ${licences} DESTINATION ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/arrow-licences)
 
+install(DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} DESTINATION lib COMPONENT parquet)
+
 # The Python package has a command of its own, and shares these files with the other.
 if(TARGET slotfeed_python)
-  set(folder ${PROJECT_BINARY_DIR}/python/slotfeed/lib)
+  set(folder ${PROJECT_BINARY_DIR}/python/slotfeed/lib/slotfeed)
   list(TRANSFORM libraries REPLACE .*/ "" OUTPUT_VARIABLE names)
   add_custom_target(slotfeed_parquet_in_package
     COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
@@ -42,6 +47,6 @@ if(TARGET slotfeed_python)
   add_dependencies(slotfeed_parquet_in_package slotfeed_parquet)
   add_dependencies(slotfeed_python slotfeed_parquet_in_package)
   if(SKBUILD)
-    install(DIRECTORY ${folder} DESTINATION slotfeed COMPONENT python)
+    install(DIRECTORY ${folder} DESTINATION slotfeed/lib COMPONENT python)
   endif()
 endif()
