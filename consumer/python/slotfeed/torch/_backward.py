@@ -1,6 +1,6 @@
 """A lookup in autograd's graph, whose backward pushes."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor, float32
@@ -11,7 +11,7 @@ from slotfeed.torch._lookup import Lookup, converted
 from slotfeed.torch._rules import checked_real
 from slotfeed.torch._store import Store
 
-LossScale = float | GradScaler | None
+LossScale: TypeAlias = float | GradScaler | None
 
 
 class Step:
@@ -95,5 +95,5 @@ class _Learn(torch.autograd.Function):  # type: ignore[misc]
         return None, None
 
 
-# Function.apply() only adds support for torch.func, at a tenth of a step's cost.
+# Function.apply() only adds support for torch.func, which costs microseconds in every step.
 learn = super(torch.autograd.Function, _Learn).apply

@@ -9,13 +9,13 @@ from typing import Any, NamedTuple, TypeAlias
 from slotfeed import _native
 from slotfeed._request import checked_flag, checked_number
 from slotfeed.torch._exchange import Exchange
-from slotfeed.torch._rules import Rules, checked_choice, checked_real
+from slotfeed.torch._rows import Filter, checked_filter
+from slotfeed.torch._rules import Rules, checked_choice
 from slotfeed.torch._store import Store
 
 Path: TypeAlias = str | os.PathLike[str]
 
 MODES = ("full", "delta", "base", "daily")  # enum slotfeed_save_mode
-_ANY_AGE = (1 << 32) - 1
 
 
 class CheckpointInfo(NamedTuple):
@@ -51,16 +51,12 @@ def _choice(
     least_score: float = 1.5,
     least_delta_score: float = 0.25,
     most_unseen_days: int | None = 16,
-) -> tuple[int, tuple[float, float, int]]:
-    days = _ANY_AGE if most_unseen_days is None else most_unseen_days
-    return checked_choice("mode", mode, MODES), (
-        checked_real("least_score", least_score),
-        checked_real("least_delta_score", least_delta_score),
-        checked_number("most_unseen_days", days, 0, 32),
-    )
+) -> tuple[int, Filter]:
+    passed = checked_filter(least_score, least_delta_score, most_unseen_days)
+    return checked_choice("mode", mode, MODES), passed
 
 
-def _checked_choice(mode: str, thresholds: dict[str, Any]) -> tuple[int, tuple[float, float, int]]:
+def _checked_choice(mode: str, thresholds: dict[str, Any]) -> tuple[int, Filter]:
     known = "least_score", "least_delta_score", "most_unseen_days"
     if unknown := [name for name in thresholds if name not in known]:
         raise TypeError(f"there is no threshold {unknown[0]!r}; there are {', '.join(known)}")

@@ -36,7 +36,7 @@ def checked_form(pooling: str, columns: str, pad_value: float) -> tuple[int, int
     )
 
 
-def converted(name: str, value: object, dtype: torch.dtype) -> Tensor:
+def converted(name: str, value: Any, dtype: torch.dtype) -> Tensor:
     """Contiguous, and of this type. uint64 keeps its bits."""
     if type(value) is Tensor and value.dtype is dtype and value.layout is strided:
         return value if value.is_contiguous() and not value.is_neg() else plain(value)

@@ -8,10 +8,14 @@ from torch import Tensor
 
 from slotfeed import _native
 from slotfeed._errors import ConfigError
+from slotfeed._request import checked_number
 from slotfeed.torch._lookup import converted
+from slotfeed.torch._rules import checked_real
 
 Rows: TypeAlias = dict[str, Tensor]
 Filter: TypeAlias = tuple[float, float, int]  # struct slotfeed_table_filter
+
+_ANY_AGE = (1 << 32) - 1
 
 # struct slotfeed_table_rows
 PARTS = {
@@ -23,6 +27,17 @@ PARTS = {
     "delta_scores": torch.float32,
     "unseen_days": torch.int32,
 }
+
+
+def checked_filter(
+    least_score: float, least_delta_score: float, most_unseen_days: int | None
+) -> Filter:
+    days = _ANY_AGE if most_unseen_days is None else most_unseen_days
+    return (
+        checked_real("least_score", least_score),
+        checked_real("least_delta_score", least_delta_score),
+        checked_number("most_unseen_days", days, 0, 32),
+    )
 
 
 def _shape(table: _native.Table, part: str, count: int) -> tuple[int, ...]:

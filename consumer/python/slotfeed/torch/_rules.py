@@ -107,8 +107,9 @@ class Rules:
         own = [None if a == b else a for a, b in zip(vector[:3], weight[:3], strict=True)]
         widths = {number: own_width for number, own_width, _ in slots if own_width != width}
         rates = {number: rate for number, _, rate in slots if rate is not None}
-        values = [width, OPTIMIZERS[optimizer], seed, *weight, *own, vector[3], *rest]
-        return cls(*[*values, widths, rates])
+        values: list[Any] = [width, OPTIMIZERS[optimizer], seed, *weight, *own, vector[3]]
+        values += *rest, widths, rates
+        return cls(*values)
 
     def _value(self, name: str) -> Any:
         value = getattr(self, name)

@@ -20,7 +20,6 @@ from slotfeed.torch._tensors import chosen_device, stream_on
 
 Device: TypeAlias = str | int | torch.device | None
 
-_ANY_AGE = (1 << 32) - 1
 _STATE = ("rules", *_rows.PARTS)
 
 
@@ -33,12 +32,6 @@ class TableCounts(NamedTuple):
     host_bytes: int
     work_bytes: int
     non_finite: int
-
-
-def _filter(least_score: float, most_unseen_days: int | None) -> _rows.Filter:
-    days = _ANY_AGE if most_unseen_days is None else most_unseen_days
-    score = checked_real("least_score", least_score)
-    return score, -math.inf, checked_number("most_unseen_days", days, 0, 32)
 
 
 def _checked_batch_size(size: float) -> float:
@@ -173,7 +166,7 @@ class Table(nn.Module):  # type: ignore[misc]
         self, decay: float = 0.98, least_score: float = 0.8, most_unseen_days: int | None = 30
     ) -> int:
         """Multiplies every show and click by `decay`, drops the rows that fail, and counts them."""
-        kept = _filter(least_score, most_unseen_days)
+        kept = _rows.checked_filter(least_score, -math.inf, most_unseen_days)
         return self._store.join_ranks().native.shrink(checked_real("decay", decay), kept)
 
     def end_day(self) -> None:
@@ -193,7 +186,7 @@ class Table(nn.Module):  # type: ignore[misc]
     def load(cls, path: Path, device: Device = None, **options: Any) -> "Table":
         """`options` are those of Table(), without the rules."""
         if rules := [name for name in options if name in vars(Rules())]:
-            raise TypeError(f"{rules[0]} comes from the checkpoint; set_rules() can change it")
+            raise TypeError(f"{rules[0]} is a rule, so it comes from the checkpoint")
         table = cls(device=device, **options)
         _checkpoint.load(table._store, path)
         return table
@@ -222,7 +215,7 @@ class Table(nn.Module):  # type: ignore[misc]
         self, least_score: float = -math.inf, most_unseen_days: int | None = None
     ) -> dict[str, Tensor]:
         """`keys`, rising, with their `rows` as pulled, `widths` and `slots`, in host memory."""
-        passed = _filter(least_score, most_unseen_days)
+        passed = _rows.checked_filter(least_score, -math.inf, most_unseen_days)
         return self._store.join_ranks().collect(passed, ("rows", "widths", "slots"))
 
     def insert(
