@@ -26,7 +26,7 @@ const char *sf_identity_difference(const struct sf_identity *a, const struct sf_
            : a->shuffle != b->shuffle       ? "shuffle"
            : a->seed != b->seed             ? "seed"
            : a->chunk_size != b->chunk_size ? "chunk_size"
-           : a->shuffle_window != b->shuffle_window ? "shuffle_window"
+           : a->shuffle_window != b->shuffle_window ? (is_of_graph ? "graph" : "shuffle_window")
            : a->drop_last != b->drop_last           ? "drop_last"
                                                     : NULL;
 }

@@ -25,7 +25,7 @@ struct sf_identity {
     uint64_t split;  /* a hash of `split`, `split_by` and `split_seed` */
     uint64_t seed;
     uint32_t chunk_size;
-    uint32_t shuffle_window;
+    uint32_t shuffle_window; /* for a graph, a hash of its edge and node files instead */
     uint32_t shuffle;
     uint32_t drop_last;
 };

@@ -47,6 +47,7 @@ struct sf_graph_config {
     struct sf_graph_files nodes;
     struct sf_graph_files features;
     struct sf_graph_files labels;
+    const struct sf_file_list *listed; /* only in a copy: which edge and node files to take */
     bool has_types;
     /* In the order of their first mention, as in the graph. Node files may add node types. */
     char **node_type_names;

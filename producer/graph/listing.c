@@ -76,6 +76,35 @@ static int list_files(const struct sf_graph_config *config, const struct sf_grap
                   : 0;
 }
 
+/* Keeps the files that `listed` names from *next on, in the same order. */
+static void keep_listed(struct sf_typed_files *files, const struct sf_file_list *listed,
+                        size_t *next)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < files->paths.count; i++) {
+        char *path = files->paths.paths[i];
+        if (*next == listed->count || strcmp(path, listed->paths[*next]) != 0) {
+            free(path);
+            continue;
+        }
+        ++*next;
+        files->types[kept] = files->types[i];
+        files->paths.paths[kept++] = path;
+    }
+    files->paths.count = kept;
+}
+
+static int narrow(const struct sf_graph_config *config, struct sf_graph_listing *listing,
+                  struct sf_error *err)
+{
+    size_t next = 0;
+    keep_listed(&listing->edges, config->listed, &next);
+    keep_listed(&listing->nodes, config->listed, &next);
+    if (next == config->listed->count && listing->edges.paths.count > 0)
+        return 0;
+    return sf_fail(err, -ENOENT, "graph %s: some of this epoch's files are gone", config->name);
+}
+
 static int hash_state(struct sf_typed_files *files, uint64_t *hash, struct sf_error *err)
 {
     files->keys = calloc(files->paths.count + 1, sizeof *files->keys);
@@ -134,6 +163,8 @@ int sf_graph_list(const struct sf_graph_config *config, struct sf_graph_listing 
     int rc = list_files(config, &config->edges, &out->edges, &out->name, err);
     if (rc == 0)
         rc = list_files(config, &config->nodes, &out->nodes, &out->name, err);
+    if (rc == 0 && config->listed)
+        rc = narrow(config, out, err);
     out->state = sf_fingerprint_number(
         out->name, sf_filter_command_stamp(config->pipe_command, config->edges.folder));
     if (rc == 0)
@@ -143,6 +174,26 @@ int sf_graph_list(const struct sf_graph_config *config, struct sf_graph_listing 
     if (rc == 0)
         rc = hash_node_data(config, &config->features, out, err);
     return rc < 0 ? rc : hash_node_data(config, &config->labels, out, err);
+}
+
+int sf_graph_list_paths(const struct sf_graph_config *config, struct sf_file_list *out,
+                        struct sf_error *err)
+{
+    struct sf_graph_listing listing;
+    size_t capacities[2] = { 0, 0 };
+    struct sf_typed_files all = { 0 };
+    int rc = sf_graph_list(config, &listing, err);
+    if (rc == 0)
+        rc = add_files(&all, &listing.edges.paths, 0, capacities, err);
+    if (rc == 0)
+        rc = add_files(&all, &listing.nodes.paths, 0, capacities, err);
+    if (rc == 0) {
+        *out = all.paths;
+        all.paths = (struct sf_file_list){ 0 };
+    }
+    free_files(&all);
+    sf_graph_listing_free(&listing);
+    return rc;
 }
 
 void sf_graph_listing_free(struct sf_graph_listing *listing)
@@ -158,6 +209,7 @@ int sf_graph_select(const struct sf_graph_config *config, const struct sf_graph_
     struct sf_graph_config *own = &out->config;
     own->nodes = own->features = own->labels = (struct sf_graph_files){ 0 };
     own->node_slot_count = 0;
+    own->listed = NULL;
     own->edges = *files;
     own->edges.count = 0;
     own->edges.entries = calloc(files->count + 1, sizeof *files->entries);

@@ -25,6 +25,9 @@ struct sf_graph_listing {
 int sf_graph_list(const struct sf_graph_config *config, struct sf_graph_listing *out,
                   struct sf_error *err);
 void sf_graph_listing_free(struct sf_graph_listing *listing);
+/* Its edge files and then its node files, as for `listed`. */
+int sf_graph_list_paths(const struct sf_graph_config *config, struct sf_file_list *out,
+                        struct sf_error *err);
 
 /* The files of one type under some key, as the `edges` of a copy of the graph's settings. */
 struct sf_graph_selection {

@@ -9,6 +9,7 @@
 #include "producer/parquet/dataset.h"
 #include "producer/service/hello.h"
 #include "producer/service/terms.h"
+#include "producer/slots/earlier_files.h"
 #include "producer/slots/feed.h"
 #include "producer/slots/live.h"
 #include "producer/walks/feed.h"
@@ -75,7 +76,11 @@ static int open_slots(const struct sf_request *request, struct sf_offer *offer,
 static int deal_rows(const struct sf_request *request, struct sf_identity identity, uint64_t rows,
                      struct sf_offer *offer, struct sf_error *err)
 {
+    const struct sf_file_list *files = request->pipeline->graph->listed;
+    identity.shuffle_window = files ? sf_hash_graph_files(files) : 0;
     offer->plan = sf_hello_plan(request->hello, request->pipeline, identity);
+    offer->plan.start.file_count =
+        files ? (uint32_t)sf_min(files->count, SF_MOST_COUNTED_FILES) : 0;
     int rc = resume(request, &offer->plan, err);
     return rc < 0 ? rc : sf_plan_deal(&offer->plan, rows, 0, err);
 }

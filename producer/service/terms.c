@@ -4,22 +4,30 @@
 #include <stdlib.h>
 
 #include "producer/config/stream_path.h"
+#include "producer/graph/listing.h"
 #include "producer/slots/earlier_files.h"
 
-/* Any other position stands before an epoch, which new files may still join. */
-static bool keeps_position(const struct sf_hello *hello)
+/* New files may join an epoch that has not begun. But they would renumber a graph's nodes. */
+static bool keeps_position(const struct sf_request *request)
 {
-    const struct sf_position *position = &hello->position;
+    const struct sf_hello *hello = request->hello;
     return hello->flags & SF_HELLO_HAS_POSITION &&
-           (hello->flags & SF_HELLO_RECONNECTS || position->progress.batch > 0 || hello->skip > 0);
+           (hello->flags & SF_HELLO_RECONNECTS || hello->position.progress.batch > 0 ||
+            hello->skip > 0 || request->pipeline->graph);
 }
 
-static bool has_file_list(const struct sf_pipeline_config *pipeline)
+/* Empty for a stream, and after a failure, which opening the pipeline will meet again. */
+static struct sf_file_list list_files(const struct sf_pipeline_config *pipeline)
 {
+    struct sf_file_list files = { 0 };
+    struct sf_error ignored;
     char *stream = pipeline->graph ? NULL : sf_stream_path(pipeline);
-    bool has_list = !pipeline->graph && !stream;
+    if (pipeline->graph)
+        sf_graph_list_paths(pipeline->graph, &files, &ignored);
+    else if (!stream)
+        sf_file_list_expand(pipeline, &files, &ignored);
     free(stream);
-    return has_list;
+    return files;
 }
 
 /* Returns whether the position stands before an epoch, and files have come since it was made. */
@@ -27,24 +35,17 @@ static bool choose_files(struct sf_application *application)
 {
     const struct sf_hello *hello = application->hello;
     struct sf_edition *fresh = &application->fresh;
-    bool has_position = hello->flags & SF_HELLO_HAS_POSITION;
-    bool has_peers = fresh->generation && hello->world > 1;
-    struct sf_error ignored; /* opening them will say why */
-    if (!(has_position || has_peers) || !has_file_list(fresh->pipeline))
-        return false;
-
-    struct sf_file_list earlier = { 0 };
-    bool has_grown = has_position &&
-                     sf_file_list_expand(fresh->pipeline, &earlier, &ignored) == 0 &&
-                     sf_keep_earlier_files(&earlier, &hello->position);
-    fresh->is_behind = has_grown && application->keeps_position;
-    if (fresh->is_behind) {
-        fresh->files = earlier;
-        return false;
+    bool has_grown = false;
+    if (hello->flags & SF_HELLO_HAS_POSITION) {
+        fresh->files = list_files(fresh->pipeline);
+        has_grown = sf_keep_earlier_files(&fresh->files, &hello->position);
     }
-    sf_file_list_free(&earlier);
-    if (has_peers)
-        sf_file_list_expand(fresh->pipeline, &fresh->files, &ignored);
+    fresh->is_behind = has_grown && application->keeps_position;
+    if (fresh->is_behind)
+        return false;
+    sf_file_list_free(&fresh->files);
+    if (fresh->pipeline->graph || (fresh->generation && hello->world > 1))
+        fresh->files = list_files(fresh->pipeline);
     return has_grown;
 }
 
@@ -54,7 +55,7 @@ static int try_to_open(struct sf_request request, sf_offer_opener *open, struct 
 {
     struct sf_application application = { request.client,
                                           request.hello,
-                                          keeps_position(request.hello),
+                                          keeps_position(&request),
                                           { request.generation, request.pipeline, { 0 }, false } };
     request.takes_new_files = choose_files(&application);
     *offer = (struct sf_offer){ 0 };
@@ -66,6 +67,12 @@ static int try_to_open(struct sf_request request, sf_offer_opener *open, struct 
     const struct sf_edition *edition = sf_member_edition(offer->member);
     struct sf_pipeline_config pipeline = *edition->pipeline;
     pipeline.listed = edition->files.count ? &edition->files : NULL;
+    struct sf_graph_config graph;
+    if (pipeline.graph) {
+        graph = *pipeline.graph;
+        graph.listed = pipeline.listed;
+        pipeline.graph = &graph;
+    }
     request.pipeline = &pipeline;
     rc = open(&request, offer, err);
     if (rc == 0 || rc == -ENOENT)

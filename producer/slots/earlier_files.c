@@ -51,22 +51,40 @@ static void arrange(struct candidate *candidates, const struct sf_file_list *fil
     qsort(candidates, count, sizeof *candidates, compare_indexes);
 }
 
-static bool hashes_to(struct sf_source *trial, const struct candidate *candidates, uint64_t hash)
+/* An unreadable file gets a hash too, which no position has. */
+static void sample_file(struct sf_source_file *own, const char *path, size_t file_count)
 {
-    for (size_t i = 0; i < trial->paths.count; i++) {
-        struct sf_source_file *own = &trial->files[i];
-        struct sf_error ignored;
-        int fd;
-        if (own->file.path == candidates[i].path)
-            continue;
-        own->file.path = trial->paths.paths[i] = candidates[i].path;
-        own->content = 0;
-        if (sf_file_first_open(&own->file, &fd, &ignored) < 0)
-            continue;
-        sf_fingerprint_content(own, fd, trial->paths.count, &ignored);
-        close(fd);
+    struct sf_error ignored;
+    int fd;
+    *own = (struct sf_source_file){ .file.path = path };
+    if (sf_file_first_open(&own->file, &fd, &ignored) < 0)
+        return;
+    sf_fingerprint_content(own, fd, file_count, &ignored);
+    close(fd);
+}
+
+uint32_t sf_hash_graph_files(const struct sf_file_list *files)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < files->count; i++) {
+        struct sf_source_file own;
+        sample_file(&own, files->paths[i], files->count);
+        hash = sf_fingerprint_number(hash, own.content);
     }
-    return sf_fingerprint_files(trial) == hash;
+    return (uint32_t)hash;
+}
+
+static bool fits(struct sf_source *trial, const struct candidate *candidates,
+                 const struct sf_identity *identity)
+{
+    for (size_t i = 0; i < trial->paths.count; i++)
+        trial->paths.paths[i] = candidates[i].path;
+    if (identity->chunk_size == 0)
+        return sf_hash_graph_files(&trial->paths) == identity->shuffle_window;
+    for (size_t i = 0; i < trial->paths.count; i++)
+        if (trial->files[i].file.path != candidates[i].path)
+            sample_file(&trial->files[i], candidates[i].path, trial->paths.count);
+    return sf_fingerprint_files(trial) == identity->files;
 }
 
 bool sf_keep_earlier_files(struct sf_file_list *files, const struct sf_position *position)
@@ -81,7 +99,7 @@ bool sf_keep_earlier_files(struct sf_file_list *files, const struct sf_position 
     bool is_found = false;
     for (enum guess guess = 0; has_memory && !is_found && guess < GUESSES; guess++) {
         arrange(candidates, files, count, guess);
-        is_found = hashes_to(&trial, candidates, position->identity.files);
+        is_found = fits(&trial, candidates, &position->identity);
     }
     for (size_t i = 0; is_found && i < files->count; i++)
         if (i < count)

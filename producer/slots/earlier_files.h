@@ -11,4 +11,7 @@
  */
 bool sf_keep_earlier_files(struct sf_file_list *files, const struct sf_position *position);
 
+/* For a graph's position, whose own hash of its files is known only once the graph is built. */
+uint32_t sf_hash_graph_files(const struct sf_file_list *files);
+
 #endif

@@ -313,6 +313,37 @@ static void a_graph_is_followed_while_its_nodes_stay(void **state)
     service_stop(scene.service);
 }
 
+static void a_graph_keeps_its_files_for_positions_and_ranks(void **state)
+{
+    scratch_write("ring/b", "1 2\n2 3\n3 4\n4 1\n");
+    struct scene scene = start("graph", "[graph.g]\nedges = ring\nnode_ids = original\n"
+                                        "[pipeline.walks]\nkind = walks\n"
+                                        "graph = g\noutput = walks\nwalks_per_node = 2\n"
+                                        "batch_size = 1");
+    struct slotfeed_options options = rank_options(&scene, 0, 2);
+    options.pipeline = "walks";
+    struct slotfeed_error err;
+    struct slotfeed_position position;
+    struct slotfeed_reader *ranks[] = { trainer_open(options), NULL };
+    take_one(ranks[0]);
+    slotfeed_reader_position(ranks[0], &position);
+    scratch_write("ring/a", "5 6\n");
+    options.rank = 1;
+    ranks[1] = trainer_open(options);
+    assert_int_equal(count_walks(ranks[1], &err), 4);
+    slotfeed_reader_close(ranks[0]);
+    slotfeed_reader_close(ranks[1]);
+
+    service_stop(scene.service);
+    service_start(scene.service);
+    options.position = position.text;
+    struct slotfeed_reader *resumed = trainer_open(options);
+    assert_int_equal(count_walks(resumed, &err), 3);
+    assert_int_equal(count_walks(resumed, &err), 6);
+    slotfeed_reader_close(resumed);
+    service_stop(scene.service);
+}
+
 static void what_needs_a_restart_is_named_and_kept(void **state)
 {
     struct scene scene = start("fixed", "");
@@ -354,6 +385,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(ranks_agree_in_a_storm_of_reloads),
         cmocka_unit_test(a_position_keeps_its_files_across_a_restart),
         cmocka_unit_test(a_graph_is_followed_while_its_nodes_stay),
+        cmocka_unit_test(a_graph_keeps_its_files_for_positions_and_ranks),
         cmocka_unit_test(what_needs_a_restart_is_named_and_kept),
         cmocka_unit_test(a_reload_that_hangs_holds_up_no_trainer),
     };
