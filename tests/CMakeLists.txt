@@ -49,6 +49,10 @@ set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${test_folder}/environ
 
 # Preloaded into a service, to make its disk slow.
 add_library(slow_disk MODULE support/preload/slow_disk.c)
+if(SLOTFEED_WITH_CUDA)
+  add_library(nvtx_log MODULE support/preload/nvtx_log.c)
+  target_link_libraries(nvtx_log PRIVATE CUDA::toolkit)
+endif()
 
 add_subdirectory(fuzz)
 if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/bench/CMakeLists.txt)

@@ -251,6 +251,20 @@ static int admit(const struct greeting *greeting, const struct sf_config *config
     return rc;
 }
 
+static int describe(const struct greeting *greeting, const struct sf_request *request,
+                    struct sf_error *err)
+{
+    bool may_take_long = request->hello->flags & SF_HELLO_COUNT || request->pipeline->graph;
+    struct sf_card *card =
+        may_take_long ? sf_card_post(request->pipeline, &greeting->client.peer, request->hello)
+                      : NULL;
+    int rc = sf_offer_describe(request, &greeting->client, err);
+    sf_card_remove(card);
+    if (rc == 0)
+        sf_client_close(&greeting->client);
+    return rc;
+}
+
 /* On success the client is no longer the caller's. */
 static int answer(const struct greeting *greeting, const struct sf_config *config,
                   struct sf_error *err)
@@ -272,12 +286,8 @@ static int answer(const struct greeting *greeting, const struct sf_config *confi
         return rc;
     if (!request.pipeline->graph)
         request.means.backlog_memory = backlog_memory(config, &request.device);
-    if (!(greeting->hello.flags & SF_HELLO_DESCRIBE))
-        return admit(greeting, config, &request, err);
-    rc = sf_offer_describe(&request, &greeting->client, err);
-    if (rc == 0)
-        sf_client_close(&greeting->client);
-    return rc;
+    return greeting->hello.flags & SF_HELLO_DESCRIBE ? describe(greeting, &request, err)
+                                                     : admit(greeting, config, &request, err);
 }
 
 static int answer_by_recipe(const struct greeting *greeting, struct sf_error *err)

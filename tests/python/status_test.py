@@ -6,6 +6,7 @@ import gzip
 import os
 import pty
 import re
+import signal
 import socket
 import struct
 import subprocess
@@ -20,8 +21,8 @@ from pathlib import Path
 import pytest
 
 import slotfeed
-from support import ROWS, settings_for, wait_until, write_data
-from watching import COMMAND, run, serving
+from support import ROWS, settings_for, wait_until, write_config, write_data
+from watching import COMMAND, LIBRARIES, run, serving
 
 HOSTILE = 'a"b\\c{}%s\x9b\u202e' + os.fsdecode(b"\xff")
 HOSTILE_SHOWN = 'a"b\\c{}%s\\xc2\\x9b\\xe2\\x80\\xae\\xff'
@@ -316,3 +317,38 @@ def test_what_is_no_service_is_explained(tmp_path, data, command):
         answer = run(command, path)
         assert (answer.returncode, answer.stdout) == (1, b"")
         assert reason in answer.stderr
+
+
+def test_each_stage_is_an_nvtx_range(tmp_path, data, device):
+    profiler = LIBRARIES / "libnvtx_log.so"
+    if not profiler.exists():
+        pytest.skip("a CPU-only build has no NVTX ranges")
+    (tmp_path / "a.gz").write_bytes(gzip.compress(data.read_bytes()))
+    config = write_config(tmp_path / "a.ini", tmp_path / "a.gz")
+    environment = {**os.environ, "NVTX_INJECTION64_PATH": profiler}
+    log = run("bench", config, "--epochs", 20, "--device", device, env=environment).stderr.decode()
+    ranges = re.findall(r"range (-?\d+) slotfeed\.(\w+)", log)
+    assert {name for _, name in ranges} == {
+        "turn",
+        "disk",
+        "decompression",
+        "copy",
+        "parse",
+        "gather",
+    }
+    assert {depth for depth, name in ranges if name == "turn"} == {"0"}
+    assert {depth for depth, _ in ranges} == {"0", "1", "2"}
+
+
+def test_a_reload_changes_the_pipelines_and_keeps_their_counts(data):
+    with serving(settings_for(data), sections={"pipeline.old": {"extends": "main"}}) as service:
+        assert run("bench", service.socket, "main", "--device", "cpu").returncode == 0
+        service.config.write_text(
+            service.config.read_text().replace("pipeline.old", "pipeline.new")
+        )
+        service.process.send_signal(signal.SIGHUP)
+        wait_until(lambda: b"reloaded" in service.log.read_bytes())
+        assert [(p["name"], p["rows"]) for p in service.status()["pipelines"]] == [
+            ("main", ROWS),
+            ("new", 0),
+        ]

@@ -17,7 +17,8 @@ COMMAND = (
     next(path for path in (PACKAGE / "bin", PACKAGE.parents[1] / "bin") if path.exists())
     / "slotfeed"
 )
-SLOW_DISK = PACKAGE.parents[1] / "lib" / "libslow_disk.so"
+LIBRARIES = PACKAGE.parents[1] / "lib"
+SLOW_DISK = LIBRARIES / "libslow_disk.so"
 
 
 def run(*words, **options):
