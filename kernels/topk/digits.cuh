@@ -65,6 +65,17 @@ template <typename Key> struct Digit {
     }
 };
 
+/* The block's warps take turns along the task. */
+template <typename Key, typename Use>
+static __device__ __forceinline__ void for_each_share(const sf_topk_task &task, sf_topk_order order,
+                                                      Use use)
+{
+    Span span(task);
+    uint32_t warp = __shfl_sync(ALL_LANES, threadIdx.x / WARP, 0);
+    for (uint32_t start = span.begin + warp * WARP * PER_THREAD; start < span.end; start += TILE)
+        use(Share<Key, PER_THREAD>(task, order, start, span));
+}
+
 /* `counts` is in shared memory. This and the next end with a barrier. */
 template <typename Key>
 static __device__ __forceinline__ void count_digits(const sf_topk_task &task, sf_topk_order order,
@@ -74,14 +85,12 @@ static __device__ __forceinline__ void count_digits(const sf_topk_task &task, sf
     for (uint32_t i = threadIdx.x; i < DIGITS; i += THREADS)
         counts[i] = 0;
     __syncthreads();
-    for (uint32_t start = task.begin + threadIdx.x / WARP * WARP * PER_THREAD; start < task.end;
-         start += TILE) {
-        Share<Key, PER_THREAD> share(task, order, start);
+    for_each_share<Key>(task, order, [=](const Share<Key, PER_THREAD> &share) {
 #pragma unroll
         for (uint32_t i = 0; i < PER_THREAD; i++)
             if (Key found = digit.of(share.entry(i), floor); share.has(i) && found < digit.range)
                 atomicAdd(&counts[found], 1);
-    }
+    });
     __syncthreads();
 }
 
@@ -115,15 +124,25 @@ static __device__ __forceinline__ void collect(const sf_topk_task &task, sf_topk
                                                Search<Key> *search, Entry<Key> *to, uint32_t room)
 {
     Entry<Key> floor = search->floor;
-    auto reserve = [=](uint32_t count) {
-        uint32_t place = count && lane_index() == 0 ? atomicAdd(&search->collected, count) : 0;
-        return __shfl_sync(ALL_LANES, place, 0);
-    };
-    for (uint32_t start = task.begin + threadIdx.x / WARP * WARP * PER_THREAD; start < task.end;
-         start += TILE)
-        Share<Key, PER_THREAD>(task, order, start)
-            .store(
-                to, room, [=](Entry<Key> entry) { return !floor.beats(entry); }, reserve);
+    for_each_share<Key>(task, order, [=](const Share<Key, PER_THREAD> &share) {
+        auto is_chosen = [&](uint32_t i) { return share.has(i) & !floor.beats(share.entry(i)); };
+        uint32_t count = 0;
+#pragma unroll
+        for (uint32_t i = 0; i < PER_THREAD; i++)
+            count += is_chosen(i);
+        if (!__any_sync(ALL_LANES, count))
+            return;
+        uint32_t sum = sum_up_to_lane(count);
+        uint32_t earlier = lane_index() == WARP - 1 ? atomicAdd(&search->collected, sum) : 0;
+        uint32_t end = __shfl_sync(ALL_LANES, earlier, WARP - 1) + sum;
+        if (end > room) /* only if offsets overlap, or values change meanwhile */
+            return;
+        Entry<Key> *next = to + (end - count);
+#pragma unroll
+        for (uint32_t i = 0; i < PER_THREAD; i++)
+            if (is_chosen(i))
+                *next++ = share.entry(i);
+    });
 }
 
 #endif

@@ -11,6 +11,10 @@
 namespace
 {
 
+/* Entries for each thread of a sort. Even counts would meet in the banks of shared memory. */
+constexpr uint32_t IN_SMALL_SORT = 3;
+constexpr uint32_t IN_LARGE_SORT = PER_THREAD + 1;
+
 template <typename Key> struct LongSearch {
     Search<Key> search;
     uint32_t counts[DIGITS];
@@ -45,9 +49,11 @@ template <typename Key> struct Work {
     __device__ uint32_t room_for(const sf_topk_task &task) const
     {
         enum { SLACK = 64, SHORT = 16384 };
-        if (plan.job.k > THREADS || task.length > SHORT)
+        constexpr uint32_t SMALL = IN_SMALL_SORT * THREADS;
+        uint32_t k = plan.job.k;
+        if (k > SMALL || task.length > SHORT)
             return tiles * TILE;
-        return min(THREADS, plan.job.k + SLACK);
+        return k + SLACK > THREADS ? SMALL : k + SLACK;
     }
 
     __device__ Digit<Key> digit(const sf_topk_task &task, uint32_t pass) const
@@ -63,38 +69,42 @@ struct IsBetter {
     }
 };
 
+template <typename Key, uint32_t EACH> using Sort = cub::BlockMergeSort<Entry<Key>, THREADS, EACH>;
+
 template <typename Key> union Room {
-    using Sort = cub::BlockMergeSort<Entry<Key>, THREADS, PER_THREAD>;
     uint32_t counts[DIGITS];
-    Entry<Key> entries[TILE];
-    typename Sort::TempStorage sort;
+    Entry<Key> entries[IN_LARGE_SORT * THREADS];
+    typename Sort<Key, IN_LARGE_SORT>::TempStorage sort;
 };
 
-/* Sorts up to a tile, which may be in the room already, into the room. Has a barrier at each end.
- */
-template <typename Key>
-__device__ __forceinline__ void sort(const Entry<Key> *from, uint32_t count, Room<Key> &room)
+/* These sort entries, which may be in the room already, into the room. They end with a barrier. */
+template <uint32_t EACH, typename Key>
+__device__ __forceinline__ void sort_by_merging(const Entry<Key> *from, uint32_t count,
+                                                Room<Key> &room)
 {
+    Entry<Key> own[EACH];
+#pragma unroll
+    for (uint32_t i = 0, at = threadIdx.x; i < EACH; i++, at += THREADS)
+        own[i] = at < count ? from[at] : Entry<Key>{};
     __syncthreads();
-    if (count <= THREADS) {
-        Entry<Key> own = threadIdx.x < count ? from[threadIdx.x] : Entry<Key>{};
-        room.entries[threadIdx.x] = own;
-        __syncthreads();
-        uint32_t place = threadIdx.x < count ? count_better(room.entries, count, own) : threadIdx.x;
-        __syncthreads();
-        room.entries[place] = own;
-    } else {
-        Entry<Key> own[PER_THREAD];
+    Sort<Key, EACH>((typename Sort<Key, EACH>::TempStorage &)room.sort).Sort(own, IsBetter());
+    __syncthreads();
 #pragma unroll
-        for (uint32_t i = 0, at = threadIdx.x; i < PER_THREAD; i++, at += THREADS)
-            own[i] = at < count ? from[at] : Entry<Key>{};
-        __syncthreads();
-        typename Room<Key>::Sort(room.sort).Sort(own, IsBetter());
-        __syncthreads();
-#pragma unroll
-        for (uint32_t i = 0; i < PER_THREAD; i++)
-            room.entries[threadIdx.x * PER_THREAD + i] = own[i];
-    }
+    for (uint32_t i = 0; i < EACH; i++)
+        room.entries[threadIdx.x * EACH + i] = own[i];
+    __syncthreads();
+}
+
+template <typename Key>
+__device__ __forceinline__ void sort_by_counting(const Entry<Key> *from, uint32_t count,
+                                                 Room<Key> &room)
+{
+    Entry<Key> own = threadIdx.x < count ? from[threadIdx.x] : Entry<Key>{};
+    room.entries[threadIdx.x] = own;
+    __syncthreads();
+    uint32_t place = threadIdx.x < count ? count_better(room.entries, count, own) : threadIdx.x;
+    __syncthreads();
+    room.entries[place] = own;
     __syncthreads();
 }
 
@@ -190,12 +200,18 @@ __global__ void __launch_bounds__(THREADS, 4) region_kernel(const __grid_constan
     uint32_t count = is_long ? work.searches[work.search_number(task)].search.collected
                              : search_short(work, task, room.counts, found);
     count = min(count, work.tiles * TILE);
-    if (work.tiles == 1) {
-        sort(found, count, room);
-        put_results(work, task, room.entries, count, 0, work.plan.job.k);
-    } else if (threadIdx.x == 0) {
-        work.candidate_counts[task.region] = count;
+    if (work.tiles > 1) {
+        if (threadIdx.x == 0)
+            work.candidate_counts[task.region] = count;
+        return;
     }
+    if (count <= THREADS)
+        sort_by_counting(found, count, room);
+    else if (count <= IN_SMALL_SORT * THREADS)
+        sort_by_merging<IN_SMALL_SORT>(found, count, room);
+    else
+        sort_by_merging<IN_LARGE_SORT>(found, count, room);
+    put_results(work, task, room.entries, count, 0, work.plan.job.k);
 }
 
 /* A block's part of a region's candidates. */
@@ -221,7 +237,7 @@ __global__ void __launch_bounds__(THREADS) sort_kernel(const __grid_constant__ W
     if (tile.begin >= tile.end)
         return;
     Entry<Key> *entries = work.candidates + tile.base + tile.begin;
-    sort(entries, tile.end - tile.begin, room);
+    sort_by_merging<IN_LARGE_SORT>(entries, tile.end - tile.begin, room);
     for (uint32_t i = threadIdx.x; i < tile.end - tile.begin; i += THREADS)
         entries[i] = room.entries[i];
 }

@@ -40,16 +40,30 @@ static __device__ __forceinline__ uint64_t key_of(uint64_t bits, sf_topk_order o
     return sf_topk_wide_key(bits, order);
 }
 
+/* Parts of a task that decide branches. A shuffle tells the compiler that the lanes agree. */
+struct Span {
+    uint32_t begin;
+    uint32_t end;
+    bool is_flat;
+
+    __device__ __forceinline__ explicit Span(const sf_topk_task &task)
+        : begin(__shfl_sync(ALL_LANES, task.begin, 0)), end(__shfl_sync(ALL_LANES, task.end, 0)),
+          is_flat(__all_sync(ALL_LANES, sf_topk_is_flat(&task)))
+    {
+    }
+};
+
 /* A lane's share of the COUNT x 32 positions that its warp reads: every 32nd from its own first. */
 template <typename Key, uint32_t COUNT> struct Share {
-    Key keys[COUNT]; /* 0 past the end */
+    Key keys[COUNT]; /* past the end, the lowest that a value can have */
     uint32_t first;
     int32_t left; /* from the first to the end */
 
-    __device__ __forceinline__ Share(const sf_topk_task &task, sf_topk_order order, uint32_t start)
-        : first(start + lane_index()), left((int32_t)(task.end - first))
+    __device__ __forceinline__ Share(const sf_topk_task &task, sf_topk_order order, uint32_t start,
+                                     Span span)
+        : first(start + lane_index()), left((int32_t)(span.end - first))
     {
-        bool is_plain = sf_topk_is_flat(&task) && task.end - start >= COUNT * WARP;
+        bool is_plain = span.is_flat && span.end - start >= COUNT * WARP;
         if constexpr (sizeof(Key) == sizeof(uint64_t))
             read<uint64_t>(task, order, is_plain);
         else if (order.bytes == sizeof(uint32_t))
@@ -63,32 +77,15 @@ template <typename Key, uint32_t COUNT> struct Share {
         return (int32_t)(i * WARP) < left;
     }
 
+    /* A bit for each that it has. */
+    __device__ __forceinline__ uint32_t mask() const
+    {
+        return (1U << min(COUNT, ((uint32_t)left + WARP - 1) / WARP)) - 1;
+    }
+
     __device__ __forceinline__ Entry<Key> entry(uint32_t i) const
     {
         return { ~first - i * WARP, keys[i] };
-    }
-
-    /*
-     * Stores the entries that `is_chosen`, in any order. The whole warp calls it, and then
-     * `reserve`, which takes their count and gives the first of as many places.
-     */
-    template <typename Test, typename Reserve>
-    __device__ __forceinline__ void store(Entry<Key> *to, uint32_t room, Test is_chosen,
-                                          Reserve reserve) const
-    {
-        uint32_t count = 0;
-#pragma unroll
-        for (uint32_t i = 0; i < COUNT; i++)
-            count += has(i) && is_chosen(entry(i));
-        uint32_t sum = sum_up_to_lane(count);
-        uint32_t place = reserve(__shfl_sync(ALL_LANES, sum, WARP - 1)) + sum - count;
-        if (place + count > room) /* only if offsets overlap, or values change meanwhile */
-            return;
-        Entry<Key> *next = to + place;
-#pragma unroll
-        for (uint32_t i = 0; i < COUNT; i++)
-            if (has(i) && is_chosen(entry(i)))
-                *next++ = entry(i);
     }
 
   private:
@@ -110,12 +107,15 @@ template <typename Key, uint32_t COUNT> struct Share {
             return;
         }
         const sf_topk_task own = task;
+        Bits lowest = (Bits)(order.lowest >> (sizeof(Key) - sizeof(Bits)) * 8);
+#pragma unroll
+        for (uint32_t i = 0; i < COUNT; i++) {
+            const Bits *at = settled(values + sf_topk_offset_of(&own, first + i * WARP));
+            bits[i] = has(i) ? __ldg(at) : lowest;
+        }
 #pragma unroll
         for (uint32_t i = 0; i < COUNT; i++)
-            bits[i] = __ldg(values + sf_topk_offset_of(&own, min(first + i * WARP, own.end - 1)));
-#pragma unroll
-        for (uint32_t i = 0; i < COUNT; i++)
-            keys[i] = has(i) ? key_of(bits[i], order) : 0;
+            keys[i] = key_of(bits[i], order);
     }
 };
 

@@ -8,11 +8,9 @@
 
 #include "base/threads.h"
 #include "kernels/topk/backends.h"
+#include "kernels/topk/sort_cpu.h"
 
 enum { COLUMNS = 32, BLOCK = 512, FEW = 16, SHORTEST_PIECE = 1 << 15, BATCHES_PER_THREAD = 8 };
-
-/* A key of 64 bits, then its position inverted, so that larger is better and none are equal. */
-typedef unsigned __int128 entry;
 
 struct block {
     uint32_t upper[BLOCK];
@@ -22,75 +20,11 @@ struct block {
 };
 
 struct picker {
-    entry *entries;
+    sf_topk_entry *entries;
+    sf_topk_entry *spares;
     size_t count;
     uint64_t least; /* no lower key can be among the results */
-    uint64_t random;
 };
-
-static void sort_few(entry *entries, size_t count)
-{
-    entry unsorted[FEW];
-    for (size_t i = 0; i < count; i++)
-        unsorted[i] = entries[i];
-    for (size_t i = 0; i < count; i++) {
-        size_t place = 0;
-        for (size_t j = 0; j < count; j++)
-            place += unsorted[j] > unsorted[i];
-        entries[place] = unsorted[i];
-    }
-}
-
-/* Drawn at random, so that no order of the input is slow. */
-static size_t choose_pivot(const entry *entries, size_t count, uint64_t *random)
-{
-    size_t at[3];
-    for (size_t i = 0; i < 3; i++) {
-        *random = *random * 6364136223846793005U + 1442695040888963407U;
-        at[i] = (size_t)((entry)*random * count >> 64);
-    }
-    bool is_above = entries[at[0]] > entries[at[1]];
-    size_t other = is_above == (entries[at[0]] > entries[at[2]]) ? at[2] : at[0];
-    return is_above == (entries[at[1]] > entries[at[2]]) ? at[1] : other;
-}
-
-/* Without branches. Gives the pivot's place, with the better entries before it. */
-static size_t partition(entry *entries, size_t count, uint64_t *random)
-{
-    size_t chosen = choose_pivot(entries, count, random), better = 0;
-    entry pivot = entries[chosen];
-    entries[chosen] = entries[count - 1];
-    for (size_t i = 0; i + 1 < count; i++) {
-        entry next = entries[i];
-        entries[i] = entries[better];
-        entries[better] = next;
-        better += next > pivot;
-    }
-    entries[count - 1] = entries[better];
-    entries[better] = pivot;
-    return better;
-}
-
-/* Gives the places from `first` to before `end` what a whole sort would. */
-static void sort_part(entry *entries, size_t count, size_t first, size_t end, uint64_t *random)
-{
-    while (count > FEW && first < end) {
-        size_t pivot = partition(entries, count, random), after = pivot + 1;
-        if (end <= after) {
-            count = pivot;
-            end = sf_min(end, pivot);
-            continue;
-        }
-        if (first < pivot)
-            sort_part(entries, pivot, first, pivot, random);
-        entries += after;
-        count -= after;
-        first = sf_excess(first, after);
-        end -= after;
-    }
-    if (first < end)
-        sort_few(entries, count);
-}
 
 /* Values side by side: in place, or else copied to `room`. */
 SF_SHARED const void *gather(const struct sf_topk_task *task, uint32_t bytes, uint32_t position,
@@ -171,44 +105,60 @@ SF_SHARED uint64_t kth_top(const struct block *block, uint32_t k)
 SF_SHARED void take_candidates(struct picker *picker, const struct block *block, uint32_t position,
                                uint32_t from, uint32_t count, uint32_t step)
 {
-    entry *next = picker->entries + picker->count;
+    sf_topk_entry *next = picker->entries + picker->count;
     uint64_t least = picker->least;
     for (uint32_t i = from; i < count; i += step) {
         uint64_t key = (uint64_t)block->upper[i] << 32 | block->lower[i];
-        *next = (entry)key << 64 | ~(position + i);
+        *next = (sf_topk_entry)key << 64 | ~(position + i);
         next += key >= least;
     }
     picker->count = (size_t)(next - picker->entries);
 }
 
-SF_SHARED void sift(struct picker *picker, struct block *block, uint32_t position, uint32_t count,
-                    uint32_t k)
+/* Once k values reach a key, later ones need the next higher. */
+SF_SHARED void pass(struct picker *picker, const struct sf_topk *job, uint64_t key)
+{
+    uint64_t next = key + (job->regions.order.bytes == sizeof(uint64_t) ? 1 : (uint64_t)1 << 32);
+    picker->least = sf_max(picker->least, sf_max(key, next));
+}
+
+/* In their order, so that ties need not all be taken. */
+SF_SHARED void search_all(struct picker *picker, const struct sf_topk *job,
+                          const struct block *block, uint32_t position, uint32_t count)
+{
+    size_t before = picker->count;
+    uint32_t some = (uint32_t)sf_min(job->k, count);
+    take_candidates(picker, block, position, 0, some, 1);
+    if (picker->count - before == job->k)
+        pass(picker, job, picker->least);
+    take_candidates(picker, block, position, some, count, 1);
+}
+
+SF_SHARED void sift(struct picker *picker, const struct sf_topk *job, struct block *block,
+                    uint32_t position, uint32_t count)
 {
     uint32_t columns = UINT32_MAX;
     if (count > FEW) {
         find_tops(block, count);
         columns = columns_reaching(block, picker->least);
-        if ((uint32_t)__builtin_popcount(columns) > k) {
-            picker->least = sf_max(picker->least, kth_top(block, k));
+        if ((uint32_t)__builtin_popcount(columns) > job->k) {
+            picker->least = sf_max(picker->least, kth_top(block, job->k));
             columns = columns_reaching(block, picker->least);
         }
     }
     if (columns == UINT32_MAX)
-        take_candidates(picker, block, position, 0, count, 1);
+        search_all(picker, job, block, position, count);
     else
         for (; columns; columns &= columns - 1)
             take_candidates(picker, block, position, (uint32_t)__builtin_ctz(columns), count,
                             COLUMNS);
 }
 
-/* Later values lose a tie, so they need the next higher key. */
 static void thin_out(struct picker *picker, const struct sf_topk *job)
 {
-    sort_part(picker->entries, picker->count, job->k - 1, job->k, &picker->random);
+    sf_topk_sort_part(picker->entries, picker->spares, picker->count, job->k - 1, job->k);
     picker->count = job->k;
-    uint64_t kth = (uint64_t)(picker->entries[job->k - 1] >> 64);
-    uint64_t next = kth + (job->regions.order.bytes == sizeof(uint64_t) ? 1 : (uint64_t)1 << 32);
-    picker->least = sf_max(picker->least, sf_max(kth, next));
+    pass(picker, job, (uint64_t)(picker->entries[job->k - 1] >> 64));
 }
 
 SF_FOR_EACH_PROCESSOR static void run_task(const struct sf_topk *job,
@@ -223,10 +173,10 @@ SF_FOR_EACH_PROCESSOR static void run_task(const struct sf_topk *job,
         if (picker->count >= 2 * (size_t)k)
             thin_out(picker, job);
         make_keys(block, gather(task, order.bytes, position, count, block->gathered), count, order);
-        sift(picker, block, position, count, k);
+        sift(picker, job, block, position, count);
     }
     size_t found = sf_min(picker->count, k);
-    sort_part(picker->entries, picker->count, 0, found, &picker->random);
+    sf_topk_sort_part(picker->entries, picker->spares, picker->count, 0, found);
     const struct sf_topk_task own = *task;
     for (uint32_t place = 0; place < k; place++)
         sf_topk_put(&own, order.bytes, place,
@@ -245,11 +195,12 @@ static void run_batch(void *context, size_t batch)
     struct batches *batches = context;
     const struct sf_topk_plan *plan = batches->plan;
     uint64_t room = sf_min(2 * (uint64_t)plan->job.k, sf_topk_longest(&plan->job.regions)) + BLOCK;
-    struct picker picker = { .entries = malloc(room * sizeof(entry)) };
+    struct picker picker = { .entries = malloc(2 * room * sizeof(sf_topk_entry)) };
     if (!picker.entries) {
         batches->lacks_memory = true;
         return;
     }
+    picker.spares = picker.entries + room;
     struct block block;
     memset(block.lower, 0, sizeof block.lower);
     uint64_t end = sf_min((batch + 1) * batches->tasks_each, plan->levels[batches->level].tasks);

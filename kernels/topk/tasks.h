@@ -44,12 +44,13 @@ struct sf_topk_task {
     uint32_t begin;
     uint32_t end;
     uint32_t width;
-    uint32_t inverse_width; /* in 2^-32, rounded down; 0 if rows do not matter */
+    uint32_t inverse_width; /* 2^(31 + width_bits) / width, rounded up; 0 if rows do not matter */
     uint32_t column_stride;
     uint32_t offset_gap; /* from the end of a row to the next, modulo 2^32 */
     uint32_t index_gap;
     uint32_t region;
     uint32_t length; /* the region's */
+    uint8_t width_bits;
     bool is_faulty;
     bool is_idle;
     uint64_t first_slot; /* the region's */
@@ -106,8 +107,14 @@ SF_SHARED void sf_topk_shape(struct sf_topk_task *task, const struct sf_topk_reg
     task->column_stride = regions->column_stride;
     task->offset_gap = regions->row_stride - width * regions->column_stride;
     task->index_gap = regions->width - width;
-    if (task->offset_gap | task->index_gap)
-        task->inverse_width = UINT32_MAX / width;
+    if (!(task->offset_gap | task->index_gap))
+        return;
+#ifdef __CUDA_ARCH__
+    task->width_bits = (uint8_t)(31 - __clz(2 * width - 1));
+#else
+    task->width_bits = (uint8_t)(31 - __builtin_clz(2 * width - 1));
+#endif
+    task->inverse_width = (uint32_t)sf_divide_up((uint64_t)1 << (31 + task->width_bits), width);
 }
 
 /* All that is left of a region at a level, however long. Idle if an earlier one finished it. */
@@ -173,11 +180,11 @@ SF_SHARED bool sf_topk_is_flat(const struct sf_topk_task *task)
     return task->offset_gap == 0 && task->column_stride == 1;
 }
 
-/* Anything, for a task without gaps. */
+/* An exact division for positions below 2^31. For a task without gaps it gives 0. */
 SF_SHARED uint32_t sf_topk_row_of(const struct sf_topk_task *task, uint32_t position)
 {
-    uint32_t row = (uint32_t)((uint64_t)position * task->inverse_width >> 32);
-    return row + (position - row * task->width >= task->width);
+    uint32_t doubled = 2 * position;
+    return (uint32_t)((uint64_t)doubled * task->inverse_width >> 32) >> task->width_bits;
 }
 
 SF_SHARED uint32_t sf_topk_offset_of(const struct sf_topk_task *task, uint32_t position)

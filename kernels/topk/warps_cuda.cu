@@ -8,11 +8,11 @@ namespace
 {
 
 constexpr uint32_t WARPS = 4;
-constexpr uint32_t MOST_TASKS = 8; /* of a warp, whose lanes look them up together */
+constexpr uint32_t THREADS = WARPS * WARP;
+constexpr uint32_t MOST_TASKS = 16; /* of a warp */
 constexpr uint32_t PER_LANE = 8;
 constexpr uint32_t TILE = PER_LANE * WARP;
-constexpr uint32_t WORTH_SORTING = 24;
-constexpr uint32_t MOST_WAITING = WARP + TILE;
+constexpr uint32_t SPARE_LANES = 8; /* with fewer beyond k, raising the bar is not worth it */
 
 /* A bitonic sort of one key from each lane. */
 template <typename Key> __device__ __forceinline__ Key kth_largest(Key key, uint32_t k)
@@ -41,8 +41,14 @@ template <typename Key> __device__ __forceinline__ Entry<Key> merge(Entry<Key> a
     return own;
 }
 
+/* A warp's shared memory. */
+template <typename Key> struct alignas(16) Room {
+    Key keys[WARP][PER_LANE]; /* registers cannot be indexed */
+    Entry<Key> waiting[WARP];
+};
+
 template <typename Key> struct Picker {
-    Entry<Key> *waiting;
+    Room<Key> &room;
     uint32_t k;
     uint32_t count = 0;
     Key least = 0; /* no lower key can be among the results */
@@ -55,44 +61,78 @@ template <typename Key> struct Picker {
         least = max(least, max(key, key + 1));
     }
 
+    /* Reads a tile, and gives a bit for each of the lane's keys that may be among the results. */
     template <uint32_t COUNT>
-    __device__ __forceinline__ void sift(const sf_topk_task &task, sf_topk_order order,
-                                         uint32_t start)
+    __device__ __forceinline__ uint32_t sift(const sf_topk_task &task, sf_topk_order order,
+                                             uint32_t start, Span span)
     {
-        Share<Key, COUNT> share(task, order, start);
+        Share<Key, COUNT> share(task, order, start, span);
         Key top = 0, bar = least;
 #pragma unroll
         for (uint32_t i = 0; i < COUNT; i++)
             top = max(top, share.keys[i]);
-        uint32_t lanes = __ballot_sync(ALL_LANES, top >= least);
+        uint32_t lanes = __ballot_sync(ALL_LANES, top >= least), chosen = 0;
         if (!lanes)
-            return;
+            return 0;
         /* What k lanes reach, k values do. */
-        if (COUNT > 1 && (uint32_t)__popc(lanes) >= k) {
+        if (COUNT > 1 && (uint32_t)__popc(lanes) >= min(k + SPARE_LANES, WARP)) {
             bar = kth_largest(top, k);
             pass(bar);
         }
-        share.store(
-            waiting, UINT32_MAX, [=](Entry<Key> entry) { return entry.key >= bar; },
-            [&](uint32_t more) { return (count += more) - more; });
+#pragma unroll
+        for (uint32_t i = 0; i < COUNT; i++) {
+            room.keys[lane_index()][i] = share.keys[i];
+            chosen |= (share.keys[i] >= bar) << i;
+        }
+        return chosen & share.mask();
+    }
+
+    /* In rounds of one from each lane. Few lanes have more than one. */
+    __device__ __forceinline__ void add(uint32_t chosen, uint32_t start)
+    {
+        for (uint32_t lanes; (lanes = __ballot_sync(ALL_LANES, chosen));) {
+            if (count + __popc(lanes) > WARP) {
+                sort_waiting();
+                pass(kth_best().key);
+            }
+            uint32_t i = (__ffs(chosen) - 1) % PER_LANE, lane = lane_index();
+            Entry<Key> entry = { ~(start + lane + i * WARP), room.keys[lane][i] };
+            if (chosen)
+                room.waiting[count + __popc(lanes & ((1U << lane) - 1))] = entry;
+            count += __popc(lanes);
+            chosen &= chosen - 1;
+        }
+    }
+
+    /* Lanes without an entry take half of the comparing, if there are enough of them. */
+    __device__ __forceinline__ uint32_t place_among_waiting(Entry<Key> own) const
+    {
+        constexpr uint32_t HALF = WARP / 2, QUARTER = WARP / 4;
+        if (count > HALF)
+            return count_better(room.waiting, count, own);
+        const Entry<Key> *others = room.waiting + lane_index() / HALF * QUARTER;
+        Entry<Key> shared = room.waiting[lane_index() % HALF];
+        uint32_t better = 0;
+#pragma unroll
+        for (uint32_t i = 0; i < QUARTER; i++)
+            better += others[i].beats(shared);
+        return better + __shfl_xor_sync(ALL_LANES, better, HALF);
     }
 
     __device__ __forceinline__ void sort_waiting()
     {
-        waiting[count + lane_index()] = {};
+        uint32_t lane = lane_index();
+        if (lane >= count)
+            room.waiting[lane] = {};
         __syncwarp();
-#pragma unroll 1
-        for (uint32_t at = 0; at < count; at += WARP) {
-            Entry<Key> *run = waiting + at, own = run[lane_index()];
-            uint32_t length = min(WARP, count - at);
-            if (has_best && !__any_sync(ALL_LANES, own.beats(kth_best())))
-                continue;
-            uint32_t place = count_better(run, length, own);
+        Entry<Key> own = room.waiting[lane];
+        if (!has_best || __any_sync(ALL_LANES, own.beats(kth_best()))) {
+            uint32_t place = place_among_waiting(own);
             __syncwarp();
-            if (lane_index() < length)
-                run[place] = own;
+            if (lane < count)
+                room.waiting[place] = own;
             __syncwarp();
-            best = has_best ? merge(best, run[WARP - 1 - lane_index()]) : run[lane_index()];
+            best = has_best ? merge(best, room.waiting[WARP - 1 - lane]) : room.waiting[lane];
             has_best = true;
         }
         __syncwarp();
@@ -107,45 +147,45 @@ template <typename Key> struct Picker {
 
     __device__ __forceinline__ void run(const sf_topk_task &task, sf_topk_order order)
     {
-        for (uint32_t start = task.begin, end = task.end; start < end; start += TILE) {
-            if (end - start > TILE / 2)
-                sift<PER_LANE>(task, order, start);
-            else if (end - start > WARP)
-                sift<PER_LANE / 2>(task, order, start);
-            else
-                sift<1>(task, order, start);
-            bool is_last = end - start <= TILE;
-            if (count >= (is_last ? 1 : WORTH_SORTING)) {
-                sort_waiting();
-                if (!is_last)
-                    pass(kth_best().key);
-            }
+        Span span(task);
+        for (uint32_t start = span.begin; start < span.end; start += TILE) {
+            uint32_t left = span.end - start;
+            uint32_t chosen = left > TILE / 2    ? sift<PER_LANE>(task, order, start, span)
+                              : left > TILE / 4  ? sift<PER_LANE / 2>(task, order, start, span)
+                              : left > TILE / 16 ? sift<PER_LANE / 4>(task, order, start, span)
+                                                 : sift<1>(task, order, start, span);
+            add(chosen, start);
         }
+        sort_waiting();
         if (lane_index() < k)
             sf_topk_put(&task, order.bytes, lane_index(), best.position());
     }
 };
 
-/* A warp's tasks are far apart, so that long rows in a row do not all fall to one. */
-template <typename Key, int BLOCKS>
-__global__ void __launch_bounds__(WARPS *WARP, BLOCKS)
+/*
+ * A thread looks up each of the block's tasks. A warp's tasks are far apart, so that neighbouring
+ * long rows do not all fall to one.
+ */
+template <typename Key, uint32_t BYTES>
+__global__ void __maxnreg__(sizeof(Key) == sizeof(uint64_t) ? 56 : 40)
     select_kernel(const __grid_constant__ sf_topk_plan plan, uint32_t level, uint32_t tasks_each)
 {
-    __shared__ sf_topk_task all_tasks[WARPS][MOST_TASKS];
-    alignas(16) __shared__ Entry<Key> waiting[WARPS][MOST_WAITING + WARP];
-    uint32_t warp = __shfl_sync(ALL_LANES, threadIdx.x / WARP, 0);
-    sf_topk_task *tasks = all_tasks[warp];
-    uint64_t number = ((uint64_t)lane_index() * gridDim.x + blockIdx.x) * WARPS + warp;
-    bool is_busy = lane_index() < tasks_each && number < plan.levels[level].tasks;
-    if (is_busy) {
-        sf_topk_task task = sf_topk_task_at(&plan, level, number);
-        tasks[lane_index()] = task;
-        is_busy = !task.is_idle;
+    __shared__ sf_topk_task tasks[MOST_TASKS][WARPS];
+    __shared__ Room<Key> rooms[WARPS];
+    if (uint32_t turn = threadIdx.x / WARPS, owner = threadIdx.x % WARPS; turn < tasks_each) {
+        uint64_t number = ((uint64_t)turn * gridDim.x + blockIdx.x) * WARPS + owner;
+        if (number < plan.levels[level].tasks)
+            tasks[turn][owner] = sf_topk_task_at(&plan, level, number);
+        else
+            tasks[turn][owner].is_idle = true;
     }
-    __syncwarp();
-    for (uint32_t busy = __ballot_sync(ALL_LANES, is_busy); busy; busy &= busy - 1)
-        Picker<Key>{ waiting[warp], plan.job.k }.run(tasks[__ffs(busy) - 1],
-                                                     plan.job.regions.order);
+    __syncthreads();
+    sf_topk_order order = plan.job.regions.order;
+    order.bytes = BYTES;
+    uint32_t warp = __shfl_sync(ALL_LANES, threadIdx.x / WARP, 0);
+    for (uint32_t turn = 0; turn < tasks_each; turn++)
+        if (!__any_sync(ALL_LANES, tasks[turn][warp].is_idle))
+            Picker<Key>{ rooms[warp], plan.job.k }.run(tasks[turn][warp], order);
 }
 
 int run_level(sf_device *device, sf_stream *stream, const sf_topk_plan *plan, uint32_t level,
@@ -158,10 +198,12 @@ int run_level(sf_device *device, sf_stream *stream, const sf_topk_plan *plan, ui
     uint64_t warps = sf_max(WARPS_PER_PROCESSOR * device->processors,
                             level ? 0 : regions.value_count / VALUES_PER_WARP);
     uint32_t each = (uint32_t)sf_clamp(tasks / warps, 1, MOST_TASKS);
-    auto kernel = regions.order.bytes == sizeof(uint64_t) ? select_kernel<uint64_t, 6>
-                                                          : select_kernel<uint32_t, 10>;
-    kernel<<<blocks_for(tasks, each * WARPS), WARPS * WARP, 0, (cudaStream_t)stream>>>(*plan, level,
-                                                                                       each);
+    uint32_t bytes = regions.order.bytes;
+    auto kernel = bytes == sizeof(uint64_t)   ? select_kernel<uint64_t, sizeof(uint64_t)>
+                  : bytes == sizeof(uint32_t) ? select_kernel<uint32_t, sizeof(uint32_t)>
+                                              : select_kernel<uint32_t, sizeof(uint16_t)>;
+    kernel<<<blocks_for(tasks, each * WARPS), THREADS, 0, (cudaStream_t)stream>>>(*plan, level,
+                                                                                  each);
     return sf_cuda_check(cudaGetLastError(), "start a selection on the GPU", err);
 }
 
@@ -172,7 +214,7 @@ int sf_topk_select_by_warps(sf_device *device, sf_stream *stream, const sf_topk 
     sf_topk_cuts cuts = {};
     cuts.tasks = 128 * device->processors;
     cuts.shortest = 1024;
-    cuts.longest = 8192;
+    cuts.longest = 16384;
     cuts.uncut = 4096;
     return sf_topk_run_levels(device, stream, job, cuts, run_level, err);
 }

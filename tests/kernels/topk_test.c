@@ -259,7 +259,7 @@ static void judge_rows(struct random *random, uint64_t count, uint64_t usual, ui
 
 static uint64_t draw_k(struct random *random)
 {
-    static const uint64_t edges[] = { 1, 10, 31, 32, 33, 256, 257, 2048, 2049, 4096 };
+    static const uint64_t edges[] = { 1, 10, 31, 32, 33, 192, 257, 768, 769, 2048, 2049, 4096 };
     return random_one_in(random, 2) ? random_pick(random, edges)
                                     : random_size(random, random_one_in(random, 2) ? 32 : 9000);
 }

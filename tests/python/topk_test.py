@@ -194,6 +194,17 @@ def test_misuse_is_explained():
         topk_ragged(x.flatten(), [], 1)
 
 
+@pytest.mark.filterwarnings("error:Dynamo")
+def test_a_compiled_model_may_call_it():
+    def model(x):
+        return topk_pooling(2 * x, [2], [1], 3)[0] + topk_ragged(x.flatten(), [0, 4], 3)
+
+    x = torch.randn(1, 1, 2, 2, requires_grad=True)
+    ours, theirs = torch.compile(model, backend="eager")(x), model(x)
+    assert_same(ours, theirs)
+    assert_same(*(torch.autograd.grad(y.sum(), x)[0] for y in (ours, theirs)))
+
+
 def test_threads_may_pool_at_once(device):
     x = torch.randn(4, 2, 200, 200, device=device)
 

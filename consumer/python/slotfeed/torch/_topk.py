@@ -25,6 +25,7 @@ _DTYPES = {
     torch.bfloat16: 11,
     torch.float64: 12,
 }
+_SIZE_DTYPES = torch.int64, torch.int32
 # enum slotfeed_topk_sizes
 _ON_DEVICE, _ON_HOST, _UNCHECKED = range(3)
 _MOST_SENT_FROM_HOST = 4096  # more are quicker to copy
@@ -74,13 +75,15 @@ def topk_pooling(
     An index is row * W + column, or -1 for such a zero. With check=False, sizes on a GPU are not
     waited for, and a bad one gives NaN instead of an error.
     """
-    shape = _checked_values("x", x, 4, "the shape [N, C, H, W]").shape
+    if torch.compiler.is_compiling():  # which cannot follow addresses
+        outside_the_graph = torch.compiler.disable(topk_pooling)
+        return outside_the_graph(x, heights, widths, k, return_indices=return_indices, check=check)
+    shape = _checked_shape("x", x, 4, "the shape [N, C, H, W]")
     sizes = [_integers("heights", heights, shape[0]), _integers("widths", widths, shape[0])]
-    if not x.is_contiguous() and _span_of_a_plane(x) >= _MOST_SPANNED:
-        x = x.contiguous()
+    if x.is_neg() or (not x.is_contiguous() and _span_of_a_plane(x) >= _MOST_SPANNED):
+        x = plain(x)
     result_shape = shape[0], shape[1], _request.checked_number("k", k, 0, 31)
-    regions = _Regions(shape, result_shape, *_placed(sizes, x, check))
-    return _pool(x.resolve_neg(), regions, return_indices)
+    return _pool(x, _Regions(shape, result_shape, *_placed(sizes, x, check)), return_indices)
 
 
 @overload
@@ -100,24 +103,30 @@ def topk_ragged(
     values: Tensor, offsets: Integers, k: int, *, return_indices: bool = False, check: bool = True
 ) -> Tensor | tuple[Tensor, Tensor]:
     """[rows, k]: topk_pooling for values[offsets[i]:offsets[i + 1]]. Indices count within a row."""
-    shape = _checked_values("values", values, 1, "one dimension").shape
+    if torch.compiler.is_compiling():
+        outside_the_graph = torch.compiler.disable(topk_ragged)
+        return outside_the_graph(values, offsets, k, return_indices=return_indices, check=check)
+    shape = _checked_shape("values", values, 1, "one dimension")
     starts = _integers("offsets", offsets, None)
     if not (count := _length(starts)):
         raise ConfigError("offsets is empty, but must have one more number than there are rows")
     result_shape = count - 1, _request.checked_number("k", k, 0, 31)
     regions = _Regions(shape, result_shape, *_placed([starts], values, check))
-    return _pool(plain(values), regions, return_indices)
+    if values.is_neg() or not values.is_contiguous():
+        values = plain(values)
+    return _pool(values, regions, return_indices)
 
 
-def _checked_values(name: str, values: Tensor, dimensions: int, wanted: str) -> Tensor:
+def _checked_shape(name: str, values: Tensor, dimensions: int, wanted: str) -> tuple[int, ...]:
     if checked_tensor(name, values).dtype not in _DTYPES:
         kinds = "float16, bfloat16, float32, float64, int16, int32 or int64"
         raise TypeError(f"{name} must be {kinds}, not {values.dtype}")
-    if values.dim() != dimensions:
-        raise ConfigError(f"{name} must have {wanted}, not the shape {tuple(values.shape)}")
+    shape = tuple(values.shape)
+    if len(shape) != dimensions:
+        raise ConfigError(f"{name} must have {wanted}, not the shape {shape}")
     if not (values.is_cuda or values.is_cpu):
         raise ConfigError(f"{name} must be on the CPU or a CUDA GPU, not on {values.device}")
-    return values
+    return shape
 
 
 def _span_of_a_plane(x: Tensor) -> int:
@@ -126,21 +135,21 @@ def _span_of_a_plane(x: Tensor) -> int:
 
 def _length(integers: _Sizes) -> int:
     """len() of a tensor is several times slower."""
-    return integers.numel() if isinstance(integers, Tensor) else len(integers)
+    return len(integers) if isinstance(integers, array) else int(integers.numel())
 
 
 def _integers(name: str, given: Integers, count: int | None) -> _Sizes:
     integers: _Sizes
-    if isinstance(given, Tensor):
-        is_taken = checked_integers(name, given).dtype in (torch.int64, torch.int32)
-        integers = (given if is_taken else given.long()).contiguous()
-    else:
+    if isinstance(given, list) or not isinstance(given, Tensor):
         try:
-            integers = array("q", given if isinstance(given, list) else list(given))
+            integers = array("q", iter(given))
         except TypeError as error:
             raise TypeError(f"{name} must be a tensor or a list of integers: {error}") from None
         except OverflowError:
             raise ConfigError(f"{name} has a number that does not fit in 64 bits") from None
+    else:
+        is_taken = checked_integers(name, given).dtype in _SIZE_DTYPES
+        integers = (given if is_taken else given.long()).contiguous()
     if count is not None and _length(integers) != count:
         raise ConfigError(f"{name} has {_length(integers)} numbers, but x has {count} samples")
     return integers
@@ -149,10 +158,10 @@ def _integers(name: str, given: Integers, count: int | None) -> _Sizes:
 def _placed(sizes: list[_Sizes], values: Tensor, check: bool) -> tuple[list[_Sizes], int]:
     """The sizes, all on the host or all with the values, and which it is."""
     if values.is_cpu:
-        sizes = [some.cpu() if isinstance(some, Tensor) else some for some in sizes]
+        sizes = [some if isinstance(some, array) else some.cpu() for some in sizes]
         return sizes, _ON_HOST if check else _UNCHECKED
     gpu = values.get_device()
-    places = [some.get_device() if isinstance(some, Tensor) else -1 for some in sizes]
+    places = [-1 if isinstance(some, array) else some.get_device() for some in sizes]
     if max(places) < 0 and _length(sizes[0]) <= _MOST_SENT_FROM_HOST:
         return sizes, _ON_HOST
     if places[0] != gpu or places[-1] != gpu:
@@ -168,7 +177,7 @@ def _as_tensor(integers: _Sizes) -> Tensor:
 
 
 def _address(integers: _Sizes) -> tuple[int, int]:
-    start = integers.data_ptr() if isinstance(integers, Tensor) else integers.buffer_info()[0]
+    start = integers.buffer_info()[0] if isinstance(integers, array) else integers.data_ptr()
     return start, integers.itemsize
 
 
@@ -201,6 +210,12 @@ def _select(values: Tensor, regions: _Regions) -> tuple[Tensor, Tensor]:
     return results, indices
 
 
+def _spread(gradient: Tensor, indices: Tensor, regions: _Regions) -> Tensor:
+    spread, gradient, indices = gradient.new_empty(regions.shape), plain(gradient), plain(indices)
+    _run(True, spread, regions, gradient, indices)
+    return spread
+
+
 def _pool(values: Tensor, regions: _Regions, with_indices: bool) -> Tensor | tuple[Tensor, Tensor]:
     if values.requires_grad and torch.is_grad_enabled():
         both: tuple[Tensor, Tensor] = _Pool.apply(values, regions)
@@ -229,7 +244,8 @@ class _Pool(torch.autograd.Function):  # type: ignore[misc]
         if gradient is None:
             return None, None
         indices, *offsets = context.saved_tensors
-        return _Spread.apply(gradient, indices, context.regions._replace(sizes=offsets)), None
+        spread = _Spread.apply if torch.is_grad_enabled() else _spread
+        return spread(gradient, indices, context.regions._replace(sizes=offsets)), None
 
 
 class _Spread(torch.autograd.Function):  # type: ignore[misc]
@@ -237,10 +253,8 @@ class _Spread(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def forward(context: Any, gradient: Tensor, indices: Tensor, regions: _Regions) -> Tensor:
-        spread = gradient.new_empty(regions.shape)
-        _run(True, spread, regions, plain(gradient), indices.contiguous())
         context.save_for_backward(indices, *regions.sizes)
-        return spread
+        return _spread(gradient, indices, regions)
 
     @staticmethod
     def backward(context: Any, spread: Tensor) -> tuple[Tensor, None, None]:
