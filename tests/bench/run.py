@@ -21,6 +21,7 @@ import neighbor_cases
 import parquet_case
 import table_cases
 import table_step_case
+import topk_case
 import trainer_cases
 import walk_cases
 from gpu_memory import GpuMemory
@@ -42,6 +43,7 @@ CASES = {
         table_cases,
         table_step_case,
         checkpoint_case,
+        topk_case,
         graphsage_case,
     ]
     for case in module.CASES
