@@ -17,7 +17,9 @@ static uint64_t earlier_steps(const struct sf_position *position)
 
 static bool is_well_formed(const struct sf_position *position)
 {
-    bool valid = position->stretch_count <= SF_MOST_STRETCHES &&
+    const uint64_t most_batches = 1ULL << 56; /* so that no sum of steps overflows */
+    bool valid = position->progress.batch <= most_batches &&
+                 position->stretch_count <= SF_MOST_STRETCHES &&
                  position->world - 1 < SF_MAX_WORLD && position->batch_size > 0;
     for (uint32_t i = 0; valid && i < position->stretch_count; i++)
         valid = position->stretches[i].world - 1 < SF_MAX_WORLD &&

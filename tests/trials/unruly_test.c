@@ -180,7 +180,8 @@ static void scribble_on_ring(struct random *random, struct sf_link *link)
         queue->tickets[i] = random_one_in(random, 50)
                                 ? wild_number(random)
                                 : random_below(random, 2) << 32 | random_below(random, 8);
-    _Atomic uint64_t *counters[] = { &queue->taken, &queue->returned, &queue->awaited };
+    _Atomic uint64_t *counters[] = { &queue->taken, &queue->returned, &queue->awaited,
+                                     &queue->later_epochs, &queue->awaited_since };
     *random_pick(random, counters) += wild_number(random);
     queue->is_asleep = (uint32_t)wild_number(random);
     sf_connection_ring_doorbell(&link->connection);
@@ -253,6 +254,7 @@ static void distort(struct random *random, struct sf_hello *hello)
                            &position->world,
                            &position->batch_size,
                            &position->stretch_count,
+                           &position->file_count,
                            &stretch->world,
                            &stretch->batch_size };
     if (random_one_in(random, 2))
@@ -261,20 +263,47 @@ static void distort(struct random *random, struct sf_hello *hello)
         *random_pick(random, narrow) = (uint32_t)wild_number(random);
 }
 
+/* What a trainer of the dish would send to resume at its start. */
+static struct sf_message resuming_hello(const struct service *service, const struct dish *dish)
+{
+    struct slotfeed_reader *reader = trainer_open(dish_options(dish, service->socket));
+    struct sf_message message = reader->caller.greeting;
+    message.hello.flags |= SF_HELLO_HAS_POSITION;
+    message.hello.position = reader->start->position;
+    slotfeed_reader_close(reader);
+    return message;
+}
+
+static bool is_welcomed(const struct service *service, struct sf_message message)
+{
+    int connection = dial(service), fds[SF_MESSAGE_MAX_FDS];
+    struct sf_error err;
+    check(sf_message_send(connection, &message, NULL, &err) == 0 &&
+              is_answered(connection, PATIENCE_MILLISECONDS) &&
+              sf_message_receive(connection, &message, fds, &err) == 0,
+          "the service gave no answer");
+    sf_message_close_fds(&message, fds);
+    if (message.kind == SF_MESSAGE_WELCOME)
+        usleep(2000); /* for it to start on the batches */
+    close(connection);
+    return message.kind == SF_MESSAGE_WELCOME;
+}
+
 static void a_wild_hello_is_served_or_refused(void **state)
 {
     const struct service *service = *state;
-    unsigned rounds = is_soaking() ? 3000 : 120;
+    struct sf_message hellos[MENU_DISHES];
+    for (size_t i = 0; i < MENU_DISHES; i++) {
+        struct sf_message last = hellos[i] = resuming_hello(service, menu_dish(i));
+        last.hello.position.progress.batch = UINT64_MAX;
+        assert_false(is_welcomed(service, last));
+    }
+    unsigned rounds = random_rounds(is_soaking() ? 5000 : 120);
     unsigned served = 0;
     for (unsigned round = 0; round < rounds; round++) {
         struct random random = random_for_case(round);
         describe_case("hello %u", round);
-        struct slotfeed_options options = dish_options(menu_dish(round), service->socket);
-        options.reconnect_ms = -1;
-        struct slotfeed_reader *reader = trainer_open(options);
-        struct sf_message message = reader->caller.greeting;
-        message.hello.position = reader->start;
-        slotfeed_reader_close(reader);
+        struct sf_message message = hellos[round % MENU_DISHES];
         if (random_one_in(&random, 2)) {
             struct sf_position *position = &message.hello.position;
             position->stretches[0] = position->stretches[1] = (struct sf_stretch){ 3, 7, 2 };
@@ -283,19 +312,7 @@ static void a_wild_hello_is_served_or_refused(void **state)
         }
         for (uint64_t left = random_between(&random, 1, 3); left > 0; left--)
             distort(&random, &message.hello);
-
-        int connection = dial(service), fds[SF_MESSAGE_MAX_FDS];
-        struct sf_error err;
-        check(sf_message_send(connection, &message, NULL, &err) == 0 &&
-                  is_answered(connection, PATIENCE_MILLISECONDS) &&
-                  sf_message_receive(connection, &message, fds, &err) == 0,
-              "the service gave no answer");
-        sf_message_close_fds(&message, fds);
-        if (message.kind == SF_MESSAGE_WELCOME) {
-            served++;
-            usleep(2000); /* for it to start on the batches */
-        }
-        close(connection);
+        served += is_welcomed(service, message);
     }
     assert_in_range(served, 1, rounds - 1);
 }
