@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/printable.h"
 #include "consumer/describe.h"
 #include "consumer/options.h"
 
@@ -15,7 +16,7 @@ int sf_report(int rc, const struct sf_error *failure, struct slotfeed_error *err
 {
     if (rc < 0 && err) {
         err->code = rc;
-        snprintf(err->message, sizeof err->message, "%s", failure->message);
+        sf_printable(err->message, sizeof err->message, failure->message);
     }
     return rc;
 }

@@ -227,6 +227,8 @@ def test_names_stay_text(tmp_path):
         assert trainer["program"] == '\\x1b[1m"\\x0a\\xff'
         assert f"{HOSTILE_SHOWN}\\x0aslotfeed: forged\\x1b[2J\\x0d.tsv:50001" in trainer["failure"]
         assert (service.pipeline()["name"], service.pipeline()["failures"]) == (HOSTILE_SHOWN, 1)
+        with pytest.raises(slotfeed.DataError) as raised:
+            next(batches)
         metrics = scrape(port)
         assert {s.labels.get("pipeline") for s in samples_in(metrics)} == {None, HOSTILE_SHOWN}
 
@@ -237,6 +239,7 @@ def test_names_stay_text(tmp_path):
             ("bench", service.socket),
         ]
         outputs = [service.ask(), service.ask("--json"), metrics, service.log.read_text()]
+        outputs.append(str(raised.value))
         outputs += [(own.stdout + own.stderr).decode() for own in (run(*c) for c in commands)]
     for output in outputs:
         check_is_text(output)
