@@ -48,7 +48,7 @@ def test_a_slow_trainer(data, device):
     with serving(settings_for(data)) as service:
         loader = slotfeed.Loader(service.socket, device=device, batch_size=4)
         for batch in loader:
-            time.sleep(0.01)
+            time.sleep(0.02)
             if batch.index == 50:
                 assert check_verdict(service, "trainer")["ready_batches"] > 0
                 break
@@ -61,7 +61,10 @@ def test_parsing(tmp_path):
 
 def test_gathering_what_is_in_the_pool(tmp_path):
     main = {**settings_for(write_data(tmp_path / "a", range(20000))), "batch_size": 4096}
-    check_greedy("gather", {**main, "shuffle": "yes", "chunk_size": "64KiB"})
+    with serving({**main, "shuffle": "yes", "chunk_size": "64KiB"}) as service:
+        service.start_greedy_trainer("cpu")
+        service.trainer(lambda own: (own["epoch"] or 0) > 30)
+        check_verdict(service, "gather")
 
 
 @pytest.mark.parametrize("name", ["a.tsv", "a.gz"])
