@@ -118,6 +118,7 @@ static void leave_link(struct slotfeed_reader *reader, bool keeps_position)
     sf_loans_retire_link(&reader->loans);
     struct sf_hello *hello = &reader->caller.greeting.hello;
     hello->flags = keeps_position ? hello->flags | binding : hello->flags & ~binding;
+    hello->flags |= SF_HELLO_HAD_SEAT;
     hello->position = sf_position_at(&reader->start->position, reader->progress);
     hello->epoch = reader->progress.epoch;
     hello->skip = reader->skip;

@@ -42,7 +42,8 @@ enum sf_hello_flags {
     SF_HELLO_NAMES_NO_DEVICE = 1024, /* and if that needs one, refuse with SF_NEEDS_DEVICE */
     SF_HELLO_STATUS = 2048, /* send a report on the service and hang up, whatever the rest says */
     SF_HELLO_RECONNECTS = 4096, /* the position keeps its files even at an epoch's start */
-    SF_HELLO_KNOWN_FLAGS = 8191,
+    SF_HELLO_HAD_SEAT = 8192,   /* it was attached until a restart or a reload */
+    SF_HELLO_KNOWN_FLAGS = 16383,
 };
 
 enum { SF_NEEDS_DEVICE = -EDESTADDRREQ };

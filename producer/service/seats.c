@@ -13,7 +13,7 @@ static size_t seated_capacity;
  * A trainer that has just left must not keep out its successor, though it has yet to be cleared
  * away. But those too are bounded, for each may hold a thread. `user` is NULL for all users.
  */
-static bool is_full(const uid_t *user, uint32_t limit)
+static bool is_full(const uid_t *user, uint32_t limit, bool had_seat)
 {
     size_t all = 0;
     size_t present = 0;
@@ -25,17 +25,19 @@ static bool is_full(const uid_t *user, uint32_t limit)
         all++;
         present += !sf_client_has_gone(&seated[i]);
     }
-    return present >= limit || all >= 2 * (size_t)limit;
+    return (present >= limit && !had_seat) || all >= 2 * (size_t)limit;
 }
 
-static int add(const struct sf_client *client, const struct sf_config *config, struct sf_error *err)
+static int add(const struct sf_client *client, bool had_seat, const struct sf_config *config,
+               struct sf_error *err)
 {
-    if (config->max_user_trainers && is_full(&client->peer.uid, config->max_user_trainers))
+    if (config->max_user_trainers &&
+        is_full(&client->peer.uid, config->max_user_trainers, had_seat))
         return sf_fail(err, -EUSERS,
                        "user %u has as many trainers as `max_user_trainers = %u` allows; close "
                        "one, or raise that limit under [service]",
                        (unsigned)client->peer.uid, config->max_user_trainers);
-    if (is_full(NULL, config->max_trainers))
+    if (is_full(NULL, config->max_trainers, had_seat))
         return sf_fail(err, -EUSERS,
                        "the service has as many trainers as `max_trainers = %u` allows; wait for "
                        "one to leave, or raise that limit under [service]",
@@ -46,11 +48,11 @@ static int add(const struct sf_client *client, const struct sf_config *config, s
     return 0;
 }
 
-int sf_seat_take(const struct sf_client *client, const struct sf_config *config,
+int sf_seat_take(const struct sf_client *client, bool had_seat, const struct sf_config *config,
                  struct sf_error *err)
 {
     pthread_mutex_lock(&lock);
-    int rc = add(client, config, err);
+    int rc = add(client, had_seat, config, err);
     pthread_mutex_unlock(&lock);
     return rc;
 }

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <grp.h>
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -194,6 +195,37 @@ static void one_trainer_too_many_is_refused_until_another_leaves(void **state)
     slotfeed_reader_close(second);
 }
 
+static void reload(const struct service *service)
+{
+    service_write_ini(service);
+    assert_return_code(kill(service->producer, SIGHUP), errno);
+    wait_until(strstr(scratch_read(service->log_path, NULL), ": reloaded "));
+}
+
+static void a_reload_costs_no_trainer_its_seat(void **state)
+{
+    struct service *service = *state = start_with("max_trainers = 1", false);
+    struct slotfeed_reader *reader = trainer_open(trainer_options(service, NULL));
+    trainer_take(reader); /* which keeps the old connection */
+    reload(service);
+    trainer_finish_epoch(reader, 0, 1);
+    struct epoch next = trainer_finish_epoch(reader, 1, 0);
+    check_ended_with(&next.end, -ENODATA);
+    slotfeed_reader_close(reader);
+}
+
+static void a_reload_can_close_the_service_to_a_group(void **state)
+{
+    const struct user alice = { ALICE, RED, 0 };
+    struct service *service = *state = start_with("", true);
+    wait_until(mode_of(service) == 0666);
+    check_may_read(alice, service, "red");
+    service->ini.size = (size_t)(strstr(service->ini.bytes, "[pipeline.red]") - service->ini.bytes);
+    reload(service);
+    assert_int_equal(mode_of(service), 0600);
+    assert_int_equal(refusal_of(alice, service, "red").code, -EACCES);
+}
+
 static void one_user_cannot_take_every_seat(void **state)
 {
     const struct user alice = { ALICE, RED, 0 }, bob = { BOB, RED, 0 };
@@ -242,6 +274,8 @@ int main(void)
         cmocka_unit_test_teardown(a_service_takes_no_recipe_and_no_path, stop_service),
         cmocka_unit_test_teardown(one_trainer_too_many_is_refused_until_another_leaves,
                                   stop_service),
+        cmocka_unit_test_teardown(a_reload_costs_no_trainer_its_seat, stop_service),
+        cmocka_unit_test_teardown(a_reload_can_close_the_service_to_a_group, stop_service),
         cmocka_unit_test_teardown(one_user_cannot_take_every_seat, stop_service),
         cmocka_unit_test_teardown(a_trainer_stays_within_trainer_memory_or_is_refused,
                                   stop_service),
