@@ -98,11 +98,8 @@ static int update(struct push *push)
     int rc = sf_store_place(store, turn->stream, &job, &turn->failure);
     if (rc < 0)
         return rc;
-    if (store->shape.optimizer == SF_ADAM || store->shape.optimizer == SF_SHARED_ADAM)
-        return sf_update_by_adam(turn->device, turn->stream, &(struct sf_update_by_adam){ job },
-                                 job.count.most, &turn->failure);
-    return sf_update_by_adagrad(turn->device, turn->stream, &(struct sf_update_by_adagrad){ job },
-                                job.count.most, &turn->failure);
+    struct sf_update_rows step = { job, sf_table_widest(turn->table) };
+    return sf_update_rows(turn->device, turn->stream, &step, job.count.most, &turn->failure);
 }
 
 int slotfeed_table_push(struct slotfeed_table *table, const struct slotfeed_table_call *given,

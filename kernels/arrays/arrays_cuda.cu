@@ -2,7 +2,7 @@
 #include <cub/device/device_scan.cuh>
 
 #include "kernels/arrays/backends.h"
-#include "kernels/device/launch.cuh"
+#include "kernels/arrays/short_sort.cuh"
 
 namespace
 {
@@ -95,14 +95,16 @@ size_t sf_array_sort_scratch_bytes_cuda(const sf_device *device, const sf_sortin
     sf_sorting copy = *sorting;
     size_t bytes = 0;
     sort(nullptr, bytes, &copy, nullptr);
-    return bytes;
+    return sf_max(bytes, short_sort_scratch_bytes(device));
 }
 
 int sf_array_sort_cuda(sf_device *device, sf_stream *stream, sf_sorting *sorting, void *scratch,
                        sf_error *err)
 {
-    size_t bytes = sf_array_sort_scratch_bytes_cuda(device, sorting);
     SF_CUDA_USE(device);
+    if (try_short_sort(device, (cudaStream_t)stream, sorting, scratch))
+        return 0;
+    size_t bytes = sf_array_sort_scratch_bytes_cuda(device, sorting);
     return sf_cuda_check(sort(scratch, bytes, sorting, (cudaStream_t)stream),
                          "start sorting on the GPU", err);
 }

@@ -28,9 +28,14 @@
 
 #ifdef __CUDACC__
 
-#define SF_EACH_DEFINE(name)                                                                       \
-    static __global__ void name##_kernel(const __grid_constant__ struct name arguments,            \
-                                         uint64_t count)                                           \
+#define SF_EACH_DEFINE(name) SF_EACH_DEFINE_AS(name, )
+
+/* For a step that waits on memory: it gets so few registers that so many blocks run at once. */
+#define SF_EACH_DEFINE_CROWDED(name, blocks) SF_EACH_DEFINE_AS(name, __launch_bounds__(256, blocks))
+
+#define SF_EACH_DEFINE_AS(name, bounds)                                                            \
+    static __global__ void bounds name##_kernel(const __grid_constant__ struct name arguments,     \
+                                                uint64_t count)                                    \
     {                                                                                              \
         uint64_t i = (uint64_t)blockIdx.x * blockDim.x + threadIdx.x;                              \
         if (i < count)                                                                             \

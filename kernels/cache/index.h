@@ -1,6 +1,6 @@
 /*
- * From a key to its slot: buckets of one cache line, probed in order. A bucket counts the keys that
- * passed it when it was full, so a removal leaves no tombstone, and no key is set aside for
+ * From a key to its slot: buckets of one cache line, probed two at a time. A bucket counts the keys
+ * that passed it when it was full, so a removal leaves no tombstone, and no key is set aside for
  * "empty". One step may find, or it may add and remove, but not both.
  */
 #ifndef SF_KERNELS_CACHE_INDEX_H
@@ -40,17 +40,50 @@ SF_SHARED struct sf_bucket sf_load_bucket(const struct sf_bucket *at)
 #endif
 }
 
+/* While others may change them. On a GPU in two loads, which matters across PCIe. */
+SF_SHARED void sf_load_entries(const struct sf_bucket *bucket, uint32_t *entries)
+{
+#ifdef __CUDA_ARCH__
+    uint2 first = __ldcg((const uint2 *)bucket->entries);
+    uint4 rest = __ldcg((const uint4 *)(bucket->entries + 2));
+    entries[0] = first.x, entries[1] = first.y, entries[2] = rest.x, entries[3] = rest.y,
+    entries[4] = rest.z;
+#else
+    for (uint32_t i = 0; i < SF_BUCKET_KEYS; i++)
+        entries[i] = sf_atomic_load32(&bucket->entries[i]);
+#endif
+}
+
+/*
+ * The first probes jump, or full buckets would cluster, and the longest way sets a kernel's time.
+ * The others go in order, and so reach every bucket.
+ */
+enum { SF_JUMPING_PROBES = 32 };
+
+SF_SHARED uint32_t sf_home_bucket(struct sf_slot_index index, uint64_t key)
+{
+    return sf_spread(sf_scramble(key), index.count);
+}
+
+SF_SHARED uint32_t sf_next_bucket(struct sf_slot_index index, uint64_t key, uint32_t at,
+                                  uint32_t tried)
+{
+    return tried % 2 == 0 && tried < SF_JUMPING_PROBES
+               ? sf_home_bucket(index, key + tried * 0x9E3779B97F4A7C15)
+               : sf_next_around(at, index.count);
+}
+
 SF_SHARED uint32_t sf_index_find(struct sf_slot_index index, uint64_t key)
 {
-    uint32_t at = sf_spread(sf_scramble(key), index.count);
-    for (uint32_t tried = 0; tried < index.count; tried++) {
+    uint32_t at = sf_home_bucket(index, key),
+             most = index.count ? index.count + SF_JUMPING_PROBES : 0;
+    for (uint32_t tried = 1; tried <= most; at = sf_next_bucket(index, key, at, tried++)) {
         const struct sf_bucket bucket = sf_load_bucket(&index.buckets[at]);
         uint32_t entry = 0;
         for (uint32_t i = 0; i < SF_BUCKET_KEYS; i++)
             entry |= bucket.keys[i] == key ? bucket.entries[i] : 0;
         if (entry || !bucket.passed)
             return entry - 1;
-        at = sf_next_around(at, index.count);
     }
     return SF_NO_SLOT;
 }
@@ -59,11 +92,13 @@ SF_SHARED uint32_t sf_index_find(struct sf_slot_index index, uint64_t key)
 SF_SHARED uint64_t *sf_index_swap(struct sf_slot_index index, uint64_t key, uint32_t before,
                                   uint32_t after)
 {
-    for (uint32_t at = sf_spread(sf_scramble(key), index.count);;
-         at = sf_next_around(at, index.count)) {
+    for (uint32_t at = sf_home_bucket(index, key), tried = 1;;
+         at = sf_next_bucket(index, key, at, tried++)) {
         struct sf_bucket *bucket = &index.buckets[at];
+        uint32_t seen[SF_BUCKET_KEYS];
+        sf_load_entries(bucket, seen);
         for (uint32_t i = 0; i < SF_BUCKET_KEYS; i++)
-            if (sf_atomic_load32(&bucket->entries[i]) == before &&
+            if (seen[i] == before &&
                 sf_atomic_replace32(&bucket->entries[i], before, after) == before)
                 return &bucket->keys[i];
         sf_atomic_add32(&bucket->passed, after ? 1 : UINT32_MAX);

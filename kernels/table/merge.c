@@ -18,10 +18,11 @@ void sf_merge_lay_out(const struct sf_device *device, struct sf_merge *merge, vo
     job->weighted_sources =
         sf_carve(memory, used, job->bags.weights ? count * sizeof(uint32_t) : 0);
     job->spans = sf_carve(memory, used, job->distinct.most * sizeof *job->spans);
-    job->short_sums =
-        sf_carve(memory, used, sf_run_quads(job, SF_SHORT_RUN) * sizeof(struct sf_sums));
-    job->long_sums =
-        sf_carve(memory, used, sf_run_quads(job, SF_LONG_RUN) * sizeof(struct sf_sums));
+    /* A level is a launch, which is worth it only if one thread could have many runs to add. */
+    job->levels = 1 + (count > 1 << 12) + (count > 1 << 18);
+    for (uint32_t level = 0; level < job->levels; level++)
+        job->run_sums[level] =
+            sf_carve(memory, used, sf_run_quads(job, level) * sizeof(struct sf_sums));
     merge->sorting =
         (struct sf_sorting){ job->entries, sf_carve(memory, used, count * sizeof *job->entries),
                              .count = count, .key_bits = bits_for(job->distinct.most) };
@@ -40,10 +41,11 @@ int sf_merge_gradients(struct sf_device *device, struct sf_stream *stream, struc
         (rc = sf_array_sort(device, stream, &merge->sorting, merge->sort_scratch, err)) < 0)
         return rc;
     job->entries = merge->sorting.keys;
-    if ((rc = sf_sum_short_runs(device, stream, &(struct sf_sum_short_runs){ *job },
-                                sf_run_quads(job, SF_SHORT_RUN), err)) < 0 ||
-        (rc = sf_sum_long_runs(device, stream, &(struct sf_sum_long_runs){ *job },
-                               sf_run_quads(job, SF_LONG_RUN) + count, err)) < 0)
-        return rc;
+    for (uint32_t level = 0; level < job->levels; level++) {
+        uint64_t elements = sf_run_quads(job, level) + (level == 0 ? count : 0);
+        if ((rc = sf_sum_runs(device, stream, &(struct sf_sum_runs){ *job, level }, elements,
+                              err)) < 0)
+            return rc;
+    }
     return sf_sum_keys(device, stream, &merge->step, job->distinct.most * job->quads, err);
 }

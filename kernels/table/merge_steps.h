@@ -1,7 +1,7 @@
 /*
  * Sums the gradients of each distinct key, in double and in a fixed order. A stable sort brings a
- * key's occurrences together. Every aligned short or long run of one key is summed first, so a hot
- * key is shared among threads.
+ * key's occurrences together. Every aligned run of one key is summed first, in levels of longer
+ * and longer runs, so a hot key is shared among threads.
  */
 #ifndef SF_KERNELS_TABLE_MERGE_STEPS_H
 #define SF_KERNELS_TABLE_MERGE_STEPS_H
@@ -12,7 +12,22 @@
 #include "kernels/table/bags.h"
 #include "kernels/table/place_steps.h"
 
-enum { SF_SHORT_RUN = 16, SF_LONG_RUN = 32 * SF_SHORT_RUN };
+enum { SF_MOST_LEVELS = 3 };
+
+/* The runs of a level have 2 to this many entries. */
+SF_SHARED uint32_t sf_run_bits(uint32_t level)
+{
+    return level == 0 ? 3 : level == 1 ? 7 : 12;
+}
+
+/* A GPU's thread loads so many terms before it adds the first. */
+#ifdef __CUDA_ARCH__
+enum { SF_TERMS_AT_ONCE = 4 };
+#define SF_ROLLED _Pragma("unroll 1")
+#else
+enum { SF_TERMS_AT_ONCE = 1 };
+#define SF_ROLLED
+#endif
 
 /* Of one quad. In quad 0, a run's sums have the lowest slot first. */
 struct __attribute__((aligned(16))) sf_sums {
@@ -43,7 +58,8 @@ struct sf_merging {
     uint64_t *entries;
     uint32_t *weighted_sources;
     struct sf_span *spans; /* of each key's entries */
-    struct sf_sums *short_sums, *long_sums;
+    uint32_t levels;
+    struct sf_sums *run_sums[SF_MOST_LEVELS];
 };
 
 /* Gives the count of bags for a key outside them all. */
@@ -100,117 +116,149 @@ SF_SHARED struct sf_total sf_no_total(void)
     return total;
 }
 
+SF_SHARED void sf_add_term(struct sf_total *total, struct sf_total term)
+{
+    total->slot = term.slot < total->slot ? term.slot : total->slot;
+    for (uint32_t k = 0; k < SF_QUAD; k++)
+        total->sums.at[k] += term.sums.at[k];
+}
+
 /* Column -1 of a row is the first of quad 0. */
-SF_SHARED void sf_add_key_gradient(const struct sf_merging *job, uint32_t position, uint32_t quad,
-                                   struct sf_total *total)
+SF_SHARED struct sf_total sf_term_of_key(const struct sf_merging *job, uint32_t position,
+                                         uint32_t quad, bool are_doubles)
 {
     uint32_t floats = SF_LEADING + job->width;
-    uint64_t start = (uint64_t)position * floats;
-    int32_t slot = job->key_slots ? job->key_slots[position] : job->slot;
-    total->slot = slot < total->slot ? slot : total->slot;
-    for (uint32_t k = 0; k < SF_QUAD; k++) {
-        uint32_t column = quad * SF_QUAD + k - 1;
-        if (column < floats)
-            total->sums.at[k] += job->are_doubles ? ((const double *)job->gradients)[start + column]
-                                                  : ((const float *)job->gradients)[start + column];
+    uint64_t start = (uint64_t)position * floats + (uint64_t)quad * SF_QUAD;
+    struct sf_total term;
+    term.slot = job->key_slots ? job->key_slots[position] : job->slot;
+    for (int32_t k = 0; k < SF_QUAD; k++) {
+        bool exists = quad * SF_QUAD + k - 1 < floats;
+        term.sums.at[k] = are_doubles
+                              ? (exists ? ((const double *)job->gradients + start)[k - 1] : 0)
+                              : (exists ? ((const float *)job->gradients + start)[k - 1] : 0);
     }
+    return term;
 }
 
-SF_SHARED void sf_add_bag_gradient(const struct sf_merging *job, uint32_t source, uint32_t quad,
-                                   struct sf_total *total)
+SF_SHARED struct sf_total sf_term_of_bag(const struct sf_merging *job, uint32_t source,
+                                         uint32_t quad, bool is_scaled)
 {
     const struct sf_bags *bags = &job->bags;
-    uint32_t place = bags->weights ? job->weighted_sources[source] : source;
+    uint32_t place = is_scaled && bags->weights ? job->weighted_sources[source] : source;
     uint32_t record = place >> job->slot_bits, index = place - (record << job->slot_bits);
     const struct sf_slot_columns slot = bags->slots[index];
-    total->slot = slot.number < total->slot ? slot.number : total->slot;
-    double factor = bags->weights ? bags->weights[source] : 1;
-    if (bags->shares)
-        factor *= bags->shares[index * bags->records + record];
-    const float *vector =
-        (const float *)job->gradients + (uint64_t)record * bags->row_floats + slot.vector_start;
-    int32_t lowest = bags->leading ? -1 : 0;
+    double factor = is_scaled && bags->weights ? bags->weights[source] : 1;
+    factor *= is_scaled && bags->shares ? bags->shares[index * bags->records + record] : 1;
+    const float *end = (const float *)job->gradients + (uint64_t)record * bags->row_floats +
+                       (slot.vector_start + quad * SF_QUAD);
+    struct sf_quad values;
     for (int32_t k = 0; k < SF_QUAD; k++) {
-        int32_t column = ((int32_t)quad - 1) * SF_QUAD + k;
-        if (column >= lowest && column < (int32_t)slot.width)
-            total->sums.at[k] += vector[column] * factor;
+        bool exists =
+            quad ? (quad - 1) * SF_QUAD + k < slot.width : k == SF_LEADING && bags->leading;
+        values.at[k] = exists ? end[k - SF_QUAD] : k == 1 && quad == 0 ? 1 : 0;
     }
-    if (quad == 0) {
-        total->sums.at[1] += job->shows ? job->shows[record] : 1;
-        total->sums.at[2] += job->clicks ? job->clicks[record] : 0;
-    }
+    if (quad == 0 && job->shows)
+        values.at[1] = job->shows[record];
+    if (quad == 0 && job->clicks)
+        values.at[2] = job->clicks[record];
+    struct sf_total term;
+    term.slot = slot.number;
+    for (uint32_t k = 0; k < SF_QUAD; k++)
+        term.sums.at[k] = values.at[k] * (is_scaled && (quad || k == SF_LEADING) ? factor : 1);
+    return term;
 }
 
-SF_SHARED void sf_add_entries(const struct sf_merging *job, uint32_t begin, uint32_t end,
-                              uint32_t quad, struct sf_total *total)
+enum sf_terms { SF_OF_FLOATS, SF_OF_DOUBLES, SF_OF_BAGS, SF_OF_SCALED_BAGS, SF_OF_RUNS };
+
+/* Entries or runs. Those from `gap` on are `skipped` further on. */
+struct sf_summands {
+    const struct sf_sums *runs;
+    uint32_t first, count;
+    uint32_t gap, skipped;
+    uint32_t quad;
+};
+
+/* What `outer` has besides `inner`, in units of 2 to the `bits` entries. */
+SF_SHARED struct sf_summands sf_summands_around(struct sf_span outer, struct sf_span inner,
+                                                uint32_t bits, uint32_t quad)
 {
-    if (job->bags.slot_count)
-        for (uint32_t i = begin; i < end; i++)
-            sf_add_bag_gradient(job, (uint32_t)(job->entries[i] >> 32), quad, total);
-    else
-        for (uint32_t i = begin; i < end; i++)
-            sf_add_key_gradient(job, (uint32_t)(job->entries[i] >> 32), quad, total);
+    uint32_t skipped = (inner.end - inner.begin) >> bits;
+    struct sf_summands summands = { NULL,
+                                    outer.begin >> bits,
+                                    ((outer.end - outer.begin) >> bits) - skipped,
+                                    inner.begin >> bits,
+                                    skipped,
+                                    quad };
+    return summands;
 }
 
-/* `runs` is already at the quad. */
-SF_SHARED void sf_add_runs(const struct sf_merging *job, const struct sf_sums *runs, uint32_t begin,
-                           uint32_t end, struct sf_total *total)
+SF_SHARED struct sf_total sf_term_at(const struct sf_merging *job,
+                                     const struct sf_summands *summands, uint32_t number,
+                                     enum sf_terms kind)
 {
-    double slot = total->slot;
-    for (uint32_t run = begin; run < end; run++) {
-        const struct sf_sums sums = runs[(uint64_t)run * job->quads];
-        slot = sums.at[0] < slot ? sums.at[0] : slot;
-        for (uint32_t k = 0; k < SF_QUAD; k++)
-            total->sums.at[k] += sums.at[k];
+    uint32_t i = summands->first + number;
+    i += i >= summands->gap ? summands->skipped : 0;
+    if (kind == SF_OF_RUNS) {
+        struct sf_total term = { summands->runs[(uint64_t)i * job->quads + summands->quad], 0 };
+        term.slot = (int32_t)(summands->quad == 0 ? term.sums.at[0] : 0);
+        return term;
     }
-    total->slot = slot >= INT32_MIN ? (int32_t)slot : 0; /* means nothing outside quad 0 */
+    uint32_t source = (uint32_t)(job->entries[i] >> 32);
+    return kind == SF_OF_BAGS || kind == SF_OF_SCALED_BAGS
+               ? sf_term_of_bag(job, source, summands->quad, kind == SF_OF_SCALED_BAGS)
+               : sf_term_of_key(job, source, summands->quad, kind == SF_OF_DOUBLES);
 }
 
-/* Element i of a step is for one quad of each run. */
-SF_SHARED void sf_sum_run(const struct sf_merging *job, uint64_t i, uint32_t length)
+/* `kind` is a constant, so that the loads have no branch between them. */
+SF_SHARED void sf_add_terms(const struct sf_merging *job, struct sf_summands summands,
+                            enum sf_terms kind, struct sf_total *total)
 {
-    uint32_t run = (uint32_t)(i / job->quads), quad = (uint32_t)(i - (uint64_t)run * job->quads);
-    uint32_t begin = run * length, end = begin + length, number = (uint32_t)job->entries[begin];
-    if (number != (uint32_t)job->entries[end - 1] || number >= job->distinct.most)
-        return;
+    bool is_bulky = kind == SF_OF_DOUBLES || kind == SF_OF_SCALED_BAGS;
+    uint32_t i = 0, at_once = SF_TERMS_AT_ONCE / (is_bulky ? 2 : 1);
+    SF_ROLLED
+    for (; at_once > 1 && i + at_once <= summands.count; i += at_once) {
+        struct sf_total terms[SF_TERMS_AT_ONCE];
+        for (uint32_t k = 0; k < at_once; k++)
+            terms[k] = sf_term_at(job, &summands, i + k, kind);
+        for (uint32_t k = 0; k < at_once; k++)
+            sf_add_term(total, terms[k]);
+    }
+    SF_ROLLED
+    for (; i < summands.count; i++)
+        sf_add_term(total, sf_term_at(job, &summands, i, kind));
+}
+
+SF_SHARED void sf_add_runs(const struct sf_merging *job, uint32_t level, struct sf_summands runs,
+                           struct sf_total *total)
+{
+    runs.runs = job->run_sums[level];
+    sf_add_terms(job, runs, SF_OF_RUNS, total);
+}
+
+SF_SHARED struct sf_total sf_total_of_entries(const struct sf_merging *job,
+                                              struct sf_summands entries)
+{
     struct sf_total total = sf_no_total();
-    if (length == SF_SHORT_RUN)
-        sf_add_entries(job, begin, end, quad, &total);
+    if (job->bags.weights || job->bags.shares)
+        sf_add_terms(job, entries, SF_OF_SCALED_BAGS, &total);
+    else if (job->bags.slot_count)
+        sf_add_terms(job, entries, SF_OF_BAGS, &total);
+    else if (job->are_doubles)
+        sf_add_terms(job, entries, SF_OF_DOUBLES, &total);
     else
-        sf_add_runs(job, job->short_sums + quad, begin / SF_SHORT_RUN, end / SF_SHORT_RUN, &total);
-    if (quad == 0)
-        total.sums.at[0] = total.slot;
-    (length == SF_SHORT_RUN ? job->short_sums : job->long_sums)[i] = total.sums;
+        sf_add_terms(job, entries, SF_OF_FLOATS, &total);
+    return total;
 }
 
-SF_SHARED uint64_t sf_run_quads(const struct sf_merging *job, uint32_t length)
+SF_SHARED uint64_t sf_run_quads(const struct sf_merging *job, uint32_t level)
 {
-    return (uint64_t)(job->bags.key_count / length) * job->quads;
+    return level < job->levels ? (uint64_t)(job->bags.key_count >> sf_run_bits(level)) * job->quads
+                               : 0;
 }
 
-struct sf_sum_short_runs {
-    struct sf_merging job;
-};
-
-SF_SHARED void sf_sum_short_runs_at(const struct sf_sum_short_runs *step, uint64_t i)
+SF_SHARED void sf_note_span_ends(const struct sf_merging *job, uint32_t at)
 {
-    sf_sum_run(&step->job, i, SF_SHORT_RUN);
-}
-
-/* To save a launch, further elements find the keys' spans, one for each entry. */
-struct sf_sum_long_runs {
-    struct sf_merging job;
-};
-
-SF_SHARED void sf_sum_long_runs_at(const struct sf_sum_long_runs *step, uint64_t i)
-{
-    const struct sf_merging *job = &step->job;
-    uint64_t run_quads = sf_run_quads(job, SF_LONG_RUN);
-    if (i < run_quads) {
-        sf_sum_run(job, i, SF_LONG_RUN);
-        return;
-    }
-    uint32_t at = (uint32_t)(i - run_quads), number = (uint32_t)job->entries[at];
+    uint32_t number = (uint32_t)job->entries[at];
     if (number >= job->distinct.most)
         return;
     if (at == 0 || (uint32_t)job->entries[at - 1] != number)
@@ -219,29 +267,59 @@ SF_SHARED void sf_sum_long_runs_at(const struct sf_sum_long_runs *step, uint64_t
         job->spans[number].end = at + 1;
 }
 
-/* The whole runs of this length within a span; an empty span within it if there are none. */
-SF_SHARED struct sf_span sf_runs_within(struct sf_span span, uint32_t length)
+/* For each quad of each run. To save a launch, any further elements are for each entry. */
+struct sf_sum_runs {
+    struct sf_merging job;
+    uint32_t level;
+};
+
+SF_SHARED void sf_sum_runs_at(const struct sf_sum_runs *step, uint64_t i)
 {
-    uint32_t begin = (span.begin + length - 1) / length * length, end = span.end / length * length;
-    struct sf_span runs = { begin, end }, none = { span.end, span.end };
-    return begin < end ? runs : none;
+    const struct sf_merging *job = &step->job;
+    if (i >= sf_run_quads(job, step->level)) {
+        sf_note_span_ends(job, (uint32_t)(i - sf_run_quads(job, step->level)));
+        return;
+    }
+    uint32_t run = (uint32_t)(i / job->quads), quad = (uint32_t)(i - (uint64_t)run * job->quads);
+    const struct sf_span span = { run << sf_run_bits(step->level),
+                                  (run + 1) << sf_run_bits(step->level) };
+    uint32_t number = (uint32_t)job->entries[span.begin];
+    if (number != (uint32_t)job->entries[span.end - 1] || number >= job->distinct.most)
+        return;
+    struct sf_total total = sf_no_total();
+    const struct sf_span none = { 0, 0 };
+    if (step->level == 0)
+        total = sf_total_of_entries(job, sf_summands_around(span, none, 0, quad));
+    else
+        sf_add_runs(job, step->level - 1,
+                    sf_summands_around(span, none, sf_run_bits(step->level - 1), quad), &total);
+    if (quad == 0)
+        total.sums.at[0] = total.slot;
+    job->run_sums[step->level][i] = total.sums;
 }
 
+/* The whole runs of a level within a span; empty if there are none. */
+SF_SHARED struct sf_span sf_runs_within(const struct sf_merging *job, struct sf_span span,
+                                        uint32_t level)
+{
+    uint32_t within = (1U << sf_run_bits(level)) - 1;
+    const struct sf_span runs = { (span.begin + within) & ~within, span.end & ~within },
+                         none = { 0, 0 };
+    return level < job->levels && runs.begin < runs.end ? runs : none;
+}
+
+/* Goes up the levels, adding what lies around the whole runs of the next. */
 SF_SHARED struct sf_total sf_total_of_key(const struct sf_merging *job, uint32_t number,
                                           uint32_t quad)
 {
-    const struct sf_span all = job->spans[number], shorts = sf_runs_within(all, SF_SHORT_RUN);
-    struct sf_total total = sf_no_total();
-    sf_add_entries(job, all.begin, shorts.begin, quad, &total);
-    if (shorts.begin == all.end)
-        return total;
-    const struct sf_span longs = sf_runs_within(shorts, SF_LONG_RUN);
-    const struct sf_sums *short_sums = job->short_sums + quad;
-    sf_add_runs(job, short_sums, shorts.begin / SF_SHORT_RUN, longs.begin / SF_SHORT_RUN, &total);
-    sf_add_runs(job, job->long_sums + quad, longs.begin / SF_LONG_RUN, longs.end / SF_LONG_RUN,
-                &total);
-    sf_add_runs(job, short_sums, longs.end / SF_SHORT_RUN, shorts.end / SF_SHORT_RUN, &total);
-    sf_add_entries(job, shorts.end, all.end, quad, &total);
+    struct sf_span outer = job->spans[number], inner = sf_runs_within(job, outer, 0);
+    struct sf_total total = sf_total_of_entries(job, sf_summands_around(outer, inner, 0, quad));
+    SF_ROLLED
+    for (uint32_t level = 0; inner.end; level++) {
+        outer = inner;
+        inner = sf_runs_within(job, outer, level + 1);
+        sf_add_runs(job, level, sf_summands_around(outer, inner, sf_run_bits(level), quad), &total);
+    }
     return total;
 }
 
@@ -298,8 +376,7 @@ SF_SHARED void sf_sum_keys_at(const struct sf_sum_keys *step, uint64_t i)
     sf_sum_quad(step, number, (uint32_t)(i - (uint64_t)number * quads));
 }
 
-#define SF_MERGE_STEPS(each) each(sf_sum_short_runs) each(sf_sum_long_runs)
-SF_MERGE_STEPS(SF_EACH_DECLARE)
+SF_EACH_DECLARE(sf_sum_runs)
 SF_EACH_DECLARE(sf_list_entries)
 SF_EACH_DECLARE(sf_sum_keys)
 

@@ -208,14 +208,12 @@ SF_SHARED void sf_optimize(const struct sf_table_rules *rules, struct sf_update 
         sf_adagrad(rules, &update);
 }
 
-SF_SHARED void sf_update_row(const struct sf_placing *job, uint64_t i, bool is_adam)
+/* The row and its sums may be copies. `is_adam` is a constant, as adam takes far more registers. */
+SF_SHARED void sf_update_row(const struct sf_placing *job, uint64_t i, struct sf_settled settled,
+                             const struct sf_merged *sums, bool is_adam)
 {
     const struct sf_table_rules *rules = &job->table.rules;
-    struct sf_settled settled = sf_settle_row(job, i);
     struct sf_row row = settled.row;
-    if (!row.head)
-        return;
-    const struct sf_merged *sums = job->merged + i * job->merged_quads;
     const struct sf_merged merged = *sums;
     struct sf_row_head head = *row.head;
     sf_note_placed(job, &head);
@@ -241,28 +239,15 @@ SF_SHARED void sf_update_row(const struct sf_placing *job, uint64_t i, bool is_a
     *row.head = head;
 }
 
-/* Two steps, as adam takes far more registers. */
-struct sf_update_by_adagrad {
+/* Settles and updates each row. Each back end has its own loop. */
+struct sf_update_rows {
     struct sf_placing job;
+    uint32_t width; /* the table's widest */
 };
-
-SF_SHARED void sf_update_by_adagrad_at(const struct sf_update_by_adagrad *step, uint64_t i)
-{
-    sf_update_row(&step->job, i, false);
-}
-
-struct sf_update_by_adam {
-    struct sf_placing job;
-};
-
-SF_SHARED void sf_update_by_adam_at(const struct sf_update_by_adam *step, uint64_t i)
-{
-    sf_update_row(&step->job, i, true);
-}
+SF_EACH_DECLARE(sf_update_rows)
 
 #define SF_PLACE_STEPS(each)                                                                       \
-    each(sf_plan_places) each(sf_touch_rows) each(sf_hold_rows) each(sf_move_rows)                 \
-        each(sf_update_by_adagrad) each(sf_update_by_adam)
+    each(sf_plan_places) each(sf_touch_rows) each(sf_hold_rows) each(sf_move_rows)
 SF_PLACE_STEPS(SF_EACH_DECLARE)
 
 #endif

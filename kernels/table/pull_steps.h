@@ -79,7 +79,7 @@ SF_SHARED void sf_adopt_rows_at(const struct sf_adopt_rows *step, uint64_t i)
         step->rows[number] = sf_pack_row(row);
 }
 
-/* For each piece of each record. */
+/* For each piece of each record. Each back end has its own loop. */
 struct sf_pool_bags {
     struct sf_table_rules rules;
     struct sf_bags bags;
@@ -117,8 +117,8 @@ SF_SHARED struct sf_quad sf_quad_in_bag(const struct sf_pool_bags *step, uint32_
     return values;
 }
 
-SF_SHARED void sf_pool_piece(const struct sf_pool_bags *step, uint32_t record,
-                             struct sf_piece piece)
+SF_SHARED struct sf_quad sf_pool_piece(const struct sf_pool_bags *step, uint32_t record,
+                                       struct sf_piece piece)
 {
     const struct sf_bags *bags = &step->bags;
     uint32_t bag = piece.slot * bags->records + record, end = sf_bag_start(bags, bag + 1);
@@ -135,16 +135,15 @@ SF_SHARED void sf_pool_piece(const struct sf_pool_bags *step, uint32_t record,
         sums.at[1] = sf_float_of((uint32_t)sf_log1p(sums.at[1]));
         sums.at[2] = sf_float_of((uint32_t)sf_log1p(sums.at[2])) - sums.at[1];
     }
-    float *out = step->out + (uint64_t)record * bags->row_floats;
-    for (uint32_t k = 0; k < SF_QUAD; k++)
-        if (k >= piece.begin && k < piece.end)
-            out[piece.column + (int32_t)k] = sums.at[k];
+    return sums;
 }
 
-SF_SHARED void sf_pool_bags_at(const struct sf_pool_bags *step, uint64_t i)
+SF_SHARED void sf_store_piece(float *out, int32_t column, struct sf_piece piece,
+                              struct sf_quad sums)
 {
-    uint32_t record = (uint32_t)(i / step->piece_count);
-    sf_pool_piece(step, record, step->pieces[i - (uint64_t)record * step->piece_count]);
+    for (uint32_t k = 0; k < SF_QUAD; k++)
+        if (k >= piece.begin && k < piece.end)
+            out[column + (int32_t)k] = sums.at[k];
 }
 
 struct sf_name_owners {

@@ -36,6 +36,11 @@ struct sf_row {
     uint32_t width;           /* 0 until it has a vector */
 };
 
+SF_SHARED bool sf_is_adam(enum sf_optimizer optimizer)
+{
+    return optimizer == SF_ADAM || optimizer == SF_SHARED_ADAM;
+}
+
 SF_SHARED uint32_t sf_state_floats(enum sf_optimizer optimizer, uint32_t width)
 {
     if (width == 0)

@@ -8,7 +8,7 @@
 SF_PLACE_STEPS(SF_EACH_DEFINE)
 SF_SWEEP_STEPS(SF_EACH_DEFINE)
 SF_PULL_STEPS(SF_EACH_DEFINE)
-SF_MERGE_STEPS(SF_EACH_DEFINE)
+SF_EACH_DEFINE(sf_sum_runs)
 SF_CONTENT_STEPS(SF_EACH_DEFINE)
 SF_EACH_DEFINE(sf_share_bags)
 
@@ -50,7 +50,8 @@ SF_FOR_EACH_PROCESSOR static void sf_pool_bags_run(const void *context, uint64_t
         bool starts_slot = at == 0 || step.pieces[at - 1].slot != piece.slot;
         if (starts_slot && record + records_ahead < step.bags.records)
             fetch_bag_early(&step, piece.slot * step.bags.records + record + records_ahead);
-        sf_pool_piece(&step, record, piece);
+        sf_store_piece(step.out + (uint64_t)record * step.bags.row_floats, piece.column, piece,
+                       sf_pool_piece(&step, record, piece));
         at = sf_next_around(at, step.piece_count);
         record += at == 0;
     }
@@ -82,3 +83,16 @@ SF_FOR_EACH_PROCESSOR static void sf_sum_keys_run(const void *context, uint64_t 
     }
 }
 SF_EACH_DEFINE_WITH_RUN(sf_sum_keys)
+
+SF_FOR_EACH_PROCESSOR static void sf_update_rows_run(const void *context, uint64_t begin,
+                                                     uint64_t end)
+{
+    const struct sf_placing job = ((const struct sf_update_rows *)context)->job;
+    for (uint64_t i = begin; i < end; i++) {
+        struct sf_settled settled = sf_settle_row(&job, i);
+        if (settled.row.head)
+            sf_update_row(&job, i, settled, job.merged + i * job.merged_quads,
+                          sf_is_adam(job.table.rules.optimizer));
+    }
+}
+SF_EACH_DEFINE_WITH_RUN(sf_update_rows)

@@ -55,8 +55,7 @@ int sf_store_move(struct sf_store *store, struct sf_stream *stream, struct sf_pl
 /* What a row of a pool takes with its share of the index. */
 static inline uint64_t sf_store_row_cost(const struct sf_store *store, uint32_t pool)
 {
-    enum { INDEX_BYTES = 20 };
-    return sf_pool_row_bytes(&store->shape, pool) + INDEX_BYTES;
+    return sf_pool_row_bytes(&store->shape, pool) + sf_pool_index_bytes(&store->shape, pool);
 }
 
 /* So few rows that the budget is never missed by much, and eviction can make room for them. */

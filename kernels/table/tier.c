@@ -7,9 +7,10 @@
 #include "kernels/arrays/arrays.h"
 #include "kernels/table/sweep_steps.h"
 
-/* An index's load, in percent. These and SPARE_SHARE keep a table within 1.5 times its rows. */
-enum { LOWEST_LOAD = 58, SMALL_LOAD = 40, NEW_LOAD = 65, FULL_LOAD = 80, HIGHEST_LOAD = 92 };
-enum { SPARE_SHARE = 16, SMALL_INDEX_ROWS = 1 << 16, LEAST_PAGE_BYTES = 16 << 10 };
+/* An index grows once it has only this much of its share, or a call could fill it this far. */
+enum { LEAST_INDEX_PERCENT = 82, HIGHEST_LOAD_PERCENT = 90 };
+/* A pool grows by this share of its rows. */
+enum { SPARE_SHARE = 16, LEAST_PAGE_BYTES = 16 << 10 };
 
 /* With a call's rows more, a pool's count still has 32 bits. */
 #define MOST_POOL_ROWS 3000000000U
@@ -84,21 +85,34 @@ uint64_t sf_count_rows(const struct sf_table_shape *shape, const struct sf_pool_
     return rows;
 }
 
-static uint64_t buckets_at(uint64_t rows, uint64_t load)
+static uint64_t buckets_as_shared(const struct sf_tier *tier, const struct sf_pool_counts *counts)
 {
-    return sf_divide_up(rows * 100, load * SF_BUCKET_KEYS);
+    uint64_t bytes = 0;
+    for (uint32_t pool = 0; pool < tier->shape->pool_count; pool++)
+        bytes += (counts[pool].used - counts[pool].freed) * sf_pool_index_bytes(tier->shape, pool);
+    return sf_divide_up(bytes, sizeof(struct sf_bucket));
+}
+
+static uint64_t fewest_buckets(uint64_t rows)
+{
+    return sf_divide_up(rows * 100, (uint64_t)HIGHEST_LOAD_PERCENT * SF_BUCKET_KEYS);
+}
+
+static bool index_has_room(const struct sf_tier *tier, const struct sf_pool_counts *counts,
+                           uint64_t rows)
+{
+    uint64_t own = tier->view.index.count;
+    return own * 100 >= buckets_as_shared(tier, counts) * LEAST_INDEX_PERCENT &&
+           own >= fewest_buckets(sf_count_rows(tier->shape, counts) + rows);
 }
 
 static uint64_t buckets_for(const struct sf_tier *tier, struct sf_tier_demand demand)
 {
     uint64_t rows = sf_count_rows(tier->shape, demand.counts), own = tier->view.index.count;
-    bool is_small = rows < SMALL_INDEX_ROWS;
-    uint64_t roomy = sf_max(buckets_at(rows, is_small ? SMALL_LOAD : NEW_LOAD),
-                            buckets_at(rows + demand.headroom, FULL_LOAD));
-    bool is_full = own < buckets_at(rows, FULL_LOAD) ||
-                   own < buckets_at(rows + demand.headroom / 2, HIGHEST_LOAD);
-    bool is_sparse = demand.may_trim && own * LOWEST_LOAD > roomy * NEW_LOAD;
-    return is_full || is_sparse ? roomy : own;
+    uint64_t roomy =
+        sf_max(buckets_as_shared(tier, demand.counts), fewest_buckets(rows + demand.headroom));
+    bool is_sparse = demand.may_trim && own > roomy + roomy / 8;
+    return is_sparse || !index_has_room(tier, demand.counts, demand.headroom / 2) ? roomy : own;
 }
 
 /* Of the next page, for a pool that lacks so many rows. */
@@ -139,9 +153,7 @@ bool sf_tier_has_room(const struct sf_tier *tier, const struct sf_pool_counts *c
     for (uint32_t pool = 0; pool < tier->shape->pool_count; pool++)
         if (counts[pool].used + rows > tier->capacities[pool])
             return false;
-    uint64_t held = sf_count_rows(tier->shape, counts);
-    return tier->view.index.count >= buckets_at(held, FULL_LOAD) &&
-           tier->view.index.count >= buckets_at(held + rows, HIGHEST_LOAD);
+    return index_has_room(tier, counts, rows);
 }
 
 /* Makes or closes a gap of one at the end of a pool's pages, and gives its place. */

@@ -17,6 +17,15 @@ static inline uint64_t sf_pool_row_bytes(const struct sf_table_shape *shape, uin
     return sf_row_quads(shape->optimizer, shape->widths[pool]) * sizeof(struct sf_quad);
 }
 
+/*
+ * A row's share of a new index. Emptier ones are quicker, but with the spare rows and the holes a
+ * table must stay within 1.5 times what its rows hold.
+ */
+static inline uint64_t sf_pool_index_bytes(const struct sf_table_shape *shape, uint32_t pool)
+{
+    return sf_clamp(sf_pool_row_bytes(shape, pool) * 2 / 5, 20, 32);
+}
+
 struct sf_tier_block {
     void *memory; /* as allocated, which is not always how kernels address it */
     uint64_t bytes;

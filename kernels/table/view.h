@@ -105,8 +105,7 @@ SF_SHARED struct sf_row sf_row_of_key(const struct sf_table_view *table, uint64_
 SF_SHARED void sf_fetch_bucket_early(const struct sf_table_view *table, uint64_t key)
 {
     const struct sf_tier_view *hot = &table->tiers[SF_HOT];
-    const struct sf_bucket *home =
-        hot->index.buckets + sf_spread(sf_scramble(key ^ hot->salt), hot->index.count);
+    const struct sf_bucket *home = hot->index.buckets + sf_home_bucket(hot->index, key ^ hot->salt);
     sf_fetch_early(home);
     sf_fetch_early(home + 1);
 }
