@@ -136,7 +136,15 @@ struct slotfeed_table_call {
     const int32_t *key_slots;
     int32_t slot;
     void *stream;
+    /*
+     * NULL, or room on the device in which a pull with bags sorts the keys, so that a push of the
+     * same call is the quicker for it. That push must not come without the pull.
+     */
+    void *groups;
 };
+
+/* The room for the groups of so many keys. It must be aligned to 16 bytes. */
+SLOTFEED_API size_t slotfeed_table_groups_bytes(size_t count);
 
 /* The floats in a row of what a call pulls, given its bags or NULL. */
 SLOTFEED_API size_t slotfeed_table_row_floats(const struct slotfeed_table *table,
@@ -162,8 +170,8 @@ struct slotfeed_table_gradients {
 
 /*
  * Sums each key's gradients, and updates its row once, making it if need be. A key in several slots
- * counts as in the lowest. A sum that is not finite counts as 0. Waits when the table grows or
- * evicts, and otherwise at most for the push before.
+ * counts as in the lowest. A negative count, or a sum that is not finite, counts as 0. Waits when
+ * the table grows or evicts, and otherwise at most for the push before.
  */
 SLOTFEED_API int slotfeed_table_push(struct slotfeed_table *table,
                                      const struct slotfeed_table_call *call,

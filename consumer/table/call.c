@@ -86,6 +86,8 @@ int sf_table_open_call(struct sf_table_call *call, struct slotfeed_table *table,
     call->layout = NULL;
     call->is_mean = false;
     call->distinct.exact = NULL;
+    call->merge = (struct sf_merge){ 0 };
+    call->groups = given->bags && given->bags->records && given->count ? given->groups : NULL;
     int rc = sf_table_enter(&call->turn, table, given->stream);
     if (rc == 0 && given->count > SF_DEDUP_MOST_KEYS)
         rc = sf_fail(&call->turn.failure, -EINVAL,
@@ -96,10 +98,12 @@ int sf_table_open_call(struct sf_table_call *call, struct slotfeed_table *table,
                             sizeof(int64_t))) < 0 ||
         (given->bags && (rc = open_bags(call, given->bags)) < 0))
         return rc;
-    return open_distinct(call, given);
+    rc = sf_call_reach(call, "groups", (void *)&call->groups, call->groups != NULL,
+                       sizeof(struct sf_quad));
+    return rc < 0 ? rc : open_distinct(call, given);
 }
 
-void sf_call_lay_out_dedup(struct sf_table_call *call, void *memory, uint64_t *used)
+static void lay_out_distinct(struct sf_table_call *call, void *memory, uint64_t *used)
 {
     struct sf_dedup *job = &call->dedup;
     uint64_t count = job->keys.count.most;
@@ -109,26 +113,85 @@ void sf_call_lay_out_dedup(struct sf_table_call *call, void *memory, uint64_t *u
     job->inverse = sf_carve(memory, used, count * sizeof *job->inverse);
     call->distinct.exact = job->distinct_count =
         sf_carve(memory, used, sizeof *job->distinct_count);
+}
+
+static void lay_out_dedup_scratch(struct sf_table_call *call, void *memory, uint64_t *used)
+{
     if (!memory)
-        call->dedup_bytes = sf_dedup_scratch_bytes(call->turn.device, count);
+        call->dedup_bytes = call->is_deduplicated
+                                ? 0
+                                : sf_dedup_scratch_bytes(call->turn.device, call->bags.key_count);
     call->dedup_scratch = sf_carve(memory, used, call->dedup_bytes);
+}
+
+void sf_call_lay_out_dedup(struct sf_table_call *call, void *memory, uint64_t *used)
+{
+    lay_out_distinct(call, memory, used);
+    lay_out_dedup_scratch(call, memory, used);
+}
+
+/* Where the count is known at once, the later steps can be the smaller for it. */
+static int learn_distinct_count(struct sf_table_call *call)
+{
+    struct sf_table_turn *turn = &call->turn;
+    uint32_t count = 0;
+    if (call->is_deduplicated || sf_device_is_asynchronous(turn->device))
+        return 0;
+    int rc = sf_device_download(turn->device, &count, call->distinct.exact, sizeof count,
+                                &turn->failure);
+    call->distinct = (struct sf_count){ count, NULL };
+    return rc;
 }
 
 int sf_call_deduplicate(struct sf_table_call *call)
 {
     struct sf_table_turn *turn = &call->turn;
-    if (call->is_deduplicated)
-        return 0;
-    int rc =
-        sf_dedup(turn->device, turn->stream, &call->dedup, call->dedup_scratch, &turn->failure);
-    /* Where the count is known at once, the later steps can be the smaller for it. */
-    if (rc == 0 && !sf_device_is_asynchronous(turn->device)) {
-        uint32_t count = 0;
-        rc = sf_device_download(turn->device, &count, call->distinct.exact, sizeof count,
-                                &turn->failure);
-        call->distinct = (struct sf_count){ count, NULL };
-    }
-    return rc;
+    int rc = call->is_deduplicated ? 0
+                                   : sf_dedup(turn->device, turn->stream, &call->dedup,
+                                              call->dedup_scratch, &turn->failure);
+    return rc < 0 ? rc : learn_distinct_count(call);
+}
+
+static void lay_out_kept(struct sf_table_call *call, void *memory, uint64_t *used)
+{
+    struct sf_merging *job = &call->merge.step.job;
+    lay_out_distinct(call, memory, used);
+    job->bags = call->bags;
+    job->inverse = call->dedup.inverse;
+    job->distinct = call->distinct;
+    sf_merge_lay_out_groups(&call->merge, memory, used);
+}
+
+size_t slotfeed_table_groups_bytes(size_t count)
+{
+    static const float weight;
+    count = sf_min(count, SF_DEDUP_MOST_KEYS);
+    struct sf_table_call call = { .bags = { .key_count = (uint32_t)count, .weights = &weight },
+                                  .dedup.keys.count.most = count,
+                                  .distinct.most = count };
+    uint64_t used = 0;
+    lay_out_kept(&call, NULL, &used);
+    return used;
+}
+
+void sf_call_lay_out_groups(struct sf_table_call *call, bool are_made, void *memory, uint64_t *used)
+{
+    uint64_t of_groups = 0;
+    lay_out_kept(call, call->groups ? call->groups : memory, call->groups ? &of_groups : used);
+    if (are_made)
+        return;
+    lay_out_dedup_scratch(call, memory, used);
+    sf_merge_lay_out_sorting(call->turn.device, &call->merge, memory, used);
+}
+
+int sf_call_group(struct sf_table_call *call, bool are_made)
+{
+    struct sf_table_turn *turn = &call->turn;
+    int rc = are_made ? learn_distinct_count(call) : sf_call_deduplicate(call);
+    call->merge.step.job.distinct = call->distinct;
+    return rc < 0 || are_made ? rc
+                              : sf_group_keys(turn->device, turn->stream, &call->merge,
+                                              call->groups != NULL, &turn->failure);
 }
 
 static uint64_t bag_count(const struct sf_table_call *call)

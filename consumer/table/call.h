@@ -4,6 +4,7 @@
 
 #include "consumer/table/table.h"
 #include "kernels/dedup/dedup.h"
+#include "kernels/table/merge.h"
 
 struct sf_table_call {
     struct sf_table_turn turn;
@@ -15,6 +16,8 @@ struct sf_table_call {
     struct sf_count distinct;
     void *dedup_scratch;
     uint64_t dedup_bytes;
+    struct sf_merge merge;
+    void *groups; /* the caller's, or NULL */
 };
 
 /* Enters the table, so sf_table_leave() must follow. */
@@ -25,9 +28,14 @@ int sf_table_open_call(struct sf_table_call *call, struct slotfeed_table *table,
 int sf_call_reach(struct sf_table_call *call, const char *name, void *pointer, uint64_t count,
                   size_t alignment);
 
-/* Carves what sf_call_deduplicate() needs, as sf_carve() does. */
+/* Carves what sf_call_deduplicate() needs: first without memory, then with it. */
 void sf_call_lay_out_dedup(struct sf_table_call *call, void *memory, uint64_t *used);
 int sf_call_deduplicate(struct sf_table_call *call);
+
+/* The same for deduplicating and then grouping, which a pull may have done already. */
+void sf_call_lay_out_groups(struct sf_table_call *call, bool are_made, void *memory,
+                            uint64_t *used);
+int sf_call_group(struct sf_table_call *call, bool are_made);
 
 /* The same for the bags' shares. */
 void sf_call_lay_out_shares(struct sf_table_call *call, void *memory, uint64_t *used);

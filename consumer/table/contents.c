@@ -104,7 +104,7 @@ static int get_piece(struct transfer *transfer, struct piece piece)
     const struct sf_store *store = &turn->table->store;
     struct sf_locate_rows locating = { { sf_store_view(store),
                                          (uint64_t *)transfer->columns[KEYS].device, piece.count },
-                                       transfer->work };
+                                       .rows = transfer->work };
     struct sf_read_rows reading = { transfer->work, piece.count, store->shape.optimizer,
                                     transfer->contents };
     int rc;

@@ -44,6 +44,8 @@ static uint64_t lay_out(struct sf_table_call *call, struct pooling *pooling, voi
     adoption->quads = sf_carve(
         memory, &used, adoption->pulled ? adopted_quads(pooling) * sizeof(struct sf_quad) : 0);
     sf_call_lay_out_shares(call, memory, &used);
+    if (call->groups)
+        sf_call_lay_out_groups(call, false, memory, &used);
     return used;
 }
 
@@ -54,9 +56,10 @@ static int find_rows(struct sf_table_call *call, const struct pooling *pooling)
         return sf_adopt_rows(turn->device, turn->stream, &pooling->adoption, adopted_quads(pooling),
                              &turn->failure);
     struct sf_locate_rows step = { { sf_store_view(&turn->table->store),
-                                     call->is_deduplicated ? call->dedup.distinct : call->bags.keys,
+                                     pooling->step.inverse ? call->dedup.distinct : call->bags.keys,
                                      pooling->step.row_count },
-                                   pooling->adoption.rows };
+                                   pooling->adoption.rows,
+                                   call->distinct.exact };
     return sf_locate_rows(turn->device, turn->stream, &step, step.lookup.count, &turn->failure);
 }
 
@@ -69,20 +72,23 @@ static int pool(struct sf_table_call *call, const struct slotfeed_table_bags *ba
     uint64_t pieces = (uint64_t)call->bags.records * call->layout->piece_count;
     step->rules = turn->table->store.rules;
     step->row_count = call->bags.key_count ? (uint32_t)call->distinct.most : 0;
-    step->inverse = call->dedup.inverse;
+
     step->pieces = sf_pieces_of(call->layout);
     step->piece_count = call->layout->piece_count;
     step->takes_logs = bags->columns == SLOTFEED_COLUMNS_CVM;
     step->pad_value = bags->pad_value;
     int rc;
-    if (pieces == 0)
-        return 0;
+
     if ((rc = sf_call_reach(call, "out", (void *)&step->out, pieces, sizeof(float))) < 0 ||
         (rc = sf_table_need_scratch(turn, lay_out(call, pooling, NULL))) < 0)
         return rc;
     lay_out(call, pooling, turn->table->scratch);
+    if (call->groups && (rc = sf_call_group(call, false)) < 0)
+        return rc;
     step->bags = call->bags;
-    if ((rc = find_rows(call, pooling)) < 0 || (rc = sf_call_share_bags(call)) < 0)
+    step->inverse = call->dedup.inverse;
+    step->row_count = (uint32_t)sf_min(step->row_count, call->distinct.most);
+    if (pieces == 0 || (rc = find_rows(call, pooling)) < 0 || (rc = sf_call_share_bags(call)) < 0)
         return rc;
     return sf_pool_bags(turn->device, turn->stream, step, pieces, &turn->failure);
 }

@@ -1,11 +1,9 @@
 /* The calls that take gradients. */
 #include "consumer/table/call.h"
 #include "kernels/arrays/layout.h"
-#include "kernels/table/merge.h"
 
 struct push {
     struct sf_table_call call;
-    struct sf_merge merge;
     bool updates; /* the table, rather than giving the sums */
     struct sf_placement *placements;
 };
@@ -32,9 +30,9 @@ static int open_push(struct push *push, struct slotfeed_table *table,
     if ((rc = sf_table_open_call(call, table, given)) < 0 ||
         (rc = check_gradients(given, gradients, &call->turn.failure)) < 0)
         return rc;
-    struct sf_merging *job = &push->merge.step.job;
-    push->merge.step = (struct sf_sum_keys){ .batch_size = gradients->batch_size,
-                                             .non_finite = &table->store.tally->non_finite };
+    struct sf_merging *job = &push->call.merge.step.job;
+    push->call.merge.step = (struct sf_sum_keys){ .batch_size = gradients->batch_size,
+                                                  .non_finite = &table->store.tally->non_finite };
     *job = (struct sf_merging){ .gradients = gradients->values,
                                 .are_doubles = gradients->are_doubles,
                                 .shows = gradients->shows,
@@ -58,14 +56,11 @@ static int open_push(struct push *push, struct slotfeed_table *table,
 static uint64_t lay_out(struct push *push, void *memory)
 {
     struct sf_table_call *call = &push->call;
-    struct sf_sum_keys *step = &push->merge.step;
+    struct sf_sum_keys *step = &push->call.merge.step;
     uint64_t used = 0, rows = push->updates ? call->distinct.most : 0;
-    sf_call_lay_out_dedup(call, memory, &used);
     sf_call_lay_out_shares(call, memory, &used);
-    step->job.bags = call->bags;
-    step->job.inverse = call->dedup.inverse;
-    step->job.distinct = call->distinct;
-    sf_merge_lay_out(call->turn.device, &push->merge, memory, &used);
+    sf_call_lay_out_groups(call, call->groups != NULL, memory, &used);
+    sf_merge_lay_out_runs(&call->merge, memory, &used);
     push->placements = sf_carve(memory, &used, rows * sizeof *push->placements);
     step->merged = sf_carve(memory, &used, rows * step->job.quads * sizeof *step->merged);
     return used;
@@ -79,10 +74,10 @@ static int merge(struct push *push)
     if (rc < 0)
         return rc;
     lay_out(push, turn->table->scratch);
-    if ((rc = sf_call_deduplicate(call)) < 0 || (rc = sf_call_share_bags(call)) < 0)
+    if ((rc = sf_call_group(call, call->groups != NULL)) < 0 || (rc = sf_call_share_bags(call)) < 0)
         return rc;
-    push->merge.step.job.distinct = call->distinct;
-    return sf_merge_gradients(turn->device, turn->stream, &push->merge, &turn->failure);
+
+    return sf_merge_gradients(turn->device, turn->stream, &push->call.merge, &turn->failure);
 }
 
 static int update(struct push *push)
@@ -92,8 +87,8 @@ static int update(struct push *push)
     struct sf_placing job = { .purpose = SF_TO_PUSH,
                               .keys = push->call.dedup.distinct,
                               .count = push->call.distinct,
-                              .merged = push->merge.step.merged,
-                              .merged_quads = push->merge.step.job.quads,
+                              .merged = push->call.merge.step.merged,
+                              .merged_quads = push->call.merge.step.job.quads,
                               .placements = push->placements };
     int rc = sf_store_place(store, turn->stream, &job, &turn->failure);
     if (rc < 0)
@@ -126,14 +121,14 @@ int slotfeed_table_merge(struct slotfeed_table *table, const struct slotfeed_tab
     int rc = open_push(&push, table, given, gradients);
     if (rc < 0 || given->count == 0)
         return sf_table_leave(&call->turn, rc, err);
-    push.merge.step.sums = sums;
-    push.merge.step.slots = slots;
+    call->merge.step.sums = sums;
+    call->merge.step.slots = slots;
     if (!call->is_deduplicated || !call->bags.key_count)
         rc = sf_fail(&call->turn.failure, -EINVAL,
                      "merging keys needs distinct and inverse, and bags need records");
-    else if ((rc = sf_call_reach(call, "sums", (void *)&push.merge.step.sums, 1, sizeof *sums)) ==
+    else if ((rc = sf_call_reach(call, "sums", (void *)&call->merge.step.sums, 1, sizeof *sums)) ==
                  0 &&
-             (rc = sf_call_reach(call, "slots", (void *)&push.merge.step.slots, 1,
+             (rc = sf_call_reach(call, "slots", (void *)&call->merge.step.slots, 1,
                                  sizeof *slots)) == 0)
         rc = merge(&push);
     return sf_table_leave(&call->turn, rc, err);

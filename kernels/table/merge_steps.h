@@ -123,6 +123,14 @@ SF_SHARED void sf_add_term(struct sf_total *total, struct sf_total term)
         total->sums.at[k] += term.sums.at[k];
 }
 
+/* A label of -1 is no click. */
+SF_SHARED struct sf_total sf_with_counts_from_0(struct sf_total term, uint32_t quad)
+{
+    for (uint32_t k = 1; k < SF_LEADING; k++)
+        term.sums.at[k] = quad == 0 && term.sums.at[k] < 0 ? 0 : term.sums.at[k];
+    return term;
+}
+
 /* Column -1 of a row is the first of quad 0. */
 SF_SHARED struct sf_total sf_term_of_key(const struct sf_merging *job, uint32_t position,
                                          uint32_t quad, bool are_doubles)
@@ -204,9 +212,11 @@ SF_SHARED struct sf_total sf_term_at(const struct sf_merging *job,
         return term;
     }
     uint32_t source = (uint32_t)(job->entries[i] >> 32);
-    return kind == SF_OF_BAGS || kind == SF_OF_SCALED_BAGS
-               ? sf_term_of_bag(job, source, summands->quad, kind == SF_OF_SCALED_BAGS)
-               : sf_term_of_key(job, source, summands->quad, kind == SF_OF_DOUBLES);
+    struct sf_total term =
+        kind == SF_OF_BAGS || kind == SF_OF_SCALED_BAGS
+            ? sf_term_of_bag(job, source, summands->quad, kind == SF_OF_SCALED_BAGS)
+            : sf_term_of_key(job, source, summands->quad, kind == SF_OF_DOUBLES);
+    return sf_with_counts_from_0(term, summands->quad);
 }
 
 /* `kind` is a constant, so that the loads have no branch between them. */

@@ -47,12 +47,14 @@ SF_SHARED void sf_foresee_weights_at(const struct sf_foresee_weights *step, uint
 
 struct sf_locate_rows {
     struct sf_lookup lookup;
-    uint64_t *rows; /* packed */
+    uint64_t *rows;              /* packed */
+    const uint32_t *exact_count; /* may be NULL */
 };
 
 SF_SHARED void sf_locate_rows_at(const struct sf_locate_rows *step, uint64_t i)
 {
-    step->rows[i] = sf_pack_row(sf_look_up(&step->lookup, i));
+    if (!step->exact_count || i < *step->exact_count)
+        step->rows[i] = sf_pack_row(sf_look_up(&step->lookup, i));
 }
 
 /* Lays out rows that were pulled elsewhere as a table's are, for each of their quads. */

@@ -74,10 +74,10 @@ static int to_request(PyObject *fields, struct request *request)
 {
     struct slotfeed_table_call *call = &request->call;
     PyObject *bags;
-    if (!PyArg_ParseTuple(fields, "OO&n(O&nO&)O&iO&", &bags, to_array, &call->keys, &call->count,
+    if (!PyArg_ParseTuple(fields, "OO&n(O&nO&)O&iO&O&", &bags, to_array, &call->keys, &call->count,
                           to_array, &call->distinct, &call->distinct_count, to_array,
                           &call->inverse, to_array, &call->key_slots, &call->slot, sf_to_address,
-                          &call->stream))
+                          &call->stream, to_array, &call->groups))
         return 0;
     call->bags = bags == Py_None ? NULL : &request->bags;
     return !call->bags || to_bags(bags, &request->bags);
@@ -148,6 +148,12 @@ static PyObject *row_floats(PyObject *self, PyObject *fields)
         return NULL;
     return PyLong_FromSize_t(
         slotfeed_table_row_floats(table_of(self), fields == Py_None ? NULL : &bags));
+}
+
+static PyObject *groups_bytes(PyObject *self, PyObject *number)
+{
+    size_t count = PyLong_AsSize_t(number);
+    return PyErr_Occurred() ? NULL : PyLong_FromSize_t(slotfeed_table_groups_bytes(count));
 }
 
 static PyObject *begin_pass(PyObject *self, PyObject *fields)
@@ -355,6 +361,7 @@ int sf_table_add_to_module(PyObject *module)
         { "pull", pull, METH_VARARGS, NULL },
         { "push", push, METH_VARARGS, NULL },
         { "row_floats", row_floats, METH_O, NULL },
+        { "groups_bytes", groups_bytes, METH_O, NULL },
         { "begin_pass", begin_pass, METH_O, NULL },
         { "end_pass", end_pass, METH_O, NULL },
         { "owners", owners, METH_VARARGS, NULL },

@@ -190,12 +190,24 @@ static void push_plainly(struct slotfeed_table *table, const struct batch *batch
     free_device_memory();
 }
 
+/* From the keys, the distinct keys, their merged sums, and groups made of either of the first. */
 static void push_pooled(struct slotfeed_table *table, const struct batch *batch, int way)
 {
     struct sent sent;
     send_batch(batch, way > 0, &sent);
     size_t count = sent.call.distinct_count;
-    if (way == 2) {
+    if (way > 2) {
+        if (way == 4)
+            send_batch(batch, false, &sent);
+        sent.call.groups = upload(NULL, slotfeed_table_groups_bytes(batch->count));
+        size_t bytes = 4 * batch->bags.records * batch->row_floats;
+        float *plain = upload(NULL, bytes), *grouped = upload(NULL, bytes);
+        struct slotfeed_table_call without = sent.call;
+        without.groups = NULL;
+        call_succeeds(slotfeed_table_pull(table, &sent.call, true, grouped, &failure) ||
+                      slotfeed_table_pull(table, &without, true, plain, &failure));
+        assert_int_equal(memcmp(download(plain, bytes), download(grouped, bytes), bytes), 0);
+    } else if (way == 2) {
         double *sums = upload(NULL, count * sizeof(double[FLOATS]));
         int32_t *slots = upload(NULL, 4 * count);
         call_succeeds(
@@ -223,7 +235,7 @@ static void bags_are_their_keys_summed(void **state)
         struct random random = random_for_case(round);
         struct batch batch = random_batch(&random, pooled);
         check_pooled(pooled, &batch, round % 2);
-        push_pooled(pooled, &batch, (int)(round % 3));
+        push_pooled(pooled, &batch, (int)(round % 5));
         push_plainly(plain, &batch);
         check_same_rows(pooled, plain);
         if (round % 25 == 24)

@@ -269,14 +269,14 @@ static void a_hot_key_is_summed_exactly(void **state)
     slotfeed_table_destroy(table);
 }
 
-static void padding_and_overflows_leave_no_trace(void **state)
+static void padding_and_bad_values_leave_no_trace(void **state)
 {
     struct slotfeed_table_options options = usual_options();
     options.rules.width = 0;
     options.rules.has_padding = true;
     struct slotfeed_table *table = make_table(options);
     const int64_t keys[] = { 0, 5, 6, 6 };
-    push(table, keys, 4, NULL, (float[]){ 1, 1, 1, 1, 0, NAN, 1, 0, 3e38F, 1, 0, 3e38F }, 1);
+    push(table, keys, 4, NULL, (float[]){ 1, 1, 1, 1, -1, NAN, 1, 0, 3e38F, 1, 0, 3e38F }, 1);
     assert_memory_equal(pull(table, keys, 3, true), ((float[]){ 0, 0, 0, 1, 0, 0, 2, 0, 0 }),
                         sizeof(float[9]));
     assert_int_equal(counts_of(table).rows, 2);
@@ -312,7 +312,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_thousand_steps_follow_the_formulas),
         cmocka_unit_test(first_values_depend_on_the_seed_and_the_key_alone),
         cmocka_unit_test(a_hot_key_is_summed_exactly),
-        cmocka_unit_test(padding_and_overflows_leave_no_trace),
+        cmocka_unit_test(padding_and_bad_values_leave_no_trace),
         cmocka_unit_test(a_rate_can_change_between_pushes),
     };
     return run_table_tests(argc, argv, tests);

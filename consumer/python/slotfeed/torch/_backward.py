@@ -3,7 +3,7 @@
 from typing import Any, TypeAlias
 
 import torch
-from torch import Tensor, float32
+from torch import Tensor, float32, uint8
 from torch.amp import GradScaler
 
 from slotfeed._errors import ConfigError, Error
@@ -18,7 +18,11 @@ class Step:
     """All that a push needs but the gradient."""
 
     def __init__(self, store: Store, lookup: Lookup, clicks: Any, shows: Any) -> None:
-        self.store, self.native, self.lookup, self.call = store, store.native, lookup, lookup.call()
+        self.store, self.native, self.lookup = store, store.native, lookup
+        # The device then sorts the keys while autograd is still on its way here.
+        size = self.native.groups_bytes(lookup.count)
+        groups = None if store.exchange else torch.empty(size, dtype=uint8, device=lookup.device)
+        self.call = lookup.call(groups)
         self.clicks = None if clicks is None else lookup.per_record("clicks", clicks)
         self.shows = None if shows is None else lookup.per_record("shows", shows)
         self.batch_size: float = (lookup.shape[0] if lookup.shape else lookup.records) or 1

@@ -115,7 +115,7 @@ class Lookup:
             return plain(first.view(-1, 1).expand(-1, math.prod(shape[1:])))
         return self.beside(name, value, float32, self.records)
 
-    def call(self) -> tuple[Any, ...]:
+    def call(self, groups: Tensor | None = None) -> tuple[Any, ...]:
         """struct slotfeed_table_call, with its slotfeed_table_bags or None in front."""
         names, dedup, device = self.slot_numbers, self.dedup, self.device
         return (
@@ -126,6 +126,7 @@ class Lookup:
             self.key_slots,
             self.slot,
             stream_on(device),
+            groups,
         )
 
 
