@@ -3,17 +3,12 @@
  * their counts, in a launch for each digit. Up to a tile of candidates is sorted in shared memory;
  * more are sorted tile by tile, and merged.
  */
-#include <cub/block/block_merge_sort.cuh>
-
 #include "kernels/arrays/layout.h"
 #include "kernels/topk/digits.cuh"
+#include "kernels/topk/sorting.cuh"
 
 namespace
 {
-
-/* Entries for each thread of a sort. Even counts would meet in the banks of shared memory. */
-constexpr uint32_t IN_SMALL_SORT = 3;
-constexpr uint32_t IN_LARGE_SORT = PER_THREAD + 1;
 
 template <typename Key> struct LongSearch {
     Search<Key> search;
@@ -61,52 +56,6 @@ template <typename Key> struct Work {
         return Digit<Key>(pass, 8 * plan.job.regions.order.bytes, task.length);
     }
 };
-
-struct IsBetter {
-    template <typename Key> __device__ bool operator()(Entry<Key> a, Entry<Key> b) const
-    {
-        return a.beats(b);
-    }
-};
-
-template <typename Key, uint32_t EACH> using Sort = cub::BlockMergeSort<Entry<Key>, THREADS, EACH>;
-
-template <typename Key> union Room {
-    uint32_t counts[DIGITS];
-    Entry<Key> entries[IN_LARGE_SORT * THREADS];
-    typename Sort<Key, IN_LARGE_SORT>::TempStorage sort;
-};
-
-/* These sort entries, which may be in the room already, into the room. They end with a barrier. */
-template <uint32_t EACH, typename Key>
-__device__ __forceinline__ void sort_by_merging(const Entry<Key> *from, uint32_t count,
-                                                Room<Key> &room)
-{
-    Entry<Key> own[EACH];
-#pragma unroll
-    for (uint32_t i = 0, at = threadIdx.x; i < EACH; i++, at += THREADS)
-        own[i] = at < count ? from[at] : Entry<Key>{};
-    __syncthreads();
-    Sort<Key, EACH>((typename Sort<Key, EACH>::TempStorage &)room.sort).Sort(own, IsBetter());
-    __syncthreads();
-#pragma unroll
-    for (uint32_t i = 0; i < EACH; i++)
-        room.entries[threadIdx.x * EACH + i] = own[i];
-    __syncthreads();
-}
-
-template <typename Key>
-__device__ __forceinline__ void sort_by_counting(const Entry<Key> *from, uint32_t count,
-                                                 Room<Key> &room)
-{
-    Entry<Key> own = threadIdx.x < count ? from[threadIdx.x] : Entry<Key>{};
-    room.entries[threadIdx.x] = own;
-    __syncthreads();
-    uint32_t place = threadIdx.x < count ? count_better(room.entries, count, own) : threadIdx.x;
-    __syncthreads();
-    room.entries[place] = own;
-    __syncthreads();
-}
 
 /* One thread looks the block's task up. */
 template <typename Find> __device__ __forceinline__ const sf_topk_task &block_task(Find find)
@@ -193,7 +142,7 @@ __device__ __forceinline__ void put_results(const Work<Key> &work, const sf_topk
 template <typename Key>
 __global__ void __launch_bounds__(THREADS, 4) region_kernel(const __grid_constant__ Work<Key> work)
 {
-    __shared__ Room<Key> room;
+    __shared__ SortRoom<Key> room;
     const sf_topk_task &task = block_task([&] { return sf_topk_whole(&work.plan, 0, blockIdx.x); });
     bool is_long = work.is_long(task);
     Entry<Key> *found = is_long || work.tiles > 1 ? work.candidates_of(task) : room.entries;
@@ -232,7 +181,7 @@ struct Tile {
 template <typename Key>
 __global__ void __launch_bounds__(THREADS) sort_kernel(const __grid_constant__ Work<Key> work)
 {
-    __shared__ Room<Key> room;
+    __shared__ SortRoom<Key> room;
     Tile tile(work);
     if (tile.begin >= tile.end)
         return;
@@ -242,29 +191,35 @@ __global__ void __launch_bounds__(THREADS) sort_kernel(const __grid_constant__ W
         entries[i] = room.entries[i];
 }
 
-/* Merges pairs of runs into the spares. An entry moves past those of the other run that beat it. */
+/* Merges pairs of runs into the spares, of which a block fills a tile. */
 template <typename Key>
 __global__ void __launch_bounds__(THREADS)
     merge_kernel(const __grid_constant__ Work<Key> work, uint32_t run)
 {
+    __shared__ Entry<Key> entries[TILE];
+    __shared__ uint32_t splits[2];
     Tile tile(work);
-    const Entry<Key> *entries = work.candidates + tile.base;
-    uint32_t other = (tile.begin & ~(run - 1)) ^ run;
-    uint32_t length = (uint32_t)sf_min(run, sf_excess(tile.count, other));
-    Entry<Key> own[PER_THREAD];
-    uint32_t better[PER_THREAD] = {};
-#pragma unroll
-    for (uint32_t i = 0, at = tile.begin + threadIdx.x; i < PER_THREAD; i++, at += THREADS)
-        own[i] = at < tile.end ? entries[at] : Entry<Key>{};
-    for (uint32_t step = tile.begin < tile.end ? run : 0; step; step /= 2)
-#pragma unroll
-        for (uint32_t i = 0; i < PER_THREAD; i++)
-            if (better[i] + step <= length && entries[other + better[i] + step - 1].beats(own[i]))
-                better[i] += step;
-#pragma unroll
-    for (uint32_t i = 0, at = tile.begin + threadIdx.x; i < PER_THREAD; i++, at += THREADS)
-        if (at < tile.end)
-            work.spares[tile.base + (at & ~run) + better[i]] = own[i];
+    if (tile.begin >= tile.end)
+        return;
+    uint32_t start = tile.begin & ~(2 * run - 1), first_count = min(run, tile.count - start);
+    const Entry<Key> *first = work.candidates + tile.base + start;
+    Runs<Key> runs = { first, first + first_count, first_count,
+                       min(run, tile.count - start - first_count) };
+    if (uint32_t warp = threadIdx.x / WARP; warp < 2) {
+        uint32_t split = runs.split((warp ? tile.end : tile.begin) - start);
+        if (lane_index() == 0)
+            splits[warp] = split;
+    }
+    __syncthreads();
+    uint32_t count = tile.end - tile.begin, of_first = splits[1] - splits[0];
+    const Entry<Key> *second = runs.second + (tile.begin - start - splits[0]);
+    for (uint32_t i = threadIdx.x; i < count; i += THREADS)
+        entries[i] = i < of_first ? first[splits[0] + i] : second[i - of_first];
+    __syncthreads();
+    Runs<Key> parts = { entries, entries + of_first, of_first, count - of_first };
+    Entry<Key> *merged = work.spares + tile.base + tile.begin;
+    for (uint32_t i = threadIdx.x; i < count; i += THREADS)
+        merged[of_first && of_first < count ? parts.place_of(i) : i] = entries[i];
 }
 
 template <typename Key>

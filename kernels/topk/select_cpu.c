@@ -69,10 +69,11 @@ SF_SHARED void find_tops(struct block *block, uint32_t count)
     uint32_t tops[COLUMNS] = { 0 };
     if (count % COLUMNS)
         memset(block->upper + count, 0, (COLUMNS - count % COLUMNS) * sizeof(uint32_t));
-    for (const uint32_t *row = block->upper; row < block->upper + count; row += COLUMNS)
+    for (const uint32_t *row = block->upper; row < block->upper + count; row += COLUMNS) {
 #pragma GCC unroll 4
         for (size_t i = 0; i < COLUMNS; i++)
             tops[i] = row[i] > tops[i] ? row[i] : tops[i];
+    }
     memcpy(block->tops, tops, sizeof tops);
 }
 
@@ -90,10 +91,11 @@ SF_SHARED uint32_t columns_reaching(const struct block *block, uint64_t least)
 SF_SHARED uint64_t kth_top(const struct block *block, uint32_t k)
 {
     uint32_t reaching[COLUMNS] = { 0 }, kth = 0;
-    for (size_t j = 0; j < COLUMNS; j++)
+    for (size_t j = 0; j < COLUMNS; j++) {
 #pragma GCC unroll 4
         for (size_t i = 0; i < COLUMNS; i++)
             reaching[i] += block->tops[j] >= block->tops[i];
+    }
 #pragma GCC unroll 4
     for (size_t i = 0; i < COLUMNS; i++) {
         uint32_t top = block->tops[i] & -(uint32_t)(reaching[i] >= k);
