@@ -45,13 +45,23 @@ bool sf_device_is_asynchronous(const struct sf_device *device)
     return device->gpu != NULL;
 }
 
+/* Linux aligns a mapping for huge pages only if it is a whole number of them. */
+static size_t mapped_bytes(size_t bytes)
+{
+    const uint64_t huge_page = 2 * SF_MIB;
+    return bytes > huge_page - huge_page / 16 && bytes < SIZE_MAX / 2
+               ? sf_round_up(bytes, huge_page)
+               : bytes;
+}
+
 static int map_pages(size_t bytes, void **out, struct sf_error *err)
 {
-    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *memory =
+        mmap(NULL, mapped_bytes(bytes), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         return sf_fail_errno(err, "cannot allocate %s; lower [service] memory",
                              sf_size_text(bytes).text);
-    madvise(memory, bytes, MADV_HUGEPAGE);
+    madvise(memory, mapped_bytes(bytes), MADV_HUGEPAGE);
     *out = memory;
     return 0;
 }
@@ -66,7 +76,7 @@ void sf_device_free(struct sf_device *device, void *memory, size_t bytes)
     if (memory && device->gpu)
         device->gpu->free(device, memory);
     else if (memory)
-        munmap(memory, bytes);
+        munmap(memory, mapped_bytes(bytes));
 }
 
 /* Mapped, then registered: io_uring can refuse memory that the driver allocated. */
@@ -77,7 +87,7 @@ int sf_pinned_alloc(struct sf_device *device, size_t bytes, void **out, struct s
     if (rc < 0)
         return rc;
     if (device->gpu && (rc = device->gpu->pin(device, memory, bytes, err)) < 0) {
-        munmap(memory, bytes);
+        munmap(memory, mapped_bytes(bytes));
         return rc;
     }
     *out = memory;
@@ -90,7 +100,7 @@ void sf_pinned_free(struct sf_device *device, void *memory, size_t bytes)
         return;
     if (device->gpu)
         device->gpu->unpin(device, memory);
-    munmap(memory, bytes);
+    munmap(memory, mapped_bytes(bytes));
 }
 
 int sf_reach(struct sf_device *device, const void *memory, void **out, struct sf_error *err)

@@ -148,29 +148,45 @@ SF_SHARED struct sf_total sf_term_of_key(const struct sf_merging *job, uint32_t 
     return term;
 }
 
+struct sf_bag_place {
+    uint32_t record, bag;
+    struct sf_slot_columns slot;
+    const float *vector; /* of its gradient */
+};
+
+SF_SHARED struct sf_bag_place sf_place_of_source(const struct sf_merging *job, uint32_t source,
+                                                 bool may_weigh)
+{
+    const struct sf_bags *bags = &job->bags;
+    uint32_t packed = may_weigh && bags->weights ? job->weighted_sources[source] : source;
+    uint32_t record = packed >> job->slot_bits, index = packed - (record << job->slot_bits);
+    struct sf_bag_place place = { record, index * bags->records + record, bags->slots[index],
+                                  NULL };
+    place.vector = (const float *)job->gradients + (uint64_t)record * bags->row_floats +
+                   place.slot.vector_start;
+    return place;
+}
+
 SF_SHARED struct sf_total sf_term_of_bag(const struct sf_merging *job, uint32_t source,
                                          uint32_t quad, bool is_scaled)
 {
     const struct sf_bags *bags = &job->bags;
-    uint32_t place = is_scaled && bags->weights ? job->weighted_sources[source] : source;
-    uint32_t record = place >> job->slot_bits, index = place - (record << job->slot_bits);
-    const struct sf_slot_columns slot = bags->slots[index];
+    const struct sf_bag_place place = sf_place_of_source(job, source, is_scaled);
     double factor = is_scaled && bags->weights ? bags->weights[source] : 1;
-    factor *= is_scaled && bags->shares ? bags->shares[index * bags->records + record] : 1;
-    const float *end = (const float *)job->gradients + (uint64_t)record * bags->row_floats +
-                       (slot.vector_start + quad * SF_QUAD);
+    factor *= is_scaled && bags->shares ? bags->shares[place.bag] : 1;
+    const float *end = place.vector + (size_t)quad * SF_QUAD;
     struct sf_quad values;
     for (int32_t k = 0; k < SF_QUAD; k++) {
         bool exists =
-            quad ? (quad - 1) * SF_QUAD + k < slot.width : k == SF_LEADING && bags->leading;
+            quad ? (quad - 1) * SF_QUAD + k < place.slot.width : k == SF_LEADING && bags->leading;
         values.at[k] = exists ? end[k - SF_QUAD] : k == 1 && quad == 0 ? 1 : 0;
     }
     if (quad == 0 && job->shows)
-        values.at[1] = job->shows[record];
+        values.at[1] = job->shows[place.record];
     if (quad == 0 && job->clicks)
-        values.at[2] = job->clicks[record];
+        values.at[2] = job->clicks[place.record];
     struct sf_total term;
-    term.slot = slot.number;
+    term.slot = place.slot.number;
     for (uint32_t k = 0; k < SF_QUAD; k++)
         term.sums.at[k] = values.at[k] * (is_scaled && (quad || k == SF_LEADING) ? factor : 1);
     return term;
@@ -277,6 +293,33 @@ SF_SHARED void sf_note_span_ends(const struct sf_merging *job, uint32_t at)
         job->spans[number].end = at + 1;
 }
 
+SF_SHARED struct sf_span sf_span_of_run(uint32_t level, uint32_t run)
+{
+    const struct sf_span span = { run << sf_run_bits(level), (run + 1) << sf_run_bits(level) };
+    return span;
+}
+
+SF_SHARED bool sf_is_of_one_key(const struct sf_merging *job, uint32_t level, uint32_t run)
+{
+    const struct sf_span span = sf_span_of_run(level, run);
+    uint32_t number = (uint32_t)job->entries[span.begin];
+    return number == (uint32_t)job->entries[span.end - 1] && number < job->distinct.most;
+}
+
+SF_SHARED void sf_sum_run(const struct sf_merging *job, uint32_t level, uint32_t run, uint32_t quad)
+{
+    const struct sf_span span = sf_span_of_run(level, run), none = { 0, 0 };
+    struct sf_total total = sf_no_total();
+    if (level == 0)
+        total = sf_total_of_entries(job, sf_summands_around(span, none, 0, quad));
+    else
+        sf_add_runs(job, level - 1, sf_summands_around(span, none, sf_run_bits(level - 1), quad),
+                    &total);
+    if (quad == 0)
+        total.sums.at[0] = total.slot;
+    job->run_sums[level][(uint64_t)run * job->quads + quad] = total.sums;
+}
+
 /* For each quad of each run. To save a launch, any further elements are for each entry. */
 struct sf_sum_runs {
     struct sf_merging job;
@@ -290,22 +333,9 @@ SF_SHARED void sf_sum_runs_at(const struct sf_sum_runs *step, uint64_t i)
         sf_note_span_ends(job, (uint32_t)(i - sf_run_quads(job, step->level)));
         return;
     }
-    uint32_t run = (uint32_t)(i / job->quads), quad = (uint32_t)(i - (uint64_t)run * job->quads);
-    const struct sf_span span = { run << sf_run_bits(step->level),
-                                  (run + 1) << sf_run_bits(step->level) };
-    uint32_t number = (uint32_t)job->entries[span.begin];
-    if (number != (uint32_t)job->entries[span.end - 1] || number >= job->distinct.most)
-        return;
-    struct sf_total total = sf_no_total();
-    const struct sf_span none = { 0, 0 };
-    if (step->level == 0)
-        total = sf_total_of_entries(job, sf_summands_around(span, none, 0, quad));
-    else
-        sf_add_runs(job, step->level - 1,
-                    sf_summands_around(span, none, sf_run_bits(step->level - 1), quad), &total);
-    if (quad == 0)
-        total.sums.at[0] = total.slot;
-    job->run_sums[step->level][i] = total.sums;
+    uint32_t run = (uint32_t)(i / job->quads);
+    if (sf_is_of_one_key(job, step->level, run))
+        sf_sum_run(job, step->level, run, (uint32_t)(i - (uint64_t)run * job->quads));
 }
 
 /* The whole runs of a level within a span; empty if there are none. */

@@ -110,15 +110,19 @@ SF_SHARED void sf_fetch_bucket_early(const struct sf_table_view *table, uint64_t
     sf_fetch_early(home + 1);
 }
 
-SF_SHARED void sf_fetch_row_early(struct sf_row row)
+SF_SHARED void sf_fetch_bytes_early(const void *start, uint64_t bytes)
 {
     enum { LINE = 64, MOST_BYTES = 8 * LINE };
-    uint64_t bytes = sf_min(sizeof *row.head + sizeof(float) * row.width, MOST_BYTES);
-    if (!row.head)
-        return;
+    bytes = sf_min(bytes, MOST_BYTES);
     for (uint64_t at = 0; at < bytes; at += LINE)
-        sf_fetch_early((const char *)row.head + at);
-    sf_fetch_early((const char *)row.head + bytes - 1);
+        sf_fetch_early((const char *)start + at);
+    sf_fetch_early((const char *)start + bytes - 1);
+}
+
+SF_SHARED void sf_fetch_row_early(struct sf_row row)
+{
+    if (row.head)
+        sf_fetch_bytes_early(row.head, sizeof *row.head + sizeof(float) * row.width);
 }
 
 /* Adds 1, and gives the value before. The threads of a warp that share a counter go together. */
