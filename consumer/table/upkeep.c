@@ -85,7 +85,8 @@ static int give_back_memory(struct sf_table_turn *turn)
     int rc = 0;
     sf_table_free_scratch(turn->table);
     for (uint32_t tier = 0; rc == 0 && tier < SF_TIERS; tier++)
-        rc = sf_store_compact(&turn->table->store, turn->stream, tier, 0, &turn->failure);
+        rc = sf_store_compact(&turn->table->store, turn->stream,
+                              (struct sf_tidying){ tier, 0, true }, &turn->failure);
     return rc;
 }
 

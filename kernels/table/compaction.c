@@ -44,9 +44,10 @@ static int close_holes(struct sf_store *store, struct sf_stream *stream, enum sf
     return rc;
 }
 
-int sf_store_compact(struct sf_store *store, struct sf_stream *stream, enum sf_tier_name tier,
-                     uint64_t headroom, struct sf_error *err)
+int sf_store_compact(struct sf_store *store, struct sf_stream *stream, struct sf_tidying tidying,
+                     struct sf_error *err)
 {
+    enum sf_tier_name tier = tidying.tier;
     int rc = close_holes(store, stream, tier, err);
     if (rc < 0)
         return rc;
@@ -56,8 +57,8 @@ int sf_store_compact(struct sf_store *store, struct sf_stream *stream, enum sf_t
     if ((rc = sf_store_recount(store, stream, err)) < 0)
         return rc;
     struct sf_tier *own = &store->tiers[tier];
-    struct sf_tier_size size =
-        sf_tier_size_for(own, (struct sf_tier_demand){ counts, headroom, true });
+    struct sf_tier_size size = sf_tier_size_for(
+        own, (struct sf_tier_demand){ counts, tidying.headroom, true, tidying.trims_index });
     rc = size.bytes < own->bytes ? sf_tier_resize(own, stream, &size, err) : 0;
     return rc == -ENOMEM ? 0 : rc; /* it merely stays larger */
 }

@@ -90,5 +90,6 @@ int sf_store_evict(struct sf_store *store, struct sf_stream *stream, uint64_t wa
     if (rc == 0 && eviction.least_staleness)
         rc = sf_store_pick(store, stream, &picking, err);
     store->is_crowded = store->is_in_pass && eviction.falls_short;
-    return rc < 0 ? rc : sf_store_compact(store, stream, SF_HOT, 0, err);
+    return rc < 0 ? rc
+                  : sf_store_compact(store, stream, (struct sf_tidying){ SF_HOT, 0, true }, err);
 }

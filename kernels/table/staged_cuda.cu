@@ -12,7 +12,9 @@ constexpr uint32_t WARPS = 2, THREADS = WARPS * WARP;
 /* Divides numbers below 2^16 by one that the whole launch shares. */
 struct divisor {
     uint32_t value, inverse;
-    explicit divisor(uint32_t by) : value(by), inverse(by > 1 ? UINT32_MAX / by + 1 : 0) {}
+    explicit divisor(uint32_t by) : value(by), inverse(by > 1 ? UINT32_MAX / by + 1 : 0)
+    {
+    }
     __device__ uint32_t into(uint32_t number) const
     {
         return inverse ? __umulhi(number, inverse) : number;
@@ -24,7 +26,9 @@ struct warp_rows {
     uint64_t first;
     uint32_t count;
     __device__ warp_rows(uint32_t most, uint64_t all)
-        : first((uint64_t)warp_index() * most), count((uint32_t)sf_min(most, sf_excess(all, first))) {}
+        : first((uint64_t)warp_index() * most), count((uint32_t)sf_min(most, sf_excess(all, first)))
+    {
+    }
 };
 
 /* Deals each row's quads to the lanes: visit(row, its number in the warp, quad). */
@@ -44,7 +48,10 @@ __device__ __forceinline__ void visit_quads(sf_row own, uint32_t rows, divisor q
 __device__ __forceinline__ void start_copy(sf_quad *staged, const sf_quad *from, uint32_t bytes)
 {
 #if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"((uint32_t)__cvta_generic_to_shared(staged)), "l"(from), "r"(bytes) : "memory");
+    asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"(
+                     (uint32_t)__cvta_generic_to_shared(staged)),
+                 "l"(from), "r"(bytes)
+                 : "memory");
 #else
     __pipeline_memcpy_async(staged, from, sizeof *from, sizeof *from - bytes);
 #endif
@@ -57,9 +64,9 @@ __device__ __forceinline__ void finish_copies()
     __syncwarp();
 }
 
-
 __global__ void __launch_bounds__(THREADS)
-    pull_kernel(const __grid_constant__ struct sf_pull_rows step, uint32_t most_rows, divisor quads, divisor floats)
+    pull_kernel(const __grid_constant__ struct sf_pull_rows step, uint32_t most_rows, divisor quads,
+                divisor floats)
 {
     extern __shared__ sf_quad shared[];
     sf_quad *staged = shared + threadIdx.x / WARP * most_rows * quads.value;
@@ -71,7 +78,8 @@ __global__ void __launch_bounds__(THREADS)
         sf_quad *to = staged + number * quads.value + quad;
         uint32_t left = (uint32_t)sf_excess(1 + sf_floats_to_pull(row), quad * SF_QUAD);
         if (row.head && left)
-            start_copy(to, (const sf_quad *)row.head + 1 + quad, min(left, SF_QUAD) * sizeof(float));
+            start_copy(to, (const sf_quad *)row.head + 1 + quad,
+                       min(left, SF_QUAD) * sizeof(float));
         else
             *to = sf_quad{};
     });
@@ -85,7 +93,8 @@ __global__ void __launch_bounds__(THREADS)
 /* In shared memory a row's sums follow it. Rows too wide for that have a `stride` of 0. */
 template <bool IS_ADAM>
 __global__ void __launch_bounds__(THREADS)
-    update_kernel(const __grid_constant__ sf_placing job, uint32_t most_rows, divisor row_quads, divisor sum_quads, uint32_t stride)
+    update_kernel(const __grid_constant__ sf_placing job, uint32_t most_rows, divisor row_quads,
+                  divisor sum_quads, uint32_t stride)
 {
     extern __shared__ sf_quad shared[];
     sf_quad *staged = shared + threadIdx.x / WARP * most_rows * stride;
@@ -103,15 +112,21 @@ __global__ void __launch_bounds__(THREADS)
     __syncwarp();
     visit_quads(own, staged_rows, row_quads, [&](sf_row row, uint32_t number, uint32_t quad) {
         if (has(row, quad))
-            __pipeline_memcpy_async(staged + number * stride + quad, (const sf_quad *)row.head + quad, sizeof(sf_quad));
+            __pipeline_memcpy_async(staged + number * stride + quad,
+                                    (const sf_quad *)row.head + quad, sizeof(sf_quad));
     });
     for (uint32_t at = lane_index(); at < staged_rows * sum_quads.value; at += WARP)
-        __pipeline_memcpy_async(staged + at + sum_quads.into(at) * (stride - sum_quads.value) + row_quads.value, sums + at, sizeof(sf_quad));
+        __pipeline_memcpy_async(staged + at + sum_quads.into(at) * (stride - sum_quads.value) +
+                                    row_quads.value,
+                                sums + at, sizeof(sf_quad));
     finish_copies();
     sf_quad *copy = staged + lane_index() * stride;
     settled.row.head = stride ? (sf_row_head *)copy : own.head;
     if (own.head)
-        sf_update_row(&job, i, settled, (const sf_merged *)(stride ? copy + row_quads.value : sums + lane_index() * sum_quads.value), IS_ADAM);
+        sf_update_row(&job, i, settled,
+                      (const sf_merged *)(stride ? copy + row_quads.value
+                                                 : sums + lane_index() * sum_quads.value),
+                      IS_ADAM);
     __syncwarp();
     visit_quads(own, staged_rows, row_quads, [&](sf_row row, uint32_t number, uint32_t quad) {
         if (has(row, quad))
@@ -121,8 +136,8 @@ __global__ void __launch_bounds__(THREADS)
 
 constexpr uint32_t POOL_THREADS = 256;
 
-/* The pieces of a block are one run of the output. */
-__global__ void __launch_bounds__(POOL_THREADS, 8)
+/* The pieces of a block are one run of the output. It waits on memory, so it needs all warps. */
+__global__ void __maxnreg__(32)
     pool_kernel(const __grid_constant__ struct sf_pool_bags step, uint64_t count)
 {
     __shared__ float staged[POOL_THREADS * SF_QUAD];
@@ -158,7 +173,9 @@ SF_EACH_SIGNATURE(sf_pull_rows_cuda, sf_pull_rows)
     /* Twice as many are a seventh slower on an H100. */
     constexpr uint32_t QUADS_PER_WARP = 144;
     uint32_t rows = (uint32_t)sf_clamp(QUADS_PER_WARP / quads.value, 1, WARP);
-    pull_kernel<<<blocks_for(count, WARPS * rows), THREADS, WARPS * rows * quads.value * sizeof(sf_quad), (cudaStream_t)stream>>>(*arguments, rows, quads, floats);
+    pull_kernel<<<blocks_for(count, WARPS * rows), THREADS,
+                  WARPS * rows * quads.value * sizeof(sf_quad), (cudaStream_t)stream>>>(
+        *arguments, rows, quads, floats);
     return check_launch(err);
 }
 
@@ -167,21 +184,27 @@ SF_EACH_SIGNATURE(sf_update_rows_cuda, sf_update_rows)
     SF_CUDA_USE(device);
     constexpr uint32_t QUADS_PER_WARP = (48 << 10) / WARPS / sizeof(sf_quad);
     const sf_placing &job = arguments->job;
-    const divisor row_quads(sf_row_quads(job.table.rules.optimizer, arguments->width)), sum_quads(job.merged_quads);
+    const divisor row_quads(sf_row_quads(job.table.rules.optimizer, arguments->width)),
+        sum_quads(job.merged_quads);
     uint32_t stride = (row_quads.value + sum_quads.value) | 1; /* odd, to use all banks */
     uint32_t rows = (uint32_t)sf_min(QUADS_PER_WARP / stride, WARP);
-    
+
     if (rows < 4) {
         rows = WARP;
         stride = 0;
     }
-    (sf_is_adam(job.table.rules.optimizer) ? update_kernel<true> : update_kernel<false>)<<<blocks_for(count, WARPS * rows), THREADS, WARPS * rows * stride * sizeof(sf_quad), (cudaStream_t)stream>>>(job, rows, row_quads, sum_quads, stride);
+    (sf_is_adam(job.table.rules.optimizer)
+         ? update_kernel<true>
+         : update_kernel<false>)<<<blocks_for(count, WARPS * rows), THREADS,
+                                   WARPS * rows * stride * sizeof(sf_quad), (cudaStream_t)stream>>>(
+        job, rows, row_quads, sum_quads, stride);
     return check_launch(err);
 }
 
 SF_EACH_SIGNATURE(sf_pool_bags_cuda, sf_pool_bags)
 {
     SF_CUDA_USE(device);
-    pool_kernel<<<blocks_for(count, POOL_THREADS), POOL_THREADS, 0, (cudaStream_t)stream>>>(*arguments, count);
+    pool_kernel<<<blocks_for(count, POOL_THREADS), POOL_THREADS, 0, (cudaStream_t)stream>>>(
+        *arguments, count);
     return check_launch(err);
 }

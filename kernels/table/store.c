@@ -99,7 +99,9 @@ static int tidy(struct sf_store *store, struct sf_stream *stream, uint64_t headr
     int rc = 0;
     for (uint32_t tier = 0; rc == 0 && tier < SF_TIERS; tier++)
         if (has_many_holes(store, tier))
-            rc = sf_store_compact(store, stream, tier, tier == SF_HOT ? headroom : 0, err);
+            rc = sf_store_compact(store, stream,
+                                  (struct sf_tidying){ tier, tier == SF_HOT ? headroom : 0, false },
+                                  err);
     return rc;
 }
 
@@ -119,7 +121,7 @@ static int grow(struct sf_store *store, struct sf_stream *stream, const struct s
     struct sf_tier *tier = &store->tiers[job->home];
     bool is_hot = job->home == SF_HOT;
     struct sf_tier_demand demand = { store->known->pools[job->home],
-                                     is_hot ? headroom_for(store, job) : 0, false };
+                                     is_hot ? headroom_for(store, job) : 0, false, false };
     struct sf_tier_size size = sf_tier_size_for(tier, demand);
     uint64_t most = is_hot ? sf_max(store->budget, tier->bytes) : UINT64_MAX;
     if (size.bytes > most) {

@@ -68,9 +68,15 @@ static inline uint64_t sf_store_piece_rows(const struct sf_store *store)
 
 /* These need `known` to be up to date, and leave it so. */
 
-/* Closes a tier's holes, and frees what it can spare beyond `headroom` rows in each pool. */
-int sf_store_compact(struct sf_store *store, struct sf_stream *stream, enum sf_tier_name tier,
-                     uint64_t headroom, struct sf_error *err);
+struct sf_tidying {
+    enum sf_tier_name tier;
+    uint64_t headroom; /* rows to stay ready for, in each pool */
+    bool trims_index;  /* not where rows only come and go */
+};
+
+/* Closes a tier's holes, and frees what it can spare. */
+int sf_store_compact(struct sf_store *store, struct sf_stream *stream, struct sf_tidying tidying,
+                     struct sf_error *err);
 /* Moves the stalest rows to the cold tier, to leave ample room for `wanted` bytes. */
 int sf_store_evict(struct sf_store *store, struct sf_stream *stream, uint64_t wanted,
                    struct sf_error *err);

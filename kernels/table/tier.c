@@ -111,7 +111,7 @@ static uint64_t buckets_for(const struct sf_tier *tier, struct sf_tier_demand de
     uint64_t rows = sf_count_rows(tier->shape, demand.counts), own = tier->view.index.count;
     uint64_t roomy =
         sf_max(buckets_as_shared(tier, demand.counts), fewest_buckets(rows + demand.headroom));
-    bool is_sparse = demand.may_trim && own > roomy + roomy / 8;
+    bool is_sparse = demand.may_trim_index && own > roomy + roomy / 8;
     return is_sparse || !index_has_room(tier, demand.counts, demand.headroom / 2) ? roomy : own;
 }
 
@@ -130,7 +130,7 @@ static uint64_t capacity_for(const struct sf_tier *tier, uint32_t pool,
     uint64_t used = demand.counts[pool].used, own = tier->capacities[pool];
     uint64_t roomy = used + sf_max(demand.headroom, used / SPARE_SHARE);
     if (own >= used + demand.headroom / 2)
-        return demand.may_trim && own > roomy + used / SPARE_SHARE ? roomy : own;
+        return demand.may_trim_pools && own > roomy + used / SPARE_SHARE ? roomy : own;
     while (own < roomy)
         own += next_page_rows(tier, sf_pool_row_bytes(tier->shape, pool), roomy - own);
     return own;

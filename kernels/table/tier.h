@@ -53,7 +53,7 @@ void sf_tier_close(struct sf_tier *tier);
 struct sf_tier_demand {
     const struct sf_pool_counts *counts; /* on the host */
     uint64_t headroom;                   /* new rows to be ready for, in each pool */
-    bool may_trim;
+    bool may_trim_pools, may_trim_index;
 };
 
 struct sf_tier_size {

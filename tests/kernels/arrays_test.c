@@ -76,9 +76,11 @@ static void check_sort(uint64_t count, uint32_t bits, bool has_values)
     struct random random = random_for_case(bits);
     uint64_t *keys = scratch_allocate(8 * count + 1);
     uint32_t *numbers = scratch_allocate(4 * count + 1);
-    uint64_t balance = 0;
+    uint64_t balance = 0, mask = UINT64_MAX >> (64 - bits);
+    bool carries = bits <= 32; /* its position, above the key */
     for (uint32_t i = 0; i < count; i++) {
-        balance += keys[i] = random_bits(&random) >> (64 - bits);
+        balance += keys[i] =
+            random_bits(&random) >> (64 - bits) | (carries ? (uint64_t)i << bits : 0);
         numbers[i] = i;
     }
     struct sf_sorting sorting = { allocate(8 * count, keys), allocate(8 * count, NULL),
@@ -93,9 +95,11 @@ static void check_sort(uint64_t count, uint32_t bits, bool has_values)
     const uint64_t *sorted = fetch(sorting.keys, 8 * count);
     const uint32_t *moved = has_values ? fetch(sorting.values, 4 * count) : NULL;
     for (uint64_t i = 0; i < count; balance -= sorted[i++]) {
-        assert_true(i == 0 || sorted[i - 1] <= sorted[i]);
+        bool is_new = i == 0 || (sorted[i - 1] & mask) < (sorted[i] & mask);
+        assert_true(is_new || ((sorted[i - 1] ^ sorted[i]) & mask) == 0);
+        assert_true(is_new || !carries || sorted[i - 1] < sorted[i]);
         assert_true(!moved || keys[moved[i]] == sorted[i]);
-        assert_true(!moved || i == 0 || sorted[i - 1] < sorted[i] || moved[i - 1] < moved[i]);
+        assert_true(!moved || is_new || moved[i - 1] < moved[i]);
     }
     assert_int_equal(balance, 0);
     sf_device_free(&device, sorting.keys, 8 * count + 1);
@@ -107,7 +111,7 @@ static void check_sort(uint64_t count, uint32_t bits, bool has_values)
 
 static void sorting_keeps_the_order_of_equal_keys(void **state)
 {
-    static const uint32_t widths[] = { 1, 12, 45, 64 };
+    static const uint32_t widths[] = { 1, 12, 23, 45, 64 };
     for (size_t c = 0; c < COUNT_OF(counts); c++)
         for (size_t w = 0; w < 2 * COUNT_OF(widths); w++)
             check_sort(counts[c], widths[w / 2], w % 2);

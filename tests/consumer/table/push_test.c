@@ -269,6 +269,46 @@ static void a_hot_key_is_summed_exactly(void **state)
     slotfeed_table_destroy(table);
 }
 
+/* The other is on the CPU, with one thread. */
+static void back_ends_agree_at_any_width(void **state)
+{
+    const uint32_t widths[] = { 3, 16, 70, 301, 4096 };
+    for (unsigned round = 0; round < 2 * COUNT_OF(widths); round++) {
+        const void *mark = scratch_mark();
+        describe_case("round %u", round);
+        struct slotfeed_table_options options = usual_options();
+        options.rules.width = widths[round / 2];
+        options.rules.optimizer = round % 4;
+        options.rules.create_threshold = 1;
+        struct slotfeed_table *table = make_table(options);
+        options.device = SLOTFEED_DEVICE_CPU;
+        options.threads = 1;
+        struct slotfeed_table *other = make_table(options);
+        struct random random = random_for_case(round);
+        size_t floats = 3 + options.rules.width, count = 1000000 / floats;
+        int64_t *keys = scratch_allocate(count * sizeof *keys);
+        float *gradients = scratch_allocate(count * floats * sizeof *gradients);
+        for (size_t i = 0; i < count * floats; i++)
+            gradients[i] = random_float(&random);
+        for (int step = 0; step < 3; step++) {
+            for (size_t i = 0; i < count; i++)
+                keys[i] = key_for(random_size(&random, count));
+            push(table, keys, count, NULL, gradients, 3);
+            call_succeeds(slotfeed_table_push(
+                other, &(struct slotfeed_table_call){ keys, .count = count },
+                &(struct slotfeed_table_gradients){ gradients, .batch_size = 3 }, &failure));
+        }
+        assert_int_not_equal(counts_of(table).vectors, 0);
+        check_same_rows(table, other);
+        assert_int_equal(memcmp(pull(table, keys, count, false), rows_of(other, keys, count).values,
+                                4 * count * floats),
+                         0);
+        slotfeed_table_destroy(table);
+        slotfeed_table_destroy(other);
+        scratch_rewind(mark);
+    }
+}
+
 static void padding_and_bad_values_leave_no_trace(void **state)
 {
     struct slotfeed_table_options options = usual_options();
@@ -312,6 +352,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_thousand_steps_follow_the_formulas),
         cmocka_unit_test(first_values_depend_on_the_seed_and_the_key_alone),
         cmocka_unit_test(a_hot_key_is_summed_exactly),
+        cmocka_unit_test(back_ends_agree_at_any_width),
         cmocka_unit_test(padding_and_bad_values_leave_no_trace),
         cmocka_unit_test(a_rate_can_change_between_pushes),
     };
