@@ -65,7 +65,10 @@ int sf_share_export(struct sf_device *device, uint64_t bytes, struct sf_share *o
 
 void sf_share_free(struct sf_device *device, struct sf_share *share)
 {
-    sf_device_free(device, share->base, share->handle.bytes);
+    if (device->gpu)
+        sf_device_free(device, share->base, share->handle.bytes);
+    else if (share->base)
+        munmap(share->base, share->handle.bytes);
     if (share->fd >= 0)
         close(share->fd);
     *share = (struct sf_share){ .fd = -1 };
