@@ -141,8 +141,7 @@ static void a_group_reads_its_pipelines_and_learns_of_no_other(void **state)
 static void groups_may_be_named_but_must_exist(void **state)
 {
     const struct group *own = getgrgid(getegid());
-    if (!own)
-        skip();
+    check(own, "this process's group has no name");
     struct service *named = service_create("threads = 2");
     service_add(named, "named", "%sgroups = \"%s\"", feed_settings(feed), own->gr_name);
     service_start(*state = named);

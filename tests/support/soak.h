@@ -4,12 +4,18 @@
 
 #include <stdlib.h>
 
-#include "tests/support/testing.h"
+#include "tests/support/backend.h"
 
 static inline bool is_soaking(void)
 {
     const char *setting = getenv("SLOTFEED_TEST_SOAK");
     return setting && *setting;
+}
+
+/* Attaching takes longer on a GPU. */
+static inline unsigned trial_rounds(unsigned brief, unsigned on_cpu, unsigned on_gpu)
+{
+    return !is_soaking() ? brief : backend_is_cuda() ? on_gpu : on_cpu;
 }
 
 #endif

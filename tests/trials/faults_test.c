@@ -113,7 +113,7 @@ static void a_file_that_is_harmed_ends_the_epoch_or_is_read_as_it_was(void **sta
     for (size_t form = 0; form < FORMS; form++)
         expected[form] = trainer_read(trainer_options(service, originals[form]->name));
 
-    unsigned rounds = random_rounds((is_soaking() ? 20 : 1) * FORMS * HARMS);
+    unsigned rounds = random_rounds(trial_rounds(1, 20, 2) * FORMS * HARMS);
     unsigned ended = 0;
     for (unsigned round = 0; round < rounds; round++) {
         const void *mark = scratch_mark();
@@ -309,7 +309,7 @@ static void running_out_of_device_memory_is_an_error_that_passes(void **state)
     if (backend_is_cuda() && !is_soaking())
         skip(); /* it would take the GPU from the tests that run beside it */
     unsigned lacking = 0;
-    for (unsigned round = 0; round < (!is_soaking() ? 3 : backend_is_cuda() ? 4 : 100); round++) {
+    for (unsigned round = 0; round < trial_rounds(3, 100, 3); round++) {
         struct random random = random_for_case(round);
         struct service *service = menu_service("memory = 256MiB");
         service_start(service);

@@ -100,7 +100,7 @@ static void start_lane(struct lane *lane, unsigned number, unsigned kills)
 
 static void no_batch_is_lost_repeated_or_torn(void **state)
 {
-    unsigned kills = random_rounds(!is_soaking() ? 24 : backend_is_cuda() ? 100 : 1000);
+    unsigned kills = random_rounds(trial_rounds(24, 1000, 100));
     struct lane lanes[LANES];
     menu_prepare();
     for (unsigned i = 0; i < LANES; i++)

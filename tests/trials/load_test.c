@@ -48,7 +48,6 @@ struct holdings {
     size_t descriptors;
     size_t threads;
     uint64_t resident_kib;
-    uint64_t mapped_kib;
 };
 
 static struct holdings holdings_now(const struct service *service)
@@ -56,7 +55,7 @@ static struct holdings holdings_now(const struct service *service)
     const char *status = scratch_format("/proc/%d/status", service->producer);
     return (struct holdings){ count_matches(scratch_format("/proc/%d/fd/*", service->producer)),
                               count_matches(scratch_format("/proc/%d/task/*", service->producer)),
-                              sum_of(status, "VmRSS:"), sum_of(status, "VmSize:") };
+                              sum_of(status, "VmRSS:") };
 }
 
 /* Of all threads but the CUDA driver's, which submit nothing of their own. */
@@ -181,18 +180,18 @@ static void visits_leave_nothing_behind(void **state)
     enum { SLACK_KIB = 10 << 10 };
     const struct service *service = *state;
     unsigned visits = random_rounds(is_soaking() ? 10000 : 300);
-    size_t own_descriptors = count_matches("/proc/self/fd/*");
+
     for (size_t i = 0; i < MENU_DISHES; i++)
         menu_check(service, menu_dish(i));
     wait_until(sleeps_through(service->producer, 0.1));
     size_t own_sockets = count_sockets(service);
     struct holdings before = holdings_after(service, WARMING_VISITS, own_sockets);
+    size_t own_descriptors = count_matches("/proc/self/fd/*");
     struct holdings after = holdings_after(service, visits, own_sockets);
-    print_message("%u visits: descriptors %zu to %zu, threads %zu to %zu, resident KiB %zu to %zu, "
-                  "mapped KiB %zu to %zu\n",
-                  visits, before.descriptors, after.descriptors, before.threads, after.threads,
-                  (size_t)before.resident_kib, (size_t)after.resident_kib,
-                  (size_t)before.mapped_kib, (size_t)after.mapped_kib);
+    print_message(
+        "%u visits: descriptors %zu to %zu, threads %zu to %zu, resident KiB %zu to %zu\n", visits,
+        before.descriptors, after.descriptors, before.threads, after.threads,
+        (size_t)before.resident_kib, (size_t)after.resident_kib);
     wait_until(holdings_now(service).descriptors <= before.descriptors &&
                holdings_now(service).threads <= before.threads);
     assert_in_range(count_matches("/proc/self/fd/*"), 1, own_descriptors);

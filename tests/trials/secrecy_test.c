@@ -26,7 +26,7 @@ static int start_service(void **state)
     scratch_write_bytes(SECRET_NAME, text.bytes, text.size);
     /* Its records fill every slab, load and scratch buffer. */
     struct service *service = *state =
-        menu_service(backend_is_cuda() ? "memory = 32MiB" : "memory = 16MiB");
+        menu_service(backend_is_cuda() ? "memory = 48MiB" : "memory = 16MiB");
     service_add(service, SECRET_NAME,
                 "files = " SECRET_NAME "\nformat = multislot\nslots = " SECRET_NAME ":hex");
     service_start(service);

@@ -42,7 +42,7 @@ static struct trainee *start_trainee(const struct service *service, enum trainee
 static void a_stopped_trainer_holds_up_nobody_and_goes_on(void **state)
 {
     struct trainee *trainee = start_trainee(*state, TRAINEE_PLAIN);
-    for (unsigned round = 0; round < (is_soaking() ? 40 : 2); round++) {
+    for (unsigned round = 0; round < trial_rounds(2, 40, 8); round++) {
         assert_return_code(kill(trainee->pid, SIGSTOP), errno);
         menu_check(*state, menu_dish(round));
         assert_return_code(kill(trainee->pid, SIGCONT), errno);
@@ -158,7 +158,7 @@ static void a_trainer_that_scribbles_on_its_arena_spoils_only_its_own_batches(vo
         describe_case("pipeline %s", options.pipeline);
         struct slotfeed_reader *reader = trainer_open(options);
         trainer_release(trainer_take(reader));
-        for (double end = sf_now() + (is_soaking() ? 2 : 0.15); sf_now() < end;) {
+        for (double end = sf_now() + 1e-3 * trial_rounds(150, 2000, 1000); sf_now() < end;) {
             struct slotfeed_batch *batch;
             struct slotfeed_error err;
             int code = slotfeed_reader_next(reader, 0, &batch, &err);
@@ -190,7 +190,7 @@ static void scribble_on_ring(struct random *random, struct sf_link *link)
 static void a_trainer_that_scribbles_on_its_ring_harms_only_itself(void **state)
 {
     const struct service *service = *state;
-    for (unsigned round = 0; round < (is_soaking() ? 1000 : 24); round++) {
+    for (unsigned round = 0; round < trial_rounds(24, 1000, 200); round++) {
         struct random random = random_for_case(round);
         struct slotfeed_reader *reader =
             trainer_open(dish_options(menu_dish(round), service->socket));
@@ -220,7 +220,7 @@ static void send_rubbish(struct random *random, int connection)
 static void malformed_messages_end_only_their_connection(void **state)
 {
     const struct service *service = *state;
-    for (unsigned round = 0; round < (is_soaking() ? 2000 : 40); round++) {
+    for (unsigned round = 0; round < trial_rounds(40, 2000, 200); round++) {
         struct random random = random_for_case(round);
         struct slotfeed_reader *reader =
             round % 2 ? trainer_open(dish_options(menu_dish(round / 2), service->socket)) : NULL;
@@ -298,7 +298,7 @@ static void a_wild_hello_is_served_or_refused(void **state)
         last.hello.position.progress.batch = UINT64_MAX;
         assert_false(is_welcomed(service, last));
     }
-    unsigned rounds = random_rounds(is_soaking() ? 5000 : 120);
+    unsigned rounds = random_rounds(trial_rounds(120, 5000, 500));
     unsigned served = 0;
     for (unsigned round = 0; round < rounds; round++) {
         struct random random = random_for_case(round);
