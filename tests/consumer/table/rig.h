@@ -19,7 +19,7 @@ static struct slotfeed_error failure;
         check_contains(failure.message, text);                                                     \
     } while (0)
 #define check_near(got, wanted, tolerance)                                                         \
-    check(fabs((got) - (wanted)) <= (tolerance), #got " is %.9g, not %.9g", (double)(got),         \
+    check(fabs((double)(got) - (wanted)) <= (tolerance), #got " is %.9g, not %.9g", (double)(got), \
           (double)(wanted))
 
 static inline struct slotfeed_table_options usual_options(void)
