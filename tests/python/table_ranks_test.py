@@ -1,9 +1,10 @@
 """Two ranks that divide a table do what one does alone."""
 
+import pytest
 import torch
 from torch.testing import assert_close
 
-from slotfeed.torch import Table
+from slotfeed.torch import Table, describe_checkpoint
 from support import finish_program, start_program
 from table_support import (
     SCENES,
@@ -18,7 +19,23 @@ from table_support import (
 )
 
 
-def reports_of_two_ranks(device, folder):
+@pytest.fixture(scope="module", params=["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
+def device(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def alone(device):
+    table = eager_table()
+    train(table, device)
+    return table
+
+
+@pytest.fixture(scope="module")
+def folder(device, alone, tmp_path_factory):
+    """What the ranks leave. They run once for all tests, as importing torch takes seconds."""
+    folder = tmp_path_factory.mktemp("ranks")
+    alone.save(folder / "of-one")
     programs = [start_program("table_rank.py", device, folder, rank) for rank in (0, 1)]
     try:
         for program in programs:
@@ -26,6 +43,11 @@ def reports_of_two_ranks(device, folder):
     finally:
         for program in programs:
             program.kill()
+    return folder
+
+
+@pytest.fixture
+def reports(folder):
     return [torch.load(folder / f"{rank}.pt") for rank in (0, 1)]
 
 
@@ -41,8 +63,8 @@ def clicks(device):
     return (seeded(9, 16) > 0).repeat(2).to(device)
 
 
-def test_two_ranks_equal_one(device, tmp_path):
-    first, second = reports = reports_of_two_ranks(device, tmp_path)
+def test_two_ranks_equal_one(device, folder, reports):
+    first, second = reports
     for scene in SCENES:
         results, state = play(scene, device, None)
         joined = [torch.cat(pair) for pair in zip(first[scene][0], second[scene][0], strict=True)]
@@ -53,7 +75,7 @@ def test_two_ranks_equal_one(device, tmp_path):
     assert_close(first["model"], train_a_model(device, None))
 
     early = trained_before_and_after_meeting(device)
-    assert_same(Table.load(tmp_path / "table"), early)
+    assert_same(Table.load(folder / "table"), early)
     for own, theirs in zip(first["lengths"], second["lengths"], strict=True):
         assert own + theirs == len(early)
         assert len(early) / 4 < own < len(early) * 3 / 4
@@ -66,3 +88,13 @@ def test_two_ranks_equal_one(device, tmp_path):
         assert "other rules" in report["other rules"]
         assert "same calls" in report["other calls"]
         assert "has ended" in report["no group"]
+
+
+def test_two_ranks_save_and_fail_together(alone, folder, reports):
+    assert all("on storage that they share" in report["own folders"] for report in reports)
+    assert describe_checkpoint(folder / "of-two").world == 2
+    assert_same(Table.load(folder / "of-two"), alone)
+    assert sorted(path.name for path in folder.glob("*/*")) == ["part-000-00000"]
+    imported = eager_table()
+    imported.import_paddle(folder / "text")
+    assert_same(imported, alone)

@@ -47,6 +47,12 @@ own = eager_table(shared=False)
 train(own, device, [rank])
 report["own"] = own.state_dict()
 
+resaved = Table.load(folder / "of-one", device=device)
+resaved.save(folder / "of-two")
+resaved.export_paddle(folder / "text")
+(folder / f"machine-{rank}").mkdir()
+report["own folders"] = error_of(lambda: resaved.save(folder / f"machine-{rank}/table"))
+
 keys = torch.arange(3, device=device)
 report["other rules"] = error_of(lambda: Table(seed=rank).pull(keys))
 report["other calls"] = error_of(lambda: early.pull(keys) if rank else early.state_dict())
