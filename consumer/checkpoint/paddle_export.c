@@ -193,6 +193,17 @@ static int group_by_shard(struct exporting *exporting, struct sf_error *err)
     return 0;
 }
 
+/* A rename fails on a mount point, and would leave this process in a folder that is gone. */
+static bool is_in_use(DIR *folder)
+{
+    struct stat own, current, parent;
+    if (fstat(dirfd(folder), &own) < 0)
+        return false;
+    return (stat(".", &current) == 0 && current.st_dev == own.st_dev &&
+            current.st_ino == own.st_ino) ||
+           (fstatat(dirfd(folder), "..", &parent, 0) == 0 && parent.st_dev != own.st_dev);
+}
+
 static int check_destination(const struct sf_draft *draft, struct sf_error *err)
 {
     DIR *folder = opendir(draft->path);
@@ -201,8 +212,13 @@ static int check_destination(const struct sf_draft *draft, struct sf_error *err)
     bool is_taken = !folder;
     for (const struct dirent *entry; !is_taken && (entry = readdir(folder));)
         is_taken = strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
+    bool is_busy = folder && is_in_use(folder);
     if (folder)
         closedir(folder);
+    if (is_busy)
+        return sf_fail(err, -EBUSY,
+                       "%s is the current folder or a mount point; name a new folder within it",
+                       draft->path);
     return is_taken
                ? sf_fail(err, -EEXIST,
                          "%s exists, and an export replaces nothing; name a new or empty folder",

@@ -9,6 +9,8 @@
 
 /* The key, unseen_days, delta_score, show, click and embed_w come first. */
 enum { LEADING_FIELDS = 6 };
+/* The mf_dim of a row that Paddle has made and not yet trained. */
+enum { UNSET_WIDTH = -1 };
 
 static const char *const optimizer_names[] = { "adagrad", "adagrad_v2", "adam", "shared_adam" };
 
@@ -65,12 +67,18 @@ static struct field take_field(struct sf_line *line)
 static bool to_float(struct field field, float *value)
 {
     uint64_t bits;
-    if (sf_parse_float(field.text, field.length, &bits)) {
-        uint32_t narrow = (uint32_t)bits;
-        memcpy(value, &narrow, sizeof *value);
+    if (!sf_parse_float(field.text, field.length, &bits))
+        return false;
+    uint32_t narrow = (uint32_t)bits;
+    memcpy(value, &narrow, sizeof *value);
+    return true;
+}
+
+/* A sum of squares can overflow, and its row still works. */
+static bool to_state(struct field field, float *value)
+{
+    if (to_float(field, value))
         return true;
-    }
-    /* A sum of squares can overflow, and its row still works. */
     *value = INFINITY;
     return (field.length == 3 || field.length == 8) &&
            strncasecmp((const char *)field.text, "infinity", field.length) == 0;
@@ -111,8 +119,8 @@ static int32_t find_width(struct sf_line line, enum slotfeed_optimizer optimizer
         take_field(&line);
     int32_t slot, width;
     return to_integer(take_field(&line), INT32_MIN, &slot) &&
-                   to_integer(take_field(&line), 0, &width)
-               ? width
+                   to_integer(take_field(&line), UNSET_WIDTH, &width)
+               ? (width == UNSET_WIDTH ? 0 : width)
                : -1;
 }
 
@@ -169,11 +177,12 @@ static void note_field(struct cursor *cursor, struct field field, bool is_valid,
         *cursor = (struct cursor){ cursor->rest, cursor->taken, cursor->taken, field, wanted };
 }
 
-static void take_floats(struct cursor *cursor, float *values, size_t count)
+static void take_floats(struct cursor *cursor, bool (*convert)(struct field, float *),
+                        float *values, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         struct field field = take_field(&cursor->rest);
-        note_field(cursor, field, to_float(field, &values[i]), "a finite number");
+        note_field(cursor, field, convert(field, &values[i]), "a finite number");
     }
 }
 
@@ -202,16 +211,17 @@ static uint32_t take_row(struct cursor *cursor, struct sf_piece *piece, size_t r
     size_t weight_floats = slotfeed_optimizer_state_floats(form->rules->optimizer, 1);
     int32_t days = take_integer(cursor, 0, "a count of unseen days");
     rows->unseen_days[row] = (int32_t)sf_min((uint64_t)days, SF_MOST_UNSEEN_DAYS);
-    take_floats(cursor, &rows->delta_scores[row], 1);
-    take_floats(cursor, values, 3);
-    take_floats(cursor, states, weight_floats);
+    take_floats(cursor, to_float, &rows->delta_scores[row], 1);
+    take_floats(cursor, to_float, values, 3);
+    take_floats(cursor, to_state, states, weight_floats);
     rows->slots[row] = take_integer(cursor, INT32_MIN, "a slot's number");
-    uint32_t width = (uint32_t)take_integer(cursor, 0, "a width");
+    int32_t given = take_integer(cursor, UNSET_WIDTH, "a width");
+    uint32_t width = given == UNSET_WIDTH ? 0 : (uint32_t)given;
     rows->widths[row] = 0;
     if (width <= form->widest && has_more(cursor->rest)) {
-        take_floats(cursor, states + weight_floats,
+        take_floats(cursor, to_state, states + weight_floats,
                     slotfeed_optimizer_state_floats(form->rules->optimizer, width));
-        take_floats(cursor, values + 3, width);
+        take_floats(cursor, to_float, values + 3, width);
         rows->widths[row] = (int32_t)width;
     }
     return width;

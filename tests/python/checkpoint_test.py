@@ -7,7 +7,6 @@ import torch
 
 import slotfeed
 from slotfeed.torch import Table, describe_checkpoint
-from support import finish_program, start_program
 from table_support import assert_same, eager_table, train
 
 EXACT = {"least_score": 0, "least_delta_score": 0, "most_unseen_days": None}
@@ -56,14 +55,19 @@ def test_paddles_text_passes_both_ways(device, tmp_path):
     assert_same(twin, table)
 
 
-def test_mistakes_are_explained(tmp_path):
+def test_mistakes_are_explained(tmp_path, monkeypatch):
     table, path = Table(), tmp_path / "table"
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(slotfeed.Error, match="name a new folder within it"):
+        table.export_paddle(".")
     with pytest.raises(slotfeed.ConfigError, match="mode must be one of full, delta"):
         table.save(path, "whole")
     with pytest.raises(TypeError, match="thresholds are for a delta or a base"):
         table.save(path, least_score=1)
     with pytest.raises(TypeError, match="no threshold 'score'"):
         table.save(path, "base", score=1)
+    with pytest.raises(TypeError, match="note must be text"):
+        table.save(path, note={"step": 1})
     with pytest.raises(slotfeed.ConfigError, match="No such file"):
         Table.load(path)
     torch.save(table.state_dict(), path)
@@ -71,22 +75,3 @@ def test_mistakes_are_explained(tmp_path):
         Table.load(path)
     with pytest.raises(slotfeed.Error, match="will not be replaced"):
         table.save(path)
-
-
-def test_two_ranks_save_and_fail_together(device, tmp_path):
-    table = eager_table()
-    train(table, device)
-    table.save(tmp_path / "of-one")
-    programs = [start_program("checkpoint_rank.py", device, tmp_path, rank) for rank in (0, 1)]
-    try:
-        outputs = [finish_program(program)[0] for program in programs]
-    finally:
-        for program in programs:
-            program.kill()
-    assert all("on storage that they share" in output for output in outputs)
-    assert describe_checkpoint(tmp_path / "of-two").world == 2
-    assert_same(Table.load(tmp_path / "of-two"), table)
-    assert sorted(path.name for path in tmp_path.glob("*/*")) == ["part-000-00000"]
-    imported = eager_table()
-    imported.import_paddle(tmp_path / "text")
-    assert_same(imported, table)

@@ -147,7 +147,7 @@ static void files_as_people_save_them_read_alike(void **state)
                          "7\t9 9 9 9 9 9 9 3\r\n"
                          "\r\n"
                          "0 0 0 0 0 0 0 -1 0\n"
-                         " 7  0.0 0 0 0 0 0 -1.0 0 \n"
+                         " 7  0.0 0 0 0 0 0 -1.0 -1 \n"
                          "-1 1e+06 +1 1e+06 0 -1E-5 inf 1e+06 3 1 2 3 4.";
     struct buffer gzip = { 0 }, zstd = { 0 };
     append_gzip(&gzip, untidy, 30);
@@ -189,6 +189,9 @@ static void a_bad_line_is_named_and_changes_nothing(void **state)
         { "1 0 0 0 0 0 0 0.5 3", "fields 8 and 9 should be the slot and mf_dim" },
         { "1 0 0 0 0 -nan 0 0 3", "field 6 is \"-nan\"" },
         { "1 0 0 0 0 0 0 0 3 1 2 3 0,5", "field 13 is \"0,5\"" },
+        { "1 0 0 0 0 inf 0 0 3", "field 6 is \"inf\"" },
+        { "1 0 0 0 0 0 0 0 -1 1 2 3 4", "it has 13 fields" },
+        { "1 0 0 0 0 0 0 0 -2", "should be the slot and mf_dim" },
         { "1 -1 0 0 0 0 0 0 3", "not a count of unseen days" },
         { "1 0 0 0 0 0 0 2 4", "its mf_dim is 4, but the table gives slot 2 a width of 1" },
         { "1 0 0 0 0 0 0 9 6 0 1 2 3 4 5 6", "its mf_dim is 6" },

@@ -66,6 +66,8 @@ def _checked_choice(mode: str, thresholds: dict[str, Any]) -> tuple[int, Filter]
 
 
 def save(store: Store, path: Path, mode: str = "full", note: str = "", **thresholds: Any) -> None:
+    if not isinstance(note, str):
+        raise TypeError(f"note must be text, such as JSON, not {type(note).__name__}")
     options = *_checked_choice(mode, thresholds), note, 1, False
     native = store.join_ranks().native
     _native.save_table(native, os.fsencode(path), options, _ranks(store.exchange))
