@@ -29,12 +29,13 @@ class ClickModel(nn.Module):
     def __init__(self, table: Table, loader: Loader) -> None:
         super().__init__()
         self.table = table
+        [self.label] = [name for name, slot in loader.slots.items() if slot.is_label]
         inputs = loader.dense_width + len(loader.sparse_keys) * WIDTH
         self.deep = layers(inputs, 128, 64).append(nn.Linear(64, 1))
 
     def forward(self, batch: Batch) -> Tensor:
         # The clicks only add to the rows' counts, in backward.
-        pooled = self.table(batch.sparse, batch["label"], columns="weight")
+        pooled = self.table(batch.sparse, batch[self.label], columns="weight")
         weights, vectors = pooled.view(batch.rows, -1, 1 + WIDTH).split([1, WIDTH], dim=2)
         dense = batch.dense.clamp(min=0).log1p()
         return weights.sum(dim=1) + self.deep(torch.cat([dense, vectors.flatten(1)], dim=1))
@@ -62,7 +63,7 @@ def area_under_curve(scores: Tensor, labels: Tensor) -> float:
 def report(when: str, model: ClickModel, loader: Loader) -> None:
     model.eval()
     with torch.no_grad():
-        own = torch.cat([torch.cat([model(batch), batch["label"]], dim=1) for batch in loader])
+        own = torch.cat([torch.cat([model(batch), batch[model.label]], dim=1) for batch in loader])
     auc = area_under_curve(*torch.cat(from_all_ranks(own.cpu())).T)
     rows = sum(from_all_ranks(len(model.table)))
     if is_first_rank():
@@ -77,7 +78,7 @@ def train(model: ClickModel, loader: Loader, held_out: Loader, epochs: int) -> N
     for epoch in range(epochs):
         model.train()
         for batch in loader:
-            learn(optimizer, together(batch), batch["label"])
+            learn(optimizer, together(batch), batch[model.label].float())
         report(f"epoch {epoch}", model, held_out)
 
 

@@ -136,8 +136,8 @@ def test_click_table_learns_from_real_clicks(output_of, tmp_path):
         pytest.skip("SLOTFEED_TEST_DATA has no criteo-csv")
     (tmp_path / "clicks.csv").symlink_to(sample.absolute())
     settings = tmp_path / "clicks.ini"
-    slots = "label:float I1..I13:float C1..C26:hex"
-    settings.write_text(f"[pipeline.clicks]\nfiles = clicks.csv\nslots = {slots}\n")
+    slots = "Label:float I1..I13:float C1..C26:hex"
+    settings.write_text(f"[pipeline.clicks]\nfiles = clicks.csv\nslots = {slots}\nlabel = Label\n")
     output = output_of("click_table.py", "cpu", None, settings, tmp_path, "--batch-size", 64)
     trained, loaded = areas_in(output)
     assert loaded == trained > 0.65
