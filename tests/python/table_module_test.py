@@ -12,7 +12,7 @@ from torch.testing import assert_close
 from torch.utils.checkpoint import checkpoint
 
 from slotfeed import ConfigError, Error
-from slotfeed.torch import Table
+from slotfeed.torch import Table, dedup, topk_ragged
 from table_support import assert_same, eager_table, random_bags, sparse_of, train
 
 
@@ -114,6 +114,14 @@ def test_compiled_around(model, device):
     assert_same(other, model)
 
 
+@pytest.mark.filterwarnings("ignore:.*torch.jit.trace", "ignore::torch.jit.TracerWarning")
+def test_a_trace_is_refused_as_it_would_miss_the_call(device):
+    table = eager_table()
+    for call in table, table.pull, dedup, lambda keys: topk_ragged(keys, [0, 3], 2):
+        with pytest.raises(Error, match="cannot record"):
+            torch.jit.trace(lambda keys, call=call: call(keys), torch.arange(3, device=device))
+
+
 def test_a_scaled_loss_teaches_the_same(model, device):
     scaler = torch.amp.GradScaler(device, init_scale=1024)
     for scale in scaler, 1024:
@@ -190,6 +198,7 @@ def test_a_state_that_does_not_fit_is_refused(model):
         (Model(optimizer="adam").state_dict(), "table: optimizer is adam in the state"),
         (Model(widths={3: 1}).state_dict(), "widths is"),
         (before | {"table.rows": before["table.rows"][1:]}, "rows must have the shape"),
+        (before | {"table.widths": before["table.widths"] + 1}, "a vector of width 5"),
         (before | {"table.rules": before["table.rules"][1:]}, "damaged"),
         ({name: part for name, part in before.items() if name != "table.slots"}, "table.slots"),
     ]:

@@ -120,6 +120,19 @@ def test_learning_rates_by_slot_bounds_and_a_later_change(device):
         table.set_rules(width=4)
 
 
+def test_rules_are_attributes_and_a_vectors_own_rate_outlasts_a_schedule():
+    table = Table(learning_rate=0, vector_learning_rate=0.5)
+    for rate in 0.25, 0.5, 1:
+        table.learning_rate = rate
+    table.create_threshold = 3
+    assert table.rules == Table(learning_rate=1, vector_learning_rate=0.5, create_threshold=3).rules
+    table.vector_learning_rate = None
+    table.learning_rate = 2
+    assert (table.width, table.vector_learning_rate) == (8, None)
+    with pytest.raises(ConfigError, match="cannot change"):
+        table.width = 4
+
+
 def test_a_slots_number_follows_from_its_name_alone():
     numbers = Table(widths={"C1": 1, "6048": 2, 3: 3, "03": 4}).rules.widths
     assert numbers == {1263734275: 1, 6048: 2, 3: 3, 1632584986: 4}

@@ -15,6 +15,7 @@ Fields: TypeAlias = tuple[Any, ...]
 
 OPTIMIZERS = ("adagrad", "adagrad_v2", "adam", "shared_adam")  # enum slotfeed_optimizer
 _FIRST_NAMED = 1 << 30
+_MAY_FOLLOW = ("vector_learning_rate", "vector_initial_g2sum", "vector_bounds")
 
 
 def slot_number(slot: Slot) -> int:
@@ -78,6 +79,14 @@ class Rules:
             raise TypeError(f"a table has no rule {unknown[0]!r}; there are {', '.join(names)}")
         return Rules(**{**vars(self), **changes})
 
+    def vectors_own(self) -> tuple[str, ...]:
+        """The names of the vector's rules that do not follow embed_w's."""
+        return tuple(name for name in _MAY_FOLLOW if getattr(self, name) is not None)
+
+    def keeping(self, names: tuple[str, ...]) -> "Rules":
+        """These stop following embed_w's. Fields cannot tell that from being equal by chance."""
+        return self.changed({name: self._value(name) for name in names})
+
     def shape(self) -> dict[str, Any]:
         """What cannot change once a table is made."""
         fixed = {name: getattr(self, name) for name in ("optimizer", "width", "padding_key")}
@@ -113,7 +122,7 @@ class Rules:
 
     def _value(self, name: str) -> Any:
         value = getattr(self, name)
-        is_shared = value is None and name != "vector_initial_range"
+        is_shared = value is None and name in _MAY_FOLLOW
         return getattr(self, name.removeprefix("vector_")) if is_shared else value
 
     def _real(self, name: str) -> float:

@@ -16,7 +16,7 @@ from slotfeed.torch._checkpoint import Path
 from slotfeed.torch._lookup import Dedup, Lookup, Slots
 from slotfeed.torch._rules import Rules, Slot, checked_real
 from slotfeed.torch._store import CPU, Store
-from slotfeed.torch._tensors import chosen_device, stream_on
+from slotfeed.torch._tensors import chosen_device, refuse_tracing, stream_on
 
 Device: TypeAlias = str | int | torch.device | None
 
@@ -43,9 +43,12 @@ def _checked_batch_size(size: float) -> float:
 class Table(nn.Module):  # type: ignore[misc]
     """A row for any key: show, click, embed_w and a vector. It learns in backward, by itself.
 
-    `rules` are the fields of Rules. Without `device`, it lives where its first keys are. Under a
-    process group it is one table, divided among the ranks, unless `shared` is False.
+    `rules` are the fields of Rules, and attributes too. Without `device`, it lives where its first
+    keys are. Under a process group it is one table, divided among the ranks, unless `shared` is
+    False.
     """
+
+    learning_rate: float
 
     def __init__(
         self,
@@ -60,7 +63,8 @@ class Table(nn.Module):  # type: ignore[misc]
         **rules: Any,
     ) -> None:
         super().__init__()
-        fields = Rules(width, optimizer).changed(rules).to_fields()
+        given = Rules(width, optimizer).changed(rules)
+        fields = given.to_fields()
         limit = (
             0 if device_memory is None else checked_number("device_memory", device_memory, 1, 64)
         )
@@ -68,6 +72,7 @@ class Table(nn.Module):  # type: ignore[misc]
         self.loss_scale = loss_scale
         self._store = Store(home, limit, group, bool(checked_flag("shared", shared))).open(fields)
         self._is_placed = device is not None
+        self._vectors_own = given.vectors_own()
         # It stands for the rows wherever torch moves, casts or freezes parameters.
         self.anchor = nn.Parameter(torch.empty(0, device=home))
 
@@ -137,15 +142,9 @@ class Table(nn.Module):  # type: ignore[misc]
 
     def set_rules(self, **changes: Any) -> None:
         """Any but the optimizer, the widths and the padding key."""
-        self._store.native.set_rules(self.rules.changed(changes).to_fields())
-
-    @property
-    def learning_rate(self) -> float:
-        return self.rules.learning_rate
-
-    @learning_rate.setter
-    def learning_rate(self, rate: float) -> None:
-        self.set_rules(learning_rate=rate)
+        rules = self.rules.keeping(self._vectors_own).changed(changes)
+        self._store.native.set_rules(rules.to_fields())
+        self._vectors_own = rules.vectors_own()
 
     @property
     def device(self) -> torch.device | None:
@@ -287,6 +286,8 @@ class Table(nn.Module):  # type: ignore[misc]
                 raise ConfigError(f"{name} is {theirs[name]} in the state, but {ours[name]} here")
         store = self._store.join_ranks()
         rows = _rows.checked(store.native, {part: state[part] for part in _rows.PARTS})
+        if len(self):
+            store.insert(rows)  # which refuses bad rows, before the present ones are gone
         store.native.set_rules(rules.to_fields())
         store.native.clear()
         store.insert(rows)
@@ -317,6 +318,7 @@ class Table(nn.Module):  # type: ignore[misc]
         return out if anchor.dtype is torch.float32 else out.to(anchor.dtype)
 
     def _store_for(self, lookup: Lookup) -> Store:
+        refuse_tracing()
         self._check_slot(lookup)
         store = self._store
         if not self._is_placed:
@@ -332,3 +334,14 @@ class Table(nn.Module):  # type: ignore[misc]
     def _check_slot(self, lookup: Lookup) -> None:
         if lookup.lacks_slot and self._store.native.slots_differ():
             raise ConfigError("this table's slots differ, so give the keys' own: slots=NAME")
+
+
+def _rule_as_attribute(name: str) -> property:
+    return property(
+        lambda table: getattr(table.rules, name),
+        lambda table, value: table.set_rules(**{name: value}),
+    )
+
+
+for _name in vars(Rules()):
+    setattr(Table, _name, _rule_as_attribute(_name))

@@ -4,11 +4,21 @@ import torch
 from torch import Tensor
 
 from slotfeed import _request
-from slotfeed._errors import ConfigError
+from slotfeed._errors import ConfigError, Error
 from slotfeed.torch import _ranks
 
 
+def refuse_tracing() -> None:
+    """A trace would record the making of a result, but not what fills it in."""
+    if torch._C._is_tracing():
+        raise Error(
+            "torch.jit.trace cannot record slotfeed's calls: trace the layers that follow them, "
+            "and pass the result in"
+        )
+
+
 def checked_tensor(name: str, value: object) -> Tensor:
+    refuse_tracing()
     if not isinstance(value, Tensor):
         raise TypeError(f"{name} must be a torch tensor, not {type(value).__name__}")
     if value.layout != torch.strided:
