@@ -197,6 +197,20 @@ static int upload_rules(struct slotfeed_table *table, const struct sf_table_rule
     return rc;
 }
 
+/* Gives the slots that are no longer needed. */
+static struct sf_slot_rules *keep_host_rules(struct slotfeed_table *table,
+                                             const struct sf_table_rules *rules,
+                                             const struct sf_table_shape *shape)
+{
+    const struct sf_slot_rules *earlier = table->host_rules.slots;
+    table->host_rules = *rules;
+    if (!earlier) {
+        table->first_rules = *rules;
+        table->store.shape = *shape;
+    }
+    return earlier == table->first_rules.slots ? NULL : (struct sf_slot_rules *)earlier;
+}
+
 int sf_table_take_rules(struct slotfeed_table *table, const struct slotfeed_table_rules *rules,
                         struct sf_error *err)
 {
@@ -218,10 +232,8 @@ int sf_table_take_rules(struct slotfeed_table *table, const struct slotfeed_tabl
         if ((rc = check_change(table, &shape, &host_rules, err)) == 0 &&
             (rc = upload_rules(table, &host_rules, err)) == 0) {
             slots = (struct slotfeed_table_slot *)table->rules.slots;
-            for_kernels = (struct sf_slot_rules *)table->host_rules.slots;
             table->rules = own;
-            table->host_rules = host_rules;
-            table->store.shape = shape;
+            for_kernels = keep_host_rules(table, &host_rules, &shape);
         }
     }
     free(slots);
@@ -233,7 +245,9 @@ void sf_table_free_rules(struct slotfeed_table *table)
 {
     free_device_slots(table, &table->store.rules);
     free((void *)table->rules.slots);
-    free((void *)table->host_rules.slots);
+    if (table->host_rules.slots != table->first_rules.slots)
+        free((void *)table->host_rules.slots);
+    free((void *)table->first_rules.slots);
 }
 
 const struct slotfeed_table_rules *slotfeed_table_get_rules(const struct slotfeed_table *table)

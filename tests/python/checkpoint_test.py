@@ -1,6 +1,7 @@
 """Checkpoints from Python. tests/consumer/checkpoint has the details."""
 
 import copy
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -75,3 +76,16 @@ def test_mistakes_are_explained(tmp_path, monkeypatch):
         Table.load(path)
     with pytest.raises(slotfeed.Error, match="will not be replaced"):
         table.save(path)
+
+
+def test_rules_stay_readable_while_another_thread_restores(tmp_path):
+    slots = list(range(300))
+    table = Table(4, widths={slot: 2 + slot % 5 for slot in slots}, device="cpu").eval()
+    table.save(tmp_path / "t")
+    rules, keys = table.rules, torch.tensor([slots])
+    shape = table(keys, slots=slots).shape
+    with ThreadPoolExecutor(1) as pool:
+        restoring = pool.submit(lambda: [table.restore(tmp_path / "t") for _ in range(200)])
+        while not restoring.done():
+            assert (table.rules, table(keys, slots=slots).shape) == (rules, shape)
+    restoring.result()

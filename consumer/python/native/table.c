@@ -6,6 +6,7 @@
 #include "consumer/python/native/bridge.h"
 #include "consumer/python/native/gil.h"
 #include "consumer/python/native/table_rules.h"
+#include "consumer/table/hold.h"
 
 struct table_object {
     PyObject base;
@@ -223,19 +224,27 @@ static PyObject *merge(PyObject *self, PyObject *arguments)
 
 static PyObject *get_rules(PyObject *self, PyObject *unused)
 {
-    return sf_rules_to_python(slotfeed_table_get_rules(table_of(self)));
+    struct sf_error err;
+    PyThreadState *thread = sf_release_gil();
+    int rc = sf_table_hold(table_of(self), &err);
+    sf_take_gil(thread);
+    if (rc < 0)
+        return sf_raise(rc, err.message);
+    PyObject *rules = sf_rules_to_python(slotfeed_table_get_rules(table_of(self)));
+    sf_table_let_go(table_of(self));
+    return rules;
 }
 
-/* Keeps the GIL, which guards what get_rules() reads. */
 static PyObject *set_rules(PyObject *self, PyObject *fields)
 {
     struct slotfeed_table_rules rules;
     if (sf_rules_from_python(fields, &rules) < 0)
         return NULL;
     struct slotfeed_error err;
+    PyThreadState *thread = sf_release_gil();
     int rc = slotfeed_table_set_rules(table_of(self), &rules, &err);
     free((void *)rules.slots);
-    return rc < 0 ? sf_raise(rc, err.message) : Py_NewRef(Py_None);
+    return finish(thread, rc, &err);
 }
 
 static PyObject *slots_differ(PyObject *self, PyObject *unused)
