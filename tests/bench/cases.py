@@ -10,8 +10,6 @@ from report import Peer, Row
 
 HOST_ALLOWANCE_BYTES = 1 << 30
 PEER_FILES = 8  # about 1 GB: the peers take long, and their rate does not depend on the size
-UNTUNED_SHAPES = ["tiny", "wide", "long", "floats", "text"]
-UNTUNED_SHARE = 1 / 8
 FORMAT_SHAPES = ["slot-value", "value-slot", "libsvm", "libffm", "quoted"]
 FORMAT_SHARE = 1 / 4
 
@@ -20,6 +18,7 @@ def first_epoch(bench: Bench, name: str, data: Dataset, shuffle: bool = False) -
     runs = bench.with_fresh_services(data, shuffle, bench.read_epoch)
     seconds = middle(runs, "seconds")
     note = f"{middle(runs, 'rows') / seconds / 1e6:.3g} M rows/s"
+    note += f", {middle(runs, 'cpu_seconds'):.2f} s of CPU"
     return Row(name, middle(runs, "bytes") / seconds / GB, "GB/s", note=note, runs=runs)
 
 
@@ -148,15 +147,6 @@ def memory(bench: Bench) -> Iterator[Row]:
     yield Row("peak GPU memory", peak / MIB, "MiB", bench.memory_bytes / MIB, note=note)
 
 
-def untuned(bench: Bench) -> Iterator[Row]:
-    """Looks for cliffs rather than percents, so one short run of each is enough."""
-    once = replace(bench, repeats=1)
-    for shape in UNTUNED_SHAPES:
-        data = bench.dataset(shape, UNTUNED_SHARE)
-        yield first_epoch(once, shape, data)
-        yield parsing_alone(bench, data)
-
-
 def cpu(bench: Bench) -> Iterator[Row]:
     data = bench.dataset("criteo")
     row = first_epoch(replace(bench, device="cpu"), "criteo on the CPU", data)
@@ -167,4 +157,4 @@ def cpu(bench: Bench) -> Iterator[Row]:
         yield Row("  beside", row.value, row.unit, peer=peer)
 
 
-CASES = [criteo, multislot, formats, parse, handoff, first_batch, busy, memory, untuned, cpu]
+CASES = [criteo, multislot, formats, parse, handoff, first_batch, busy, memory, cpu]

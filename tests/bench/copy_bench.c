@@ -1,4 +1,4 @@
-/* The rate of copies from pinned memory to the device: no feed of text can be faster. */
+/* The rates of copies from pinned memory to the device, and within it: no feed can be faster. */
 #include <stdio.h>
 #include <string.h>
 
@@ -18,20 +18,27 @@ static double time_copies(struct trainer *trainer, void *to, const void *from, i
     return sf_now() - start;
 }
 
+static double rate_of_copies(struct trainer *trainer, void *to, const void *from)
+{
+    time_copies(trainer, to, from, WARM_UP_COPIES);
+    return (double)COPY_BYTES * TIMED_COPIES / time_copies(trainer, to, from, TIMED_COPIES);
+}
+
 int main(int argc, char **argv)
 {
     struct trainer trainer;
     trainer_start(&trainer, argc, argv);
-    void *from, *to;
+    void *from, *to, *beside;
     trainer_check(&trainer, sf_pinned_alloc(&trainer.device, COPY_BYTES, &from, &trainer.err));
     trainer_check(&trainer, sf_device_alloc(&trainer.device, COPY_BYTES, &to, &trainer.err));
+    trainer_check(&trainer, sf_device_alloc(&trainer.device, COPY_BYTES, &beside, &trainer.err));
     memset(from, '7', COPY_BYTES);
 
-    time_copies(&trainer, to, from, WARM_UP_COPIES);
-    double seconds = time_copies(&trainer, to, from, TIMED_COPIES);
-    printf("{\"device\":\"%s\",\"bytes_per_second\":%.0f}\n", trainer.device.name,
-           (double)COPY_BYTES * TIMED_COPIES / seconds);
+    double inward = rate_of_copies(&trainer, to, from);
+    printf("{\"device\":\"%s\",\"bytes_per_second\":%.0f,\"within_per_second\":%.0f}\n",
+           trainer.device.name, inward, rate_of_copies(&trainer, beside, to));
 
+    sf_device_free(&trainer.device, beside, COPY_BYTES);
     sf_device_free(&trainer.device, to, COPY_BYTES);
     sf_pinned_free(&trainer.device, from, COPY_BYTES);
     trainer_stop(&trainer);

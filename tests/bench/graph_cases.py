@@ -2,22 +2,10 @@
 
 import shutil
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from harness import (
-    GB,
-    Answer,
-    Bench,
-    Dataset,
-    FailedError,
-    NotRunError,
-    ask,
-    middle,
-    read_through,
-    run,
-)
+from harness import GB, Answer, Bench, Dataset, FailedError, NotRunError, ask, middle
 from report import Peer, Row
 
 NODES_PER_MEGABYTE = 500  # so that the GPU's default size gives 4 M nodes
@@ -28,18 +16,13 @@ def graph_files(data: Dataset) -> list[Path]:
     return sorted(path for path in data.folder.iterdir() if path != data.settings)
 
 
-def graph_dataset(bench: Bench, shape: str = "graph", times: int = 1, npy: bool = False) -> Dataset:
-    """Generated unless an earlier run left it, and in the page cache on return."""
-    nodes = bench.megabytes * NODES_PER_MEGABYTE * times
+def graph_of(bench: Bench, shape: str, nodes: int, npy: bool = False) -> Dataset:
     data = Dataset(shape, bench.data_folder / f"{shape}-{nodes}{'-npy' if npy else ''}")
-    if not data.settings.exists():
-        options = ["--nodes", nodes, *(["--npy"] if npy else [])]
-        run(bench.build / "bin/slotfeed-generate", shape, data.folder, *options, timeout=None)
-    if data not in bench.cached:
-        with ThreadPoolExecutor(bench.threads) as pool:
-            list(pool.map(read_through, graph_files(data)))
-        bench.cached.add(data)
-    return data
+    return bench.generated(data, "--nodes", nodes, *(["--npy"] if npy else []))
+
+
+def graph_dataset(bench: Bench, shape: str = "graph", times: int = 1, npy: bool = False) -> Dataset:
+    return graph_of(bench, shape, bench.megabytes * NODES_PER_MEGABYTE * times, npy)
 
 
 def write_graph_settings(bench: Bench, data: Dataset, **pipeline: object) -> Path:
@@ -62,7 +45,7 @@ def load(bench: Bench, name: str, data: Dataset, from_cache: bool = False) -> Ro
     if any(run["cached"] != from_cache for run in runs):
         raise FailedError(f"{name}: the cache was {'not ' if from_cache else ''}used")
     seconds, edges = middle(runs, "seconds"), middle(runs, "edges")
-    note = f"{edges / 1e6:.0f} M edges in {seconds:.3f} s"
+    note = f"{edges / 1e6:,.1f} M edges in {seconds:.3f} s"
     return Row(name, edges / seconds / 1e6, "M edges/s", note=note, runs=runs)
 
 

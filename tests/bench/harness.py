@@ -7,9 +7,9 @@ import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -109,6 +109,10 @@ class Service:
     def peak_resident_bytes(self) -> int:
         return self.kernel_counter("status", "VmHWM") * 1024
 
+    def cpu_seconds(self) -> float:
+        ticks = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
     def bytes_read(self) -> int:
         """Needs io = pread, because the kernel does not count io_uring's reads."""
         return self.kernel_counter("io", "rchar")
@@ -163,28 +167,35 @@ class Bench:
     def with_service_settings(self, **settings: str) -> "Bench":
         return replace(self, service_settings=self.service_settings | settings)
 
-    def dataset(self, shape: str, share: float = 1, seed: int = 0) -> Dataset:
+    def dataset(self, shape: str, share: float = 1, seed: int = 0, files: int = 0) -> Dataset:
         """Generated unless an earlier run left it, and in the page cache on return."""
         megabytes = max(1, round(self.megabytes * share))
         name = f"{shape}-{megabytes}MB" + (f"-seed{seed}" if seed else "")
-        data = Dataset(shape, self.data_folder / name)
+        data = Dataset(shape, self.data_folder / (name + (f"-{files}files" if files else "")))
+        options = ["--megabytes", megabytes, "--seed", seed, *(["--files", files] if files else [])]
+        return self.generated(data, *options)
+
+    def generated(self, data: Dataset, *options: object) -> Dataset:
         if not data.settings.exists():
             generator = self.build / "bin/slotfeed-generate"
-            run(
-                generator,
-                shape,
-                data.folder,
-                "--megabytes",
-                megabytes,
-                "--seed",
-                seed,
-                timeout=None,
-            )
+            run(generator, data.shape, data.folder, *options, timeout=None)
         if data not in self.cached:
-            with ThreadPoolExecutor(self.threads) as pool:
-                list(pool.map(read_through, data.files))
+            run("sync", "--file-system", data.folder, timeout=None)  # or write-back runs later
+            for _ in range(2):  # as in read_through
+                self.read_files(data)
             self.cached.add(data)
         return data
+
+    def read_files(self, data: Dataset, way: str = "cached") -> Answer:
+        if way == "evict":
+            self.cached.discard(data)
+        program = self.build / "bench/read_bench"
+        return ask(program, way, self.threads, data.folder, timeout=PYTHON_TIMEOUT_SECONDS)
+
+    def apart(self, **pipeline: str) -> "Bench":
+        """With more settings, and a scratch folder of its own to keep them in."""
+        scratch = Path(tempfile.mkdtemp(dir=self.scratch))
+        return replace(self, scratch=scratch, pipeline_settings=self.pipeline_settings | pipeline)
 
     def read_settings(self, data: Dataset) -> configparser.ConfigParser:
         """The data's own, with this run's service."""
@@ -237,7 +248,8 @@ class Bench:
 
     def read_epoch(self, service: Service, *options: object) -> Answer:
         command = [self.slotfeed, "bench", service.socket, "--device", self.device, "--json"]
-        return ask(*command, *options)
+        before = service.cpu_seconds()
+        return ask(*command, *options) | {"cpu_seconds": service.cpu_seconds() - before}
 
     def ask_trainer(self, program: str, service: Service, **options: object) -> Answer:
         pairs = [word for pair in options.items() for word in pair]

@@ -47,8 +47,10 @@ def sampled(
         for number, changes in enumerate(variants.values()):
             seeds = nodes * (EDGES_PER_NODE if "seed_edges" in changes else 1)
             keys = {"kind": "neighbors", "fanouts": FANOUTS, "batch_size": BATCH_SIZE}
-            keys |= {"graph": data.shape, "shuffle": "yes", "split_by": "random"}
-            keys |= {"split": f"0:{min(SEEDS_PER_EPOCH[bench.device] / seeds, 1):.6f}"}
+            keys |= {"graph": data.shape, "shuffle": "yes"}
+            if changes.get("kind") != "walks":  # which have no split
+                share = min(SEEDS_PER_EPOCH[bench.device] / seeds, 1)
+                keys |= {"split_by": "random", "split": f"0:{share:.6f}"}
             file.write(f"[pipeline.variant{number}]\n")
             file.writelines(f"{key} = {value}\n" for key, value in (keys | changes).items())
     with serving(bench.slotfeed, settings) as service:

@@ -1,11 +1,12 @@
 """A measurement, and how it is printed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from harness import Answer
+from harness import Answer, NotRunError
 
-ROW_FORMAT = "{:<32} {:>12} {:>16} {:>12} {:>8}  {}"
-HEADING = ROW_FORMAT.format("case", "ours", "goal", "peer", "ratio", "")
+ROW_FORMAT = "{:<36} {:>16} {:>16} {:>16} {:>8} {:>16} {:>8}  {}"
+HEADING = ROW_FORMAT.format("case", "ours", "goal", "peer", "ratio", "limit", "ratio", "")
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Row:
     note: str = ""
     runs: list[Answer] = field(default_factory=list)
     decimals: int = 2
+    limit: Peer | None = None  # what the hardware allows
 
     @property
     def higher_is_better(self) -> bool:
@@ -38,12 +40,26 @@ class Row:
         met = self.value >= self.goal if self.higher_is_better else self.value <= self.goal
         return f"{self.quantity(self.goal)} {'met' if met else 'MISS':<4}"
 
+    def beside(self, other: Peer | None) -> tuple[str, str]:
+        if not other or not other.value:
+            return "", ""
+        ratio = self.value / other.value if self.higher_is_better else other.value / self.value
+        return self.quantity(other.value), f"{ratio:.2f}x" if ratio >= 0.1 else f"1/{1 / ratio:.0f}"
+
     def __str__(self) -> str:
-        peer_text = ratio_text = ""
-        if self.peer and self.peer.value:
-            ratio = self.value / self.peer.value
-            peer_text = self.quantity(self.peer.value)
-            ratio_text = f"{ratio if self.higher_is_better else 1 / ratio:.2f}x"
-        notes = "; ".join(filter(None, [self.peer.name if self.peer else "", self.note]))
-        ours = self.quantity(self.value)
-        return ROW_FORMAT.format(self.name, ours, self.goal_text(), peer_text, ratio_text, notes)
+        names = [self.peer and self.peer.name, self.limit and f"limit: {self.limit.name}"]
+        notes = "; ".join(filter(None, [*names, self.note]))
+        figures = [self.quantity(self.value), self.goal_text(), *self.beside(self.peer)]
+        return ROW_FORMAT.format(self.name, *figures, *self.beside(self.limit), notes)
+
+
+def fastest(ways: dict[str, Callable[[], float]]) -> Peer:
+    """Measures each one's rate, and names them all."""
+    rates, absent = {}, []
+    for name, measure in ways.items():
+        try:
+            rates[name] = measure()
+        except NotRunError as error:
+            absent.append(f"{name} not run: {error}")
+    names = [*(f"{name}: {rate:.3g}" for name, rate in rates.items()), *absent]
+    return Peer(", ".join(names), max(rates.values(), default=None))

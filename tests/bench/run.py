@@ -14,6 +14,7 @@ import archive_cases
 import cache_cases
 import cases
 import checkpoint_case
+import command_case
 import dedup_cases
 import graph_cases
 import graphsage_case
@@ -23,6 +24,8 @@ import table_cases
 import table_step_case
 import topk_case
 import trainer_cases
+import untuned_cases
+import untuned_graph_case
 import walk_cases
 from gpu_memory import GpuMemory
 from harness import Answer, Bench, FailedError, NotRunError, ask
@@ -32,12 +35,15 @@ CASES = {
     case.__name__.replace("_", "-"): case
     for module in [
         cases,
+        untuned_cases,
+        command_case,
         archive_cases,
         parquet_case,
         trainer_cases,
         graph_cases,
         walk_cases,
         neighbor_cases,
+        untuned_graph_case,
         cache_cases,
         dedup_cases,
         table_cases,

@@ -1,6 +1,7 @@
 /*
  * walk_bench INI cpu|cuda WALKS: the steps a second of one job of so many walks, written as int64
- * to device memory. It is the median of several jobs, each from another epoch.
+ * to device memory. It is the median of several jobs, each from another epoch. Slow
+ * walks get a smaller job, and fewer.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,7 +11,9 @@
 #include "producer/walks/walker.h"
 #include "tests/support/load.h"
 
-enum { JOBS = 7 };
+enum { JOBS = 7, FIRST_WALKS = 16, GROWTH = 16 };
+
+static const double SLOW_JOB_SECONDS = 0.25;
 
 struct tables {
     struct sf_walk_run run;
@@ -23,7 +26,8 @@ static int compare_rates(const void *a, const void *b)
     return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
-static double measure(struct parser_rig *rig, const struct sf_walker *walker, uint32_t walks)
+static double measure(struct parser_rig *rig, const struct sf_walker *walker, uint32_t walks,
+                      uint64_t jobs)
 {
     struct tables *tables = NULL;
     void *scratch = NULL;
@@ -46,7 +50,7 @@ static double measure(struct parser_rig *rig, const struct sf_walker *walker, ui
     job.totals = tables->totals;
 
     double rates[JOBS];
-    for (uint64_t epoch = 0; epoch < JOBS; epoch++) {
+    for (uint64_t epoch = 0; epoch < jobs; epoch++) {
         sf_walk_choose_epoch(&job, 0, epoch, true, walker->epoch_walks);
         double start = sf_now();
         rig_check(rig, sf_make_walks(&rig->device, rig->stream, &job, scratch, &rig->err));
@@ -56,8 +60,18 @@ static double measure(struct parser_rig *rig, const struct sf_walker *walker, ui
     sf_device_free(&rig->device, scratch, scratch_bytes);
     sf_device_free(&rig->device, tables->place, job.place.bytes);
     sf_pinned_free(&rig->device, tables, sizeof *tables);
-    qsort(rates, JOBS, sizeof *rates, compare_rates);
-    return rates[JOBS / 2];
+    qsort(rates, jobs, sizeof *rates, compare_rates);
+    return rates[jobs / 2];
+}
+
+static double measure_up_to(struct parser_rig *rig, const struct sf_walker *walker, uint32_t most)
+{
+    for (uint64_t walks = FIRST_WALKS; walks < most; walks *= GROWTH) {
+        double rate = measure(rig, walker, (uint32_t)walks, 1);
+        if ((double)(walks * walker->rules.walk_len) > rate * SLOW_JOB_SECONDS)
+            return rate;
+    }
+    return measure(rig, walker, most, JOBS);
 }
 
 int main(int argc, char **argv)
@@ -80,7 +94,7 @@ int main(int argc, char **argv)
         rig_check(rig, sf_walker_open(&config.pipelines[i], &device, &means, &walker, &rig->err));
         uint64_t walks = sf_min(strtoull(argv[3], NULL, 10), walker->epoch_walks);
         printf("%c\"%s\":%.0f", i ? ',' : '{', config.pipelines[i].name,
-               measure(rig, walker, (uint32_t)walks));
+               measure_up_to(rig, walker, (uint32_t)walks));
         sf_walker_close(walker);
     }
     puts("}");

@@ -4,11 +4,12 @@ import os
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from graph_cases import graph_dataset, graph_files, write_graph_settings
 from harness import Answer, Bench, Dataset, NotRunError, ask, middle, serving
-from report import Peer, Row
+from report import Peer, Row, fastest
 
 WALK_LEN = 80
 WALKS_PER_JOB = {"cuda": 4_000_000, "cpu": 200_000}
@@ -25,15 +26,10 @@ def rate_row(bench: Bench, name: str, per_second: float, what: str = "steps") ->
 def fastest_of(
     bench: Bench, module: str, libraries: list[str], key: str, arguments: list[object]
 ) -> Peer:
-    rates, absent = {}, []
-    for library in libraries:
-        try:
-            answer = bench.ask_python(module, library, *arguments)
-            rates[library] = rate_row(bench, library, answer[key]).value
-        except NotRunError as error:
-            absent.append(f"{library} not run: {error}")
-    name = ", ".join([*(f"{library}: {rate:.3g}" for library, rate in rates.items()), *absent])
-    return Peer(name, max(rates.values(), default=None))
+    def rate(library: str) -> float:
+        return rate_row(bench, library, bench.ask_python(module, library, *arguments)[key]).value
+
+    return fastest({library: partial(rate, library) for library in libraries})
 
 
 def fastest_peer(bench: Bench, data: Dataset) -> Peer:

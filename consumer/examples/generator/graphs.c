@@ -10,9 +10,12 @@
 enum { PAIRS_PER_NODE = 16, PART_PAIRS = 4000000, FLUSH_BYTES = 1 << 18 };
 
 const struct graph_shape graph_shapes[] = {
-    { "graph", "one type of node", false, false },
-    { "graph-weighted", "the same, with weights from 0.01 to 0.99", true, false },
-    { "graph-typed", "users and items, joined by u2i and i2u", false, true },
+    { "graph", "a power law of 32 edges a node", false, false, POWER_LAW },
+    { "graph-weighted", "the same, with weights from 0.01 to 0.99", true, false, POWER_LAW },
+    { "graph-typed", "the same, of users and items joined by u2i and i2u", false, true, POWER_LAW },
+    { "star", "one hub, joined to every other node", false, false, STAR },
+    { "chain", "each node joined to the next", false, false, CHAIN },
+    { "dense", "each node joined to every other", false, false, COMPLETE },
 };
 const size_t graph_shape_count = SF_COUNT_OF(graph_shapes);
 
@@ -22,9 +25,17 @@ static size_t ways(const struct graph *graph)
     return graph->shape->has_two_types ? 2 : 1;
 }
 
+static uint64_t pair_count(const struct graph *graph)
+{
+    if (graph->shape->form == POWER_LAW)
+        return graph->nodes * PAIRS_PER_NODE;
+    return graph->shape->form == COMPLETE ? graph->nodes * (graph->nodes - 1) / 2
+                                          : graph->nodes - 1;
+}
+
 size_t graph_part_count(const struct graph *graph)
 {
-    return ways(graph) * sf_divide_up(graph->nodes * PAIRS_PER_NODE, PART_PAIRS);
+    return ways(graph) * sf_divide_up(pair_count(graph), PART_PAIRS);
 }
 
 static const char *ending(const struct graph *graph)
@@ -63,11 +74,31 @@ static struct population population_of(uint64_t count)
                                 sqrt((double)count + 0.5) - M_SQRT1_2 };
 }
 
-static uint32_t draw_node(const struct population *nodes, uint64_t *random)
+static uint64_t draw_rank(const struct population *nodes, uint64_t *random)
 {
     /* The inverse of the integral of rank^-0.5, where rank r stands for r - 0.5 to r + 0.5. */
     double root = M_SQRT1_2 + (double)(draw(random) >> 11) * 0x1p-53 * nodes->span;
-    uint64_t id = sf_min((uint64_t)(root * root - 0.5), nodes->count - 1);
+    return sf_min((uint64_t)(root * root - 0.5), nodes->count - 1);
+}
+
+struct ranks {
+    uint64_t from, to;
+};
+
+static struct ranks ranks_of_pair(enum graph_form form, const struct population *nodes,
+                                  uint64_t pair, uint64_t *random)
+{
+    if (form == STAR || form == CHAIN)
+        return (struct ranks){ form == STAR ? 0 : pair, pair + 1 };
+    uint64_t from = form == COMPLETE ? pair % nodes->count : draw_rank(nodes, random);
+    if (form == COMPLETE) /* around a circle, by ever longer steps */
+        return (struct ranks){ from, (from + 1 + pair / nodes->count) % nodes->count };
+    return (struct ranks){ from, draw_rank(nodes, random) };
+}
+
+static uint32_t id_of_rank(const struct population *nodes, uint64_t rank)
+{
+    uint64_t id = rank;
     /* Each step is one-to-one on so many bits, so walking on to a number in range is too. */
     do {
         for (int round = 0; round < 2; round++) {
@@ -102,7 +133,7 @@ bool graph_write_part(const struct graph *graph, size_t part, FILE *file)
 {
     bool has_types = graph->shape->has_two_types;
     uint64_t number = part / ways(graph);
-    uint64_t pairs = sf_min(PART_PAIRS, graph->nodes * PAIRS_PER_NODE - number * PART_PAIRS);
+    uint64_t pairs = sf_min(PART_PAIRS, pair_count(graph) - number * PART_PAIRS);
     uint64_t random = scramble(scramble(graph->seed + 1) + number);
     const struct population nodes = population_of(graph->nodes / ways(graph));
     if (graph->is_npy)
@@ -110,9 +141,10 @@ bool graph_write_part(const struct graph *graph, size_t part, FILE *file)
 
     char buffer[FLUSH_BYTES + 256];
     char *out = buffer;
-    for (; pairs > 0 && !ferror(file); pairs--) {
-        uint32_t from = draw_node(&nodes, &random);
-        uint32_t to = draw_node(&nodes, &random) + (has_types ? (uint32_t)nodes.count : 0);
+    for (uint64_t pair = number * PART_PAIRS; pairs > 0 && !ferror(file); pair++, pairs--) {
+        struct ranks ranks = ranks_of_pair(graph->shape->form, &nodes, pair, &random);
+        uint32_t from = id_of_rank(&nodes, ranks.from);
+        uint32_t to = id_of_rank(&nodes, ranks.to) + (has_types ? (uint32_t)nodes.count : 0);
         uint32_t weight = graph->shape->has_weights ? 1 + (uint32_t)(scramble(random + 1) % 99) : 0;
         if (!has_types || part % 2 == 0)
             out = put_edge(graph, out, from, to, weight);

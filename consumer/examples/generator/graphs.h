@@ -1,4 +1,4 @@
-/* Power-law graphs: Chung-Lu with weights rank^-0.5, each edge both ways, and shuffled ids. */
+/* Graphs with each edge both ways, and shuffled ids. Power laws are Chung-Lu, by rank^-0.5. */
 #ifndef SF_EXAMPLES_GRAPHS_H
 #define SF_EXAMPLES_GRAPHS_H
 
@@ -6,11 +6,14 @@
 #include <stdint.h>
 #include <stdio.h>
 
+enum graph_form { POWER_LAW, STAR, CHAIN, COMPLETE };
+
 struct graph_shape {
     const char *name;
     const char *summary;
     bool has_weights;
     bool has_two_types; /* u has the lower half of the ids, and i the upper */
+    enum graph_form form;
 };
 
 extern const struct graph_shape graph_shapes[];

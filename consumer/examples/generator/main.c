@@ -27,15 +27,15 @@ struct request {
 
 static _Noreturn void usage(void)
 {
-    fputs("usage: slotfeed-generate SHAPE FOLDER [--megabytes N] [--seed N] [--threads N]"
-          " [--socket PATH]\n"
+    fputs("usage: slotfeed-generate SHAPE FOLDER [--megabytes N] [--files N] [--seed N]"
+          " [--threads N] [--socket PATH]\n"
           "       slotfeed-generate GRAPH FOLDER [--nodes N] [--npy] ...\n"
           "Writes FOLDER/SHAPE.N.txt (100 MB in all, by default) and FOLDER/SHAPE.ini.\n"
           "The number of threads does not change the data. Shapes:\n",
           stderr);
     for (size_t i = 0; i < shape_count; i++)
         fprintf(stderr, "  %-10s %s\n", shapes[i].name, shapes[i].summary);
-    fputs("Graphs, of 32 edges a node (200,000 nodes by default; --npy has no weights):\n", stderr);
+    fputs("Graphs (200,000 nodes by default; --npy has no weights):\n", stderr);
     for (size_t i = 0; i < graph_shape_count; i++)
         fprintf(stderr, "  %-14s %s\n", graph_shapes[i].name, graph_shapes[i].summary);
     exit(2);
@@ -59,19 +59,20 @@ static uint64_t parse_number(const char *text, uint64_t low, uint64_t high)
 
 static struct request parse_arguments(int argc, char **argv)
 {
-    static const struct option options[] = { { "megabytes", required_argument, NULL, 'm' },
-                                             { "nodes", required_argument, NULL, 'n' },
-                                             { "npy", no_argument, NULL, 'y' },
-                                             { "seed", required_argument, NULL, 's' },
-                                             { "threads", required_argument, NULL, 't' },
-                                             { "socket", required_argument, NULL, 'k' },
-                                             { 0 } };
+    static const struct option options[] = {
+        { "megabytes", required_argument, NULL, 'm' }, { "files", required_argument, NULL, 'f' },
+        { "nodes", required_argument, NULL, 'n' },     { "npy", no_argument, NULL, 'y' },
+        { "seed", required_argument, NULL, 's' },      { "threads", required_argument, NULL, 't' },
+        { "socket", required_argument, NULL, 'k' },    { 0 }
+    };
     struct request request = { .bytes = 100000000,
                                .graph.nodes = 200000,
                                .threads = sysconf(_SC_NPROCESSORS_ONLN) };
     for (int option; (option = getopt_long(argc, argv, "", options, NULL)) != -1;) {
         if (option == 'm')
             request.bytes = parse_number(optarg, 1, UINT32_MAX) * 1000000;
+        else if (option == 'f')
+            request.parts = parse_number(optarg, 1, UINT32_MAX);
         else if (option == 'n')
             request.graph.nodes = parse_number(optarg, 2, INT32_MAX);
         else if (option == 'y')
@@ -96,11 +97,14 @@ static struct request parse_arguments(int argc, char **argv)
     const struct graph_shape *graph = request.graph.shape;
     if (request.graph.is_npy ? !graph || graph->has_weights : !graph && !request.shape)
         usage();
+    if (graph && request.parts)
+        usage();
     request.name = argv[optind];
     request.graph.seed = request.seed;
     request.folder = argv[optind + 1];
-    request.parts =
-        graph ? graph_part_count(&request.graph) : sf_divide_up(request.bytes, PART_BYTES);
+    if (!request.parts)
+        request.parts =
+            graph ? graph_part_count(&request.graph) : sf_divide_up(request.bytes, PART_BYTES);
     return request;
 }
 

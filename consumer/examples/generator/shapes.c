@@ -143,11 +143,53 @@ static char *write_tiny(char *out, uint64_t *random)
     return put_decimal(out, draw_between(random, 1000000, 9999999), '\n');
 }
 
-static char *write_wide(char *out, uint64_t *random)
+/* A label, small numbers up to the middle, and then ids. */
+static char *write_columns(char *out, uint64_t *random, int columns, uint32_t empty_percent)
 {
     out = put_coin(out, random, '\t');
-    for (int slot = 1; slot < 5000; slot++)
-        out = put_decimal(out, draw_skewed(random, 1, slot < 2500 ? 10 : 32), '\t');
+    for (int slot = 1; slot < columns; slot++) {
+        if (empty_percent && draw_chance(random, empty_percent))
+            *out++ = '\t';
+        else
+            out = put_decimal(out, draw_skewed(random, 1, slot < columns / 2 ? 10 : 32), '\t');
+    }
+    return end_line(out);
+}
+
+static char *write_wide(char *out, uint64_t *random)
+{
+    return write_columns(out, random, 5000, 0);
+}
+
+static char *write_3000_slots(char *out, uint64_t *random)
+{
+    return write_columns(out, random, 3000, 0);
+}
+
+static char *write_mostly_empty(char *out, uint64_t *random)
+{
+    return write_columns(out, random, 300, 97);
+}
+
+static char *write_three_slots(char *out, uint64_t *random)
+{
+    out = put_decimal(put_coin(out, random, '\t'), draw_skewed(random, 1, 24), '\t');
+    return put_decimal(out, draw_skewed(random, 1, 20), '\n');
+}
+
+static char *write_lists(char *out, uint64_t *random)
+{
+    out = put_coin(out, random, '\t');
+    for (int i = 0; i < 10000; i++)
+        out = put_decimal(out, draw_skewed(random, 4, 24), '|');
+    return end_line(out);
+}
+
+static char *write_hot_key(char *out, uint64_t *random)
+{
+    out = put_coin(out, random, '\t');
+    for (int slot = 0; slot < 26; slot++)
+        out = put_decimal(out, draw_chance(random, 99) ? 1234567 : draw(random) >> 40, '\t');
     return end_line(out);
 }
 
@@ -273,6 +315,14 @@ const struct shape shapes[] = {
       write_short_ids },
     { "tiny", "records of 10 bytes", DELIMITED("item:id", 65536), write_tiny },
     { "wide", "5,000 slots", DELIMITED("f1..f2499:float c1..c2500:id", 256), write_wide },
+    { "3-slots", "a label and two ids", DELIMITED("user:id item:id", 65536), write_three_slots },
+    { "3000-slots", "a label, 1,499 numbers and 1,500 ids",
+      DELIMITED("f1..f1499:float c1..c1500:id", 256), write_3000_slots },
+    { "empty", "300 slots, of which 97% are empty", DELIMITED("f1..f149:float c1..c150:id", 4096),
+      write_mostly_empty },
+    { "lists", "a label and a list of 10,000 ids", DELIMITED("history:id", 64), write_lists },
+    { "hot-key", "26 ids, of which 99% are the same", DELIMITED("c1..c26:id", 8192),
+      write_hot_key },
     { "long", "records of about a megabyte", MULTISLOT("history:id", 8), write_long },
     { "floats", "32 floats of 17 digits", DELIMITED("f1..f32:float", 8192), write_floats },
     { "text", "8 cells of 1 to 8 words", DELIMITED("t1..t8:text", 8192), write_text },
