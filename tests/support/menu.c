@@ -93,7 +93,7 @@ static void taste(const struct service *service, struct dish *dish)
     slotfeed_reader_close(reader);
 }
 
-void menu_prepare(void)
+void menu_prepare_epochs(uint32_t epochs)
 {
     plain = generate_numbered("ordered", ROWS);
     plain->batch_size = 400;
@@ -106,8 +106,10 @@ void menu_prepare(void)
 
     struct service *service = menu_service("memory = 256MiB");
     service_start(service);
-    for (size_t i = 0; i < MENU_DISHES; i++)
+    for (size_t i = 0; i < MENU_DISHES; i++) {
+        dishes[i].epochs = epochs;
         taste(service, &dishes[i]);
+    }
     service_stop(service);
 }
 
@@ -130,7 +132,7 @@ struct slotfeed_options dish_options(const struct dish *dish, const char *socket
         trainer_options(&(struct service){ .socket = socket }, dish->pipeline);
     options.rank = dish->rank;
     options.world = dish->world;
-    options.epochs = MENU_EPOCHS;
+    options.epochs = dish->epochs;
     return options;
 }
 

@@ -5,19 +5,27 @@
 
 #include "tests/support/trainer.h"
 
-enum { MENU_DISHES = 8, MENU_EPOCHS = 2, MENU_MOST_BATCHES = 1024 };
+enum { MENU_DISHES = 8, MENU_MOST_BATCHES = 1024 };
 
 /* Plain bytes, which another process can be given. */
 struct dish {
     char pipeline[16];
     uint32_t rank;
     uint32_t world;
+    uint32_t epochs;
     size_t batches; /* of all its epochs */
     uint64_t digests[MENU_MOST_BATCHES];
 };
 
-/* Writes the files, and reads every dish from a service that nothing disturbs. Call it first. */
-void menu_prepare(void);
+/* Writes the files, and reads every dish from a service that nothing disturbs. Call it first. A
+ * ring holds up to two epochs, so with more a reader soon misses a dead producer. */
+void menu_prepare_epochs(uint32_t epochs);
+
+static inline void menu_prepare(void)
+{
+    menu_prepare_epochs(2);
+}
+
 const struct dish *menu_dish(size_t number);
 
 /* A service that has them all, and is yet to be started. */

@@ -13,6 +13,7 @@
 
 enum {
     LANES = 4,
+    EPOCHS = 8,
     TRAINEES = MENU_DISHES / LANES,
     /* A trainer gives up on a producer that dies five times with no batch in between. */
     MOST_KILLS_IN_A_ROW = 3,
@@ -102,7 +103,7 @@ static void no_batch_is_lost_repeated_or_torn(void **state)
 {
     unsigned kills = random_rounds(trial_rounds(24, 1000, 100));
     struct lane lanes[LANES];
-    menu_prepare();
+    menu_prepare_epochs(EPOCHS);
     for (unsigned i = 0; i < LANES; i++)
         start_lane(&lanes[i], i, (kills + i) / LANES);
 
@@ -120,6 +121,7 @@ static void no_batch_is_lost_repeated_or_torn(void **state)
     print_message("%zu kills of producers and %zu of trainers; %zu batches were as undisturbed, "
                   "%zu of them held when a producer died\n",
                   kills - trainer_kills, trainer_kills, checked, held);
+    assert_true(held > 0 || kills < 100);
 }
 
 int main(int argc, char **argv)
