@@ -40,7 +40,9 @@ struct sf_hop_of_batch {
     uint32_t number; /* the batch's */
 };
 
-SF_SHARED struct sf_hop_of_batch sf_hop_in(const struct sf_sample_hop *hop, uint32_t number)
+/* Leaves out the counts that a step may be setting meanwhile: of its edges, and of the seeds. */
+SF_SHARED struct sf_hop_of_batch sf_hop_in(const struct sf_sample_hop *hop, uint32_t number,
+                                           bool has_edges)
 {
     const struct sf_sample_work *work = &hop->work;
     const uint32_t *node_counts = sf_counts_of(work, number, hop->frontier.counts_at);
@@ -51,7 +53,7 @@ SF_SHARED struct sf_hop_of_batch sf_hop_in(const struct sf_sample_hop *hop, uint
     batch.frontier = hop->seeds ? NULL
                                 : hop->frontier.nodes + (uint64_t)number * hop->frontier.room +
                                       batch.first_number;
-    batch.frontier_count = node_counts[hop->hop];
+    batch.frontier_count = hop->seeds ? 0 : node_counts[hop->hop];
     batch.hidden = sf_hidden_in(hop->hidden, number);
     batch.key = work->batches[number].key;
     batch.edges_before = work->edges_before + (uint64_t)number * hop->frontier_room;
@@ -60,13 +62,13 @@ SF_SHARED struct sf_hop_of_batch sf_hop_in(const struct sf_sample_hop *hop, uint
     batch.edges.positions = hop->seeds ? NULL : hop->edges.positions + first_edge;
     batch.edges.owners = hop->seeds ? NULL : hop->edges.owners + first_edge;
     batch.edges.reached = hop->edges.reached + first_edge;
-    batch.edge_count = hop->seeds ? hop->room : edge_counts[hop->hop];
+    batch.edge_count = !has_edges ? 0 : hop->seeds ? hop->room : edge_counts[hop->hop];
     batch.number = number;
     return batch;
 }
 
 /* Opens the element function of a step that has `per_batch` elements for each batch. */
-#define SF_HOP_STEP(name, per_batch)                                                               \
+#define SF_HOP_STEP(name, per_batch, has_edges)                                                    \
     struct name {                                                                                  \
         struct sf_sample_hop hop;                                                                  \
     };                                                                                             \
@@ -77,7 +79,7 @@ SF_SHARED struct sf_hop_of_batch sf_hop_in(const struct sf_sample_hop *hop, uint
     {                                                                                              \
         struct sf_part part = sf_part_of(begin, step->hop.per_batch);                              \
         for (; count > 0; part.batch++, part.at = 0) {                                             \
-            const struct sf_hop_of_batch batch = sf_hop_in(&step->hop, part.batch);                \
+            const struct sf_hop_of_batch batch = sf_hop_in(&step->hop, part.batch, has_edges);     \
             for (; count > 0 && part.at < step->hop.per_batch; count--)                            \
                 name##_on(&step->hop, &batch, part.at++);                                          \
         }                                                                                          \
@@ -85,7 +87,7 @@ SF_SHARED struct sf_hop_of_batch sf_hop_in(const struct sf_sample_hop *hop, uint
     SF_SHARED void name##_at(const struct name *step, uint64_t i)                                  \
     {                                                                                              \
         struct sf_part part = sf_part_of(i, step->hop.per_batch);                                  \
-        const struct sf_hop_of_batch batch = sf_hop_in(&step->hop, part.batch);                    \
+        const struct sf_hop_of_batch batch = sf_hop_in(&step->hop, part.batch, has_edges);         \
         name##_on(&step->hop, &batch, part.at);                                                    \
     }                                                                                              \
     SF_SHARED void name##_on(const struct sf_sample_hop *hop, const struct sf_hop_of_batch *batch, \
@@ -105,7 +107,7 @@ SF_SHARED struct sf_choice_of_edges sf_choice_of(const struct sf_sample_hop *hop
     return sf_choice_in_row(&hop->work.graph, batch->hidden, sf_frontier_row(hop, batch, at));
 }
 
-SF_HOP_STEP(sf_count_picks, frontier_room)
+SF_HOP_STEP(sf_count_picks, frontier_room, false)
 {
     batch->edges_before[at] =
         at < batch->frontier_count ? sf_min(sf_choice_of(hop, batch, at).shown, hop->fanout) : 0;
@@ -133,7 +135,7 @@ SF_SHARED void sf_fetch_masses_early(const struct sf_sample_hop *hop,
 }
 
 /* Once `edges_before` has been summed. */
-SF_HOP_STEP(sf_pick_edges, frontier_room)
+SF_HOP_STEP(sf_pick_edges, frontier_room, false)
 {
     const struct sf_sample_work *work = &hop->work;
     const uint64_t *before = batch->edges_before;
@@ -165,7 +167,7 @@ SF_HOP_STEP(sf_pick_edges, frontier_room)
 }
 
 /* A hub's edges are shared among threads. */
-SF_HOP_STEP(sf_pick_many_edges, room)
+SF_HOP_STEP(sf_pick_many_edges, room, true)
 {
     if (at >= batch->edge_count)
         return;
@@ -184,7 +186,7 @@ SF_HOP_STEP(sf_pick_many_edges, room)
 }
 
 /* Once `repeats_before` has been cleared. */
-SF_HOP_STEP(sf_claim_nodes, room)
+SF_HOP_STEP(sf_claim_nodes, room, true)
 {
     const struct sf_sample_work *work = &hop->work;
     const uint32_t *targets = work->graph.targets;
@@ -210,7 +212,7 @@ SF_HOP_STEP(sf_claim_nodes, room)
 }
 
 /* Once `repeats_before` has been summed. */
-SF_HOP_STEP(sf_number_nodes, room)
+SF_HOP_STEP(sf_number_nodes, room, true)
 {
     const struct sf_sample_work *work = &hop->work;
     const uint64_t *before = batch->repeats_before;
