@@ -1,173 +1,11 @@
-#include "producer/epoch/pool.h"
-
+/* A pool's memory: its slabs, and what is charged to it. */
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/sizes.h"
+#include "producer/epoch/pool_parts.h"
 
-enum {
-    /* A block above this share of a slab gets one of its own, which bounds a slab's unused end. */
-    LARGE_BLOCK_SHARE = 8,
-    /* Bounds the host memory that describes very small blocks. */
-    MOST_BLOCKS = 1 << 22,
-};
-
-struct sf_slab {
-    uint8_t *memory;
-    uint64_t bytes;
-    uint64_t used;
-    uint64_t wanted;
-    uint64_t source; /* of all its blocks, or 0 if they differ */
-    uint32_t block_count;
-    bool being_written;
-    struct sf_block *blocks;
-    struct sf_slab *younger;
-};
-
-struct sf_pool {
-    struct sf_device *device;
-    uint64_t memory;
-    uint64_t slab_bytes;
-    uint64_t charged;
-    uint64_t in_slabs;
-    uint64_t claimed;
-    struct sf_claim *claims;
-    unsigned claim_count;
-    uint64_t losses;
-    struct sf_slab *oldest;
-    struct sf_slab *open; /* where the next small block goes */
-    struct sf_block **buckets;
-    size_t bucket_count;
-    size_t block_count;
-};
-
-static struct sf_block_fault *fault_of_last_resort(void)
-{
-    static union {
-        struct sf_block_fault fault;
-        char room[sizeof(struct sf_block_fault) + 32];
-    } resort = { .fault.code = -ENOMEM };
-    return &resort.fault;
-}
-
-static void clear_fault(struct sf_block *block)
-{
-    if (block->fault != fault_of_last_resort())
-        free(block->fault);
-    block->fault = NULL;
-}
-
-void sf_block_set_fault(struct sf_block *block, const struct sf_error *fault, bool at_line,
-                        uint64_t offset)
-{
-    clear_fault(block);
-    size_t bytes = strlen(fault->message) + 1;
-    struct sf_block_fault *copy = malloc(sizeof *copy + bytes);
-    block->fault = copy ? copy : fault_of_last_resort();
-    if (!copy)
-        return;
-    *copy = (struct sf_block_fault){ fault->code, at_line, offset };
-    memcpy(copy->message, fault->message, bytes);
-}
-
-/* Neighbouring chunks get neighbouring buckets, which suits reading in order. */
-static struct sf_block **bucket_of(const struct sf_pool *pool, uint64_t source, uint64_t chunk)
-{
-    uint64_t region = (source * 0x9E3779B97F4A7C15ULL + chunk / 8) * 0xD6E8FEB86659FD93ULL >> 32;
-    return &pool->buckets[(region * 8 + chunk % 8) & (pool->bucket_count - 1)];
-}
-
-static void add_to_bucket(struct sf_pool *pool, struct sf_block *block)
-{
-    struct sf_block **bucket = bucket_of(pool, block->source, block->chunk);
-    block->next_in_bucket = *bucket;
-    *bucket = block;
-}
-
-static bool set_bucket_count(struct sf_pool *pool, size_t count)
-{
-    struct sf_block **old = pool->buckets;
-    size_t old_count = pool->bucket_count;
-    struct sf_block **buckets = calloc(count, sizeof(struct sf_block *));
-    if (!buckets)
-        return false;
-    pool->buckets = buckets;
-    pool->bucket_count = count;
-    for (size_t i = 0; i < old_count; i++) {
-        for (struct sf_block *block = old[i], *next; block; block = next) {
-            next = block->next_in_bucket;
-            add_to_bucket(pool, block);
-        }
-    }
-    free(old);
-    return true;
-}
-
-static void forget_if_unused(struct sf_pool *pool, struct sf_block *block)
-{
-    if (block->wants || block->slab || block->state == SF_BLOCK_LOADING)
-        return;
-    struct sf_block **link = bucket_of(pool, block->source, block->chunk);
-    while (*link != block)
-        link = &(*link)->next_in_bucket;
-    *link = block->next_in_bucket;
-    pool->block_count--;
-    clear_fault(block);
-    free(block);
-}
-
-/* An empty block weighs something too, so that a slab of wanted ones is not the first to go. */
-static uint64_t weight(const struct sf_block *block)
-{
-    return block->bytes + 1;
-}
-
-static struct sf_block *want_block(struct sf_pool *pool, uint64_t source, uint64_t chunk)
-{
-    struct sf_block *block = *bucket_of(pool, source, chunk);
-    while (block && (block->source != source || block->chunk != chunk))
-        block = block->next_in_bucket;
-    if (!block) {
-        if (pool->block_count >= pool->bucket_count &&
-            !set_bucket_count(pool, 4 * pool->bucket_count))
-            return NULL;
-        block = malloc(sizeof *block);
-        if (!block)
-            return NULL;
-        *block = (struct sf_block){ .source = source, .chunk = chunk };
-        add_to_bucket(pool, block);
-        pool->block_count++;
-    }
-    if (block->wants++ == 0 && block->slab)
-        block->slab->wanted += weight(block);
-    return block;
-}
-
-size_t sf_pool_want(struct sf_pool *pool, uint64_t source, const uint64_t *chunks, size_t count,
-                    struct sf_block **blocks)
-{
-    enum { AHEAD = 8 };
-    for (size_t i = 0; i < count; i++) {
-        if (i + AHEAD < count)
-            __builtin_prefetch(*bucket_of(pool, source, chunks[i + AHEAD]));
-        blocks[i] = want_block(pool, source, chunks[i]);
-        if (!blocks[i])
-            return i;
-    }
-    return count;
-}
-
-uint64_t sf_pool_losses(const struct sf_pool *pool)
-{
-    return pool->losses;
-}
-
-void sf_pool_unwant(struct sf_pool *pool, struct sf_block *block)
-{
-    if (--block->wants == 0 && block->slab)
-        block->slab->wanted -= weight(block);
-    forget_if_unused(pool, block);
-}
+/* Bounds the host memory that describes very small blocks. */
+enum { MOST_BLOCKS = 1 << 22 };
 
 /* One that its slab no longer lists. */
 static void drop_block(struct sf_pool *pool, struct sf_block *block)
@@ -175,7 +13,7 @@ static void drop_block(struct sf_pool *pool, struct sf_block *block)
     block->slab = NULL;
     block->memory = NULL;
     block->state = SF_BLOCK_ABSENT;
-    forget_if_unused(pool, block);
+    sf_pool_forget_if_unused(pool, block);
 }
 
 /* Unlinks a slab and drops its blocks. */
@@ -271,7 +109,7 @@ int sf_pool_create(struct sf_device *device, uint64_t memory, struct sf_pool **o
                    struct sf_error *err)
 {
     struct sf_pool *pool = calloc(1, sizeof *pool);
-    if (!pool || !set_bucket_count(pool, 1024)) {
+    if (!pool || !sf_pool_set_bucket_count(pool, 1024)) {
         free(pool);
         return sf_fail_memory(err);
     }
@@ -357,69 +195,6 @@ int sf_buffer_resize(struct sf_pool *pool, struct sf_buffer *buffer, uint64_t by
     return rc;
 }
 
-/* Two slabs stay unpromised: one being filled, and the part of one that does not fit. */
-static uint64_t room_for_blocks(const struct sf_pool *pool)
-{
-    return sf_excess(pool->memory, pool->charged + 2 * pool->slab_bytes);
-}
-
-uint64_t sf_pool_spare(const struct sf_pool *pool)
-{
-    return sf_excess(room_for_blocks(pool), pool->claimed);
-}
-
-uint64_t sf_pool_claim_cost(uint64_t block_bytes)
-{
-    return block_bytes + block_bytes / (LARGE_BLOCK_SHARE - 1);
-}
-
-/* The cost of all claims on the source of `claim`, were its own `bytes`. */
-static uint64_t source_cost(const struct sf_pool *pool, const struct sf_claim *claim,
-                            uint64_t bytes)
-{
-    uint64_t sum = bytes;
-    uint64_t limit = bytes ? sf_max(claim->source_bytes, bytes) : 0;
-    for (const struct sf_claim *other = pool->claims; other; other = other->next) {
-        if (other != claim && other->source == claim->source) {
-            sum += other->bytes;
-            limit = sf_max(limit, sf_max(other->source_bytes, other->bytes));
-        }
-    }
-    return sf_pool_claim_cost(sf_min(sum, limit));
-}
-
-bool sf_pool_claim(struct sf_pool *pool, struct sf_claim *claim, uint64_t block_bytes)
-{
-    uint64_t before = source_cost(pool, claim, claim->bytes);
-    uint64_t after = source_cost(pool, claim, block_bytes);
-    if (after > before + sf_pool_spare(pool))
-        return false;
-    pool->claimed += after - before;
-    struct sf_claim **link = &pool->claims;
-    while (*link && *link != claim)
-        link = &(*link)->next;
-    pool->claim_count += (block_bytes > 0) - (*link != NULL);
-    claim->next = *link ? claim->next : NULL;
-    *link = block_bytes > 0 ? claim : claim->next;
-    claim->bytes = block_bytes;
-    return true;
-}
-
-bool sf_pool_could_hold(const struct sf_pool *pool, uint64_t block_bytes)
-{
-    return sf_pool_claim_cost(block_bytes) <= room_for_blocks(pool);
-}
-
-uint64_t sf_pool_allowance(const struct sf_pool *pool, const struct sf_claim *claim)
-{
-    return claim->bytes + sf_pool_spare(pool) / 4 * 3 / sf_max(pool->claim_count, 1);
-}
-
-unsigned sf_pool_claim_count(const struct sf_pool *pool)
-{
-    return pool->claim_count;
-}
-
 static int allocate_slab(struct sf_pool *pool, uint64_t bytes, struct sf_slab **out,
                          struct sf_error *err)
 {
@@ -467,7 +242,7 @@ int sf_pool_place(struct sf_pool *pool, struct sf_block *block, struct sf_error 
     struct sf_slab *slab = pool->open;
     uint64_t most_blocks = sf_max(MOST_BLOCKS / (pool->memory / pool->slab_bytes), 1 << 14);
     if (!slab || slab->used + bytes > slab->bytes || slab->block_count >= most_blocks) {
-        bool is_large = bytes > pool->slab_bytes / LARGE_BLOCK_SHARE;
+        bool is_large = bytes > pool->slab_bytes / SF_LARGE_BLOCK_SHARE;
         int rc = obtain_slab(pool, is_large ? bytes : pool->slab_bytes, &slab, err);
         if (rc < 0)
             return rc;
@@ -481,7 +256,7 @@ int sf_pool_place(struct sf_pool *pool, struct sf_block *block, struct sf_error 
     slab->source = !slab->block_count || slab->source == block->source ? block->source : 0;
     slab->block_count++;
     slab->used += bytes;
-    slab->wanted += block->wants ? weight(block) : 0;
+    slab->wanted += block->wants ? sf_block_weight(block) : 0;
     slab->being_written = true;
     return 0;
 }
@@ -494,30 +269,9 @@ void sf_pool_unplace(struct sf_block *block)
     while (*link != block)
         link = &(*link)->next_in_slab;
     *link = block->next_in_slab;
-    block->slab->wanted -= block->wants ? weight(block) : 0;
+    block->slab->wanted -= block->wants ? sf_block_weight(block) : 0;
     block->slab = NULL;
     block->memory = NULL;
-}
-
-void sf_pool_end_loading(struct sf_pool *pool, struct sf_block *block, enum sf_block_state state)
-{
-    block->state = (uint8_t)state;
-    block->is_unused = true;
-    if (state == SF_BLOCK_ABSENT)
-        sf_pool_unplace(block);
-    forget_if_unused(pool, block);
-}
-
-void sf_pool_fail_loading(struct sf_pool *pool, struct sf_block *block,
-                          const struct sf_error *failure)
-{
-    sf_pool_unplace(block);
-    sf_block_set_fault(block, failure, false, 0);
-    block->has_size = true;
-    block->rows = 0;
-    block->bytes = 0;
-    block->kept_rows = NULL;
-    sf_pool_end_loading(pool, block, SF_BLOCK_READY);
 }
 
 void sf_pool_settle(struct sf_pool *pool)
