@@ -40,8 +40,8 @@ static void *feed(void *argument)
     return NULL;
 }
 
-/* In a process group of its own, so that a whole pipeline can be stopped. */
-static int spawn(const struct sf_filter_command *command, const int fds[3], pid_t *pid,
+/* With `fds` as its standard streams, in the process group `group`; 0 makes a new one. */
+static int spawn(const char *line, const char *folder, const int fds[3], pid_t group, pid_t *pid,
                  struct sf_error *err)
 {
     posix_spawn_file_actions_t actions;
@@ -52,17 +52,57 @@ static int spawn(const struct sf_filter_command *command, const int fds[3], pid_
     for (int i = 0; i < 3; i++)
         posix_spawn_file_actions_adddup2(&actions, fds[i], i);
     posix_spawn_file_actions_addclosefrom_np(&actions, 3);
-    posix_spawn_file_actions_addchdir_np(&actions, command->folder);
+    posix_spawn_file_actions_addchdir_np(&actions, folder);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setpgroup(&attributes, group);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETPGROUP);
     /* Without pipefail, `broken | cat` would succeed with no records. */
-    const char *const words[] = { "bash", "-o", "pipefail", "-c", command->line, NULL };
+    const char *const words[] = { "bash", "-o", "pipefail", "-c", line, NULL };
     errno = posix_spawnp(pid, words[0], &actions, &attributes, (char *const *)words, environ);
     int rc = errno ? sf_fail_errno(err, "cannot start bash for pipe_command") : 0;
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return rc;
+}
+
+/*
+ * A command has a process group of its own, so that a whole pipeline can be stopped. Its keeper
+ * stops it if this process is killed, and the lifeline closes. PR_SET_PDEATHSIG would reach only
+ * the shell.
+ */
+struct keeper {
+    int lifeline;
+    pid_t pid;
+};
+
+static int start_keeper(pid_t group, struct keeper *keeper, struct sf_error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return sf_fail_errno(err, "cannot make pipes for pipe_command");
+    keeper->lifeline = ends[WRITE_END];
+    const int fds[] = { ends[READ_END], ends[READ_END], ends[READ_END] };
+    /* With TMOUT in the environment, `read` would give up early. */
+    int rc = spawn("TMOUT=0; read; kill -KILL 0", "/", fds, group, &keeper->pid, err);
+    close(ends[READ_END]);
+    return rc;
+}
+
+static void close_if_open(int fd)
+{
+    if (fd >= 0)
+        close(fd);
+}
+
+/* Whatever the command has left running goes too. */
+static void end_keeper(const struct keeper *keeper, pid_t group)
+{
+    if (keeper->pid > 0) {
+        kill(-group, SIGKILL);
+        waitpid(keeper->pid, NULL, 0);
+    }
+    close_if_open(keeper->lifeline);
 }
 
 /* The end of what it wrote to standard error. */
@@ -118,12 +158,6 @@ static int judge(int status, const char *path, struct complaint *complaint, stru
                    complaint->length ? ": " : "", (int)complaint->length, complaint->text);
 }
 
-static void close_if_open(int fd)
-{
-    if (fd >= 0)
-        close(fd);
-}
-
 int sf_filter_command_run(const struct sf_filter_command *command, int fd, const char *path,
                           struct sf_sink sink, struct sf_error *err)
 {
@@ -135,10 +169,13 @@ int sf_filter_command_run(const struct sf_filter_command *command, int fd, const
     int rc = pipe2(output, O_CLOEXEC) < 0 || pipe2(errors, O_CLOEXEC) < 0 ||
                      (is_archive && pipe2(feeder.pipe, O_CLOEXEC) < 0)
                  ? sf_fail_errno(err, "cannot make pipes for pipe_command")
-                 : spawn(command,
+                 : spawn(command->line, command->folder,
                          (int[]){ is_archive ? feeder.pipe[READ_END] : fd, output[WRITE_END],
                                   errors[WRITE_END] },
-                         &pid, err);
+                         0, &pid, err);
+    struct keeper keeper = { .lifeline = -1 };
+    if (rc == 0)
+        rc = start_keeper(pid, &keeper, err);
     close_if_open(feeder.pipe[READ_END]);
     close_if_open(output[WRITE_END]);
     close_if_open(errors[WRITE_END]);
@@ -159,6 +196,7 @@ int sf_filter_command_run(const struct sf_filter_command *command, int fd, const
         kill(-pid, SIGKILL);
     if (pid > 0 && waitpid(pid, &status, 0) < 0 && rc == 0)
         rc = sf_fail_errno(err, "cannot learn how pipe_command ended");
+    end_keeper(&keeper, pid);
     if (is_feeding)
         pthread_join(feeder.thread, NULL);
     if (rc == 0 && feeder.rc < 0)

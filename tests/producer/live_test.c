@@ -1,8 +1,10 @@
 /* Archives and commands that are read in order are not stored first, and give the same batches. */
 #include <errno.h>
+#include <fcntl.h>
 #include <glob.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "tests/support/backend.h"
 #include "tests/support/generate.h"
@@ -207,6 +209,24 @@ static void a_command_that_fails_late_is_an_error(void **state)
     service_stop(service);
 }
 
+/* The FIFO reads as ended once every process that has it open for writing is gone. */
+static void a_command_does_not_outlive_a_killed_service(void **state)
+{
+    struct feed *feed = feed_copy(plain, "deaf");
+    feed->more_settings = "pipe_command = \"exec 3> alive; cat; sleep 200 | cat\"\n";
+    assert_int_equal(mkfifo(scratch_path("alive"), 0600), 0);
+    int alive = open(scratch_path("alive"), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    struct service *service = serve(feed, "64MiB");
+    struct slotfeed_reader *reader = trainer_open(trainer_options(service, "deaf"));
+    trainer_take(reader);
+    char byte;
+    assert_int_equal(read(alive, &byte, 1), -1);
+    service_kill(service);
+    wait_until(read(alive, &byte, 1) == 0);
+    close(alive);
+    slotfeed_reader_close(reader);
+}
+
 int main(int argc, char **argv)
 {
     backend_choose(argc, argv);
@@ -219,6 +239,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_long_record_and_many_empty_rows_read_as_in_a_file),
         cmocka_unit_test(batches_come_while_a_command_runs_and_it_runs_once),
         cmocka_unit_test(a_command_that_fails_late_is_an_error),
+        cmocka_unit_test(a_command_does_not_outlive_a_killed_service),
     };
     return cmocka_run_group_tests(tests, make_data, NULL);
 }
