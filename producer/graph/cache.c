@@ -12,7 +12,7 @@
 #include "producer/io/cache_folder.h"
 #include "producer/io/stamp.h"
 
-#define ENDING "graph"
+static struct sf_cache_kind graphs = { .ending = "graph" };
 
 /* A file is this, the arrays, the names and a checksum of those, in the machine's byte order. */
 struct header {
@@ -80,7 +80,7 @@ static int read_header(const struct sf_file *file, int fd, struct header *header
 bool sf_graph_cache_load(const char *folder, uint64_t name, struct sf_stored_graph *stored,
                          struct sf_device *device)
 {
-    struct sf_cache_path path = sf_cache_path(folder, name, ENDING);
+    struct sf_cache_path path = sf_cache_path(folder, name, graphs.ending);
     struct sf_file file = { .path = path.text };
     struct sf_error err;
     int fd;
@@ -150,7 +150,7 @@ static int write_graph(struct writer *writer, struct sf_error *err)
         rc = write_array(writer, (const uint8_t *)stored->names, stored->facts.name_bytes, err);
     if (rc == 0)
         rc = sf_sink_write_fd(&writer->fd, &writer->checksum, sizeof writer->checksum, err);
-    struct sf_cache_path path = sf_cache_path(writer->folder, writer->name, ENDING);
+    struct sf_cache_path path = sf_cache_path(writer->folder, writer->name, graphs.ending);
     return rc == 0 && sf_cache_publish(writer->fd, &path) < 0 ? sf_errno() : rc;
 }
 
@@ -162,7 +162,7 @@ static void *run_writer(void *context)
 {
     struct writer *writer = context;
     struct sf_error ignored; /* its code says as much */
-    sf_cache_sweep(writer->folder, ENDING);
+    sf_cache_sweep(writer->folder, &graphs);
     writer->fd = sf_cache_draft(writer->folder);
     int rc = writer->fd < 0 ? sf_errno() : write_graph(writer, &ignored);
     if (rc < 0)

@@ -41,19 +41,18 @@ int sf_cache_publish(int draft, const struct sf_cache_path *path)
                : -1;
 }
 
-void sf_cache_sweep(const char *folder, const char *ending)
+void sf_cache_sweep(const char *folder, struct sf_cache_kind *kind)
 {
     enum { DAY = 24 * 60 * 60, KEPT_DAYS = 7, NAME_DIGITS = 16 };
-    static _Atomic time_t swept_on;
     time_t today = time(NULL) / DAY;
-    DIR *entries = atomic_exchange(&swept_on, today) == today ? NULL : opendir(folder);
+    DIR *entries = atomic_exchange(&kind->swept_on, today) == today ? NULL : opendir(folder);
     if (!entries)
         return;
     for (const struct dirent *entry; (entry = readdir(entries));) {
         const char *name = entry->d_name;
         struct stat status;
         if (strspn(name, "0123456789abcdef") == NAME_DIGITS && name[NAME_DIGITS] == '.' &&
-            strcmp(name + NAME_DIGITS + 1, ending) == 0 &&
+            strcmp(name + NAME_DIGITS + 1, kind->ending) == 0 &&
             fstatat(dirfd(entries), name, &status, 0) == 0 &&
             today - status.st_mtime / DAY > KEPT_DAYS)
             unlinkat(dirfd(entries), name, 0);

@@ -15,6 +15,8 @@
 #include "producer/io/frames.h"
 #include "producer/io/stamp.h"
 
+static struct sf_cache_kind texts = { .ending = "text" };
+
 struct sf_spooled {
     uint64_t origin;
     unsigned users;
@@ -101,7 +103,7 @@ static int make_frames(const struct sf_file *file, int fd, const struct sf_spool
                              : sf_archive_unpack(fd, file->path, sink, err);
     if (rc == 0 && sf_frames_finish(store.frames, err) < 0)
         rc = fail_to_store(store.folder, err);
-    struct sf_cache_path path = sf_cache_path(store.folder, name_of(file), "text");
+    struct sf_cache_path path = sf_cache_path(store.folder, name_of(file), texts.ending);
     if (rc == 0 && is_kept && sf_cache_publish(draft, &path) < 0)
         sf_log(SF_LOG_WARNING, "cannot keep unpacked text in %s (%m); set [service] cache",
                means->cache);
@@ -114,9 +116,9 @@ static int make_frames(const struct sf_file *file, int fd, const struct sf_spool
 
 static struct sf_frames *open_cached(const struct sf_file *file, const char *cache)
 {
-    struct sf_cache_path path = sf_cache_path(cache, name_of(file), "text");
+    struct sf_cache_path path = sf_cache_path(cache, name_of(file), texts.ending);
     utimensat(AT_FDCWD, path.text, NULL, 0);
-    sf_cache_sweep(cache, "text");
+    sf_cache_sweep(cache, &texts);
     int cached = open(path.text, O_RDWR | O_CLOEXEC);
     return cached >= 0 ? sf_frames_open(cached, file->spooled->origin, path.text) : NULL;
 }

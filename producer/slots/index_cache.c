@@ -1,6 +1,7 @@
 #include "producer/slots/index_cache.h"
 
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
 
@@ -18,6 +19,7 @@ struct header {
 };
 
 static const struct sf_stamp stamp = { "slotfeed idx 2\n" };
+static struct sf_cache_kind indexes = { .ending = "index" };
 
 static uint64_t name_of(const struct sf_source *source)
 {
@@ -74,12 +76,13 @@ static int read_counts(FILE *file, const char *path, const struct sf_source *sou
 
 bool sf_index_cache_load(const char *folder, const struct sf_source *source, uint32_t *chunk_rows)
 {
-    struct sf_cache_path path = sf_cache_path(folder, name_of(source), "index");
+    struct sf_cache_path path = sf_cache_path(folder, name_of(source), indexes.ending);
     FILE *file = fopen(path.text, "rbe");
     if (!file)
         return false;
     struct sf_error err;
     int rc = read_counts(file, path.text, source, chunk_rows, &err);
+    futimens(fileno(file), NULL); /* against sweeping */
     fclose(file);
     if (rc < 0 && rc != -ESTALE)
         sf_warn_of_rebuilding(&err);
@@ -90,8 +93,10 @@ void sf_index_cache_store(const char *folder, const struct sf_source *source,
                           const uint32_t *chunk_rows)
 {
     struct header header = header_of(source, chunk_rows);
-    struct sf_cache_path path = sf_cache_path(folder, name_of(source), "index");
+    struct sf_cache_path path = sf_cache_path(folder, name_of(source), indexes.ending);
     struct sf_error ignored; /* errno says as much */
+    /* Each new file makes another index, of all the files. */
+    sf_cache_sweep(folder, &indexes);
     int draft = sf_cache_draft(folder);
     if (draft < 0 || sf_sink_write_fd(&draft, &header, sizeof header, &ignored) < 0 ||
         sf_sink_write_fd(&draft, chunk_rows, source->chunk_count * sizeof *chunk_rows, &ignored) <

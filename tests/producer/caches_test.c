@@ -1,6 +1,7 @@
 /* Each kind of file in the cache folder, damaged or of another version, under the real command. */
 #include <glob.h>
 #include <string.h>
+#include <utime.h>
 
 #include "tests/support/backend.h"
 #include "tests/support/generate.h"
@@ -116,6 +117,21 @@ static void a_graph_is_made_again(void **state)
     check_cache(fill((struct cache){ "graph", "slotfeed gph ", .world = "1" }, service));
 }
 
+static void each_kind_is_swept_after_a_week(void **state)
+{
+    const char *old[] = { scratch_write("swept-cache/0123456789abcdef.index", "x"),
+                          scratch_write("swept-cache/0123456789abcdef.text", "x") };
+    const char *recent = scratch_write("swept-cache/fedcba9876543210.index", "x");
+    for (size_t i = 0; i < COUNT_OF(old); i++)
+        assert_int_equal(utime(old[i], &(struct utimbuf){ 0 }), 0);
+    struct service *service = service_with_cache("swept");
+    service_add_feed(service, packed_copy(generate_numbered("few", 100), "zipped", append_gzip, 0));
+    output_of(dump(&(struct cache){ .ini = service_write_ini(service), .world = "2" }));
+    for (size_t i = 0; i < COUNT_OF(old); i++)
+        check(access(old[i], F_OK) < 0, "%s is still there", old[i]);
+    assert_int_equal(access(recent, F_OK), 0);
+}
+
 /* They are the user's, made from data that only the user knows. */
 static void fitted_statistics_are_refused(void **state)
 {
@@ -146,6 +162,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(an_index_is_made_again),
         cmocka_unit_test(unpacked_text_is_made_again),
         cmocka_unit_test(a_graph_is_made_again),
+        cmocka_unit_test(each_kind_is_swept_after_a_week),
         cmocka_unit_test(fitted_statistics_are_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
