@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "producer/slots/estimate.h"
 #include "producer/slots/fingerprint.h"
 
 enum { MOST_SHELVES = 256 };
@@ -123,6 +124,9 @@ static int open_source(const struct sf_pipeline_config *pipeline,
     struct sf_index_means own = *means;
     own.backlog_memory = sf_splits_in_order(pipeline) ? 0 : means->backlog_memory;
     int rc = sf_source_open(pipeline, &own, &source, err);
+    /* A start or a reload, which should not leave it to the trainers to find the wrong `slots`. */
+    if (rc == 0 && !means->may_take_long)
+        rc = sf_source_check_first_records(source, means->cancelled, err);
     if (rc == 0 && sf_splits_in_order(pipeline) && !source->parquet)
         rc = means->may_take_long
                  ? sf_index_split(source, pipeline->split_from, pipeline->split_to, means, err)

@@ -48,9 +48,9 @@ static void reload(struct sf_reloader *reloader)
     if (rc == 0 && reloader->stopping)
         rc = sf_fail(&err, -ECANCELED, "the service is stopping");
     if (rc == 0)
-        rc = sf_board_list_pipelines(&next->config, &err);
-    if (rc == 0)
         rc = sf_access_set_socket_mode(&next->config, &err);
+    if (rc == 0)
+        rc = sf_board_list_pipelines(&next->config, &err);
     if (rc == 0) {
         sf_generation_install(next);
         sf_roster_outdate();

@@ -1,5 +1,6 @@
 #include "producer/slots/estimate.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 #include "base/log.h"
 #include "kernels/parse/keyed.h"
 #include "kernels/parse/scanner.h"
+#include "producer/slots/fault.h"
 
 enum {
     SAMPLES = 8,
@@ -209,4 +211,45 @@ int sf_source_sample(struct sf_source *source, const char *pipeline, struct sf_e
     sf_source_estimate(source);
     return source->files->dialect.format >= SF_FORMAT_SLOT_VALUE ? check_keys(source, pipeline, err)
                                                                  : 0;
+}
+
+struct first_record {
+    const struct sf_source_file *file;
+    struct sf_error fault;
+};
+
+static void diagnose(const struct sf_source *source, const uint8_t *text,
+                     const struct sf_chunk *chunk, void *context)
+{
+    struct first_record *record = context;
+    struct sf_fault fault;
+    struct sf_error ignored;
+    if (chunk->end >= LONGEST_SAMPLE) /* and so cut short */
+        return;
+    int rc =
+        sf_parse_diagnose(text, chunk, source->columns, source->schema.layout, &fault, &ignored);
+    if (rc == 0 && fault.kind != SF_FAULT_NONE)
+        sf_fault_describe(source, record->file, text, &fault, true, &record->fault);
+}
+
+int sf_source_check_first_records(const struct sf_source *source, const atomic_bool *cancelled,
+                                  struct sf_error *err)
+{
+    if (source->parquet || source->live || source->skips_bad_records)
+        return 0;
+    struct first_record record = { .fault.code = 0 };
+    for (size_t i = 0; record.fault.code == 0 && i < source->paths.count; i++) {
+        record.file = &source->files[i];
+        uint64_t begin = record.file->file.data_begin;
+        take_sample(source, (struct sf_chunk_range){ record.file, begin, begin }, 0, diagnose,
+                    &record);
+    }
+    if (record.fault.code == 0)
+        return 0;
+    const struct sf_file *file = &record.file->file;
+    uint64_t line = 0;
+    int rc = sf_file_line_number(file, file->data_begin, cancelled, &line, err);
+    return rc < 0 ? rc
+                  : sf_fail(err, -EBADMSG, "%s:%" PRIu64 ": %s", file->path, line,
+                            record.fault.message);
 }

@@ -1,4 +1,5 @@
-/* Guesses how large a source's blocks and batches will be, from a few samples of its text. */
+/* What a few samples of a source's text tell: how large its blocks will be, and if the slots fit.
+ */
 #ifndef SF_PRODUCER_SLOTS_ESTIMATE_H
 #define SF_PRODUCER_SLOTS_ESTIMATE_H
 
@@ -13,5 +14,9 @@ void sf_source_estimate(struct sf_source *source);
 /* The same; and in a keyed format, warns of slots that the samples lack, and fails if they lack
  * all. */
 int sf_source_sample(struct sf_source *source, const char *pipeline, struct sf_error *err);
+
+/* Fails as a trainer would if a text file's first record does not fit the slots. */
+int sf_source_check_first_records(const struct sf_source *source, const atomic_bool *cancelled,
+                                  struct sf_error *err);
 
 #endif

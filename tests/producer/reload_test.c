@@ -101,6 +101,7 @@ static void a_bad_file_changes_nothing_and_says_why(void **state)
         { "shuffle = yes\nbatch_sise = 3", "batch_sise" },
         { "shuffle = yes\n[pipeline.more]\nextends = base\nfiles = absent.txt", "absent.txt" },
         { "shuffle = yes\n[pipeline.more]\nextends = base\nheader = yes", "pipeline more" },
+        { "slots = n:int m:int", "1.txt:1: slot m" },
     };
     struct scene scene = start("bad", "");
     struct slotfeed_reader *reader = attach(&scene);
