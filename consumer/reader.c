@@ -1,6 +1,7 @@
 /* Opening, stopping and closing a reader. */
 #include "consumer/reader.h"
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +12,9 @@
 
 /* A producer that takes longer than this is probably making its own CUDA context. */
 static const double prompt_answer_seconds = 0.02;
+
+/* The batches of such a reader keep its seat, which must not keep out the one that follows it. */
+static atomic_uint stopped_readers;
 
 int sf_report(int rc, const struct sf_error *failure, struct slotfeed_error *err)
 {
@@ -94,6 +98,7 @@ static int greet(struct slotfeed_reader *reader, const struct slotfeed_options *
 {
     struct sf_hello *hello = &reader->caller.greeting.hello;
     int rc = sf_caller_open(&reader->caller, options, err);
+    hello->flags |= stopped_readers > 0 ? SF_HELLO_HAD_SEAT : 0;
     if (rc == 0)
         rc = sf_choose_device(options, hello, err);
     if (rc == 0)
@@ -168,6 +173,8 @@ void slotfeed_reader_stop(struct slotfeed_reader *reader)
 {
     if (!reader || sf_reader_is_inherited(reader))
         return;
+    stopped_readers += !reader->is_stopped;
+    reader->is_stopped = true;
     if (reader->ending.code == 0)
         sf_error_set(&reader->ending, -ECANCELED, "the reader has been stopped");
     if (reader->loans.link)
@@ -182,6 +189,7 @@ void slotfeed_reader_close(struct slotfeed_reader *reader)
     if (!reader || sf_reader_is_inherited(reader))
         return;
     sf_loans_destroy(&reader->loans);
+    stopped_readers -= reader->is_stopped;
     sf_caller_close(&reader->caller);
     sf_catalogue_unmap(&reader->catalogue);
     free((void *)reader->info.slots);

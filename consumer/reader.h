@@ -19,6 +19,7 @@ struct slotfeed_reader {
     bool copies_always;
     bool copies_when_short;
     bool is_live;
+    bool is_stopped;
     bool is_between_epochs; /* its link has given an epoch's end, and been asked for no more */
     struct sf_device device;
     struct sf_catalogue catalogue;

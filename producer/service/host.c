@@ -275,8 +275,7 @@ static int answer(const struct greeting *greeting, const struct sf_config *confi
     int rc =
         sf_access_find_pipeline(&greeting->client, config, greeting->hello.pipeline, &index, err);
     if (rc == 0)
-        rc =
-            sf_seat_take(&greeting->client, greeting->hello.flags & SF_HELLO_HAD_SEAT, config, err);
+        rc = sf_seat_take(&greeting->client, greeting->hello.flags, config, err);
     struct sf_request request = { .client = &greeting->client,
                                   .hello = &greeting->hello,
                                   .generation = greeting->generation,

@@ -175,6 +175,15 @@ static bool may_see(const struct sf_client *client, const struct sf_config *conf
     return !client || sf_access_is_owner(client);
 }
 
+/* A failure may quote a record, of files that the pipeline had before a reload opened it to more.
+ */
+static void hide_others_failures(struct sf_snapshot *snapshot, const struct sf_client *client)
+{
+    for (size_t i = 0; client && !sf_access_is_owner(client) && i < snapshot->trainer_count; i++)
+        if (snapshot->trainers[i].facts.peer.uid != client->peer.uid)
+            snapshot->trainers[i].facts.failure[0] = '\0';
+}
+
 static json_t *describe_device(const struct sf_device_facts *device)
 {
     return WITH(json_object(), { "id", whole(device->number) },
@@ -197,6 +206,7 @@ json_t *sf_report_make(const struct sf_client *client, const struct sf_config *c
 {
     struct sf_snapshot snapshot;
     json_t *report = sf_snapshot_take(&snapshot) ? json_object() : NULL;
+    hide_others_failures(&snapshot, client);
     json_t *devices = json_array();
     json_t *pipelines = json_array();
     for (size_t i = 0; i < snapshot.device_count; i++)
