@@ -39,6 +39,15 @@ def test_a_pass_ends_as_it_began_and_the_next_is_new(growing, device):
     assert (len(loader), loader.epoch) == (8, 2)
 
 
+def test_the_length_between_passes_is_that_of_the_next(growing):
+    loader = Loader(growing.socket, device="cpu")
+    assert len(list(loader)) == len(loader) == 2
+    list(loader)
+    growing.add_file()
+    reload(growing)
+    assert (len(loader), loader.rows) == (4, 256)
+
+
 def test_a_loader_follows_other_slots(growing):
     loader = Loader(growing.socket, device="cpu")
     assert len(list(loader)) == 2

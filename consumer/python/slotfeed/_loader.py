@@ -92,6 +92,7 @@ class BaseLoader(Generic[B]):
         self._world = None if world is None else checked_number("world", world, 1, 32)
         self._course = Course(0)
         self._counts: dict[tuple[int, int], _Count] = {}  # by share
+        self._epoch_of_counts = 0
         self._layout: Layout | None = None
         self._graph: Graph | None = None
         self._skipped = 0
@@ -246,10 +247,13 @@ class BaseLoader(Generic[B]):
         return self._describe(course, count=False)[0]
 
     def _count(self) -> _Count:
-        share = self._share()
+        share, epoch = self._share(), self._course.epoch
+        if self._counts and epoch != self._epoch_of_counts:  # new files may have joined
+            self._drop_counts_unless_for(self._start_of(Course(epoch)))
         if share not in self._counts:
             start, rows, batches = self._count_current_epoch()
             self._counts[share] = _Count(_native.order_of(start), rows, batches)
+            self._epoch_of_counts = epoch
         return self._counts[share]
 
     def _count_current_epoch(self) -> tuple[str, int, int]:
@@ -264,6 +268,7 @@ class BaseLoader(Generic[B]):
 
     def _drop_counts_unless_for(self, position: str) -> None:
         order = _native.order_of(position)
+        self._epoch_of_counts = state_at(position)["epoch"]
         self._counts = {share: kept for share, kept in self._counts.items() if kept.order == order}
 
     def _known_layout(self) -> Layout:
