@@ -42,7 +42,8 @@ void sf_log(enum sf_log_level level, const char *format, ...)
     va_end(args);
     char shown[SF_ESCAPE_BYTES * sizeof line];
     sf_printable(shown, sizeof shown, line);
-    static const char *const priorities[] = { "<3>", "<4>", "<6>" };
-    static const char *const words[] = { "slotfeed: ", "slotfeed: warning: ", "slotfeed: " };
+    static const char *const priorities[] = { "<3>", "<4>", "<4>", "<6>" };
+    static const char *const words[] = { "slotfeed: ", "slotfeed: warning: ", "slotfeed: warning: ",
+                                         "slotfeed: " };
     fprintf(stderr, "%s%s\n", (goes_to_journal() ? priorities : words)[level], shown);
 }

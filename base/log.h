@@ -2,7 +2,12 @@
 #ifndef SF_BASE_LOG_H
 #define SF_BASE_LOG_H
 
-enum sf_log_level { SF_LOG_ERROR, SF_LOG_WARNING, SF_LOG_INFO };
+enum sf_log_level {
+    SF_LOG_ERROR,
+    SF_LOG_WARNING,
+    SF_LOG_TRAINERS_ERROR, /* a warning too, but the trainer has been told already */
+    SF_LOG_INFO
+};
 
 /* Drops lines that matter less than `level`. Call before starting threads. */
 void sf_log_set_level(enum sf_log_level level);

@@ -13,6 +13,9 @@ struct sf_client {
 /* Whether it has hung up or died. */
 bool sf_client_has_gone(const struct sf_client *client);
 void sf_client_close(const struct sf_client *client);
+/* `what` is "refused" or "stopped". */
+void sf_client_log_failure(const struct sf_client *client, const char *what,
+                           const struct sf_error *reason);
 /* Tells the client why, and closes it. */
 void sf_client_refuse(const struct sf_client *client, const struct sf_error *reason);
 

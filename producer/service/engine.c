@@ -46,8 +46,7 @@ static void end_feed(struct trainer *trainer, const struct sf_error *failure)
 {
     if (failure) {
         sf_outlet_fail(trainer->outlet, failure);
-        sf_log(SF_LOG_INFO, "trainer %d stopped: %s", (int)trainer->admission.client.peer.pid,
-               failure->message);
+        sf_client_log_failure(&trainer->admission.client, "stopped", failure);
     }
     sf_watch_trainer(trainer->admission.card, &trainer->admission.offer, trainer->outlet);
     sf_card_end(trainer->admission.card, failure);
@@ -108,7 +107,8 @@ static void attach(struct sf_engine *engine, struct trainer *trainer)
         refuse_trainer(trainer, &err);
         return;
     }
-    sf_log(SF_LOG_INFO, "trainer %d reads %s on %s", (int)trainer->admission.client.peer.pid,
+    sf_log(SF_LOG_INFO, "trainer %d of user %u reads %s on %s",
+           (int)trainer->admission.client.peer.pid, (unsigned)trainer->admission.client.peer.uid,
            trainer->admission.pipeline, engine->workspace.device.name);
     trainer->next = engine->trainers;
     engine->trainers = trainer;

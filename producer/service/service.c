@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -208,6 +209,14 @@ static void serve(struct service *service)
         turn_away(&service->newcomers[i], NULL);
 }
 
+/* If someone has removed it, another service may have its name by now. */
+static void remove_socket(const char *path, const struct stat *ours)
+{
+    struct stat there;
+    if (lstat(path, &there) == 0 && there.st_dev == ours->st_dev && there.st_ino == ours->st_ino)
+        unlink(path);
+}
+
 /* `config` is the first generation's, whose addresses no reload changes. */
 static int listen_and_serve(struct service *service, const char *config_path,
                             const struct sf_config *config, struct sf_error *err)
@@ -218,6 +227,8 @@ static int listen_and_serve(struct service *service, const char *config_path,
     int rc = sf_socket_listen(config->socket, &service->entrance, err);
     if (rc < 0)
         return rc;
+    struct stat socket_file = { 0 };
+    lstat(config->socket, &socket_file);
     rc = sf_access_set_socket_mode(config, err);
     if (rc == 0)
         rc = sf_metrics_server_start(&config->metrics, &service->metrics, err);
@@ -230,7 +241,7 @@ static int listen_and_serve(struct service *service, const char *config_path,
     if (rc == 0)
         serve(service);
     sf_metrics_server_stop(service->metrics);
-    unlink(config->socket);
+    remove_socket(config->socket, &socket_file);
     close(service->entrance);
     if (rc < 0)
         return rc;

@@ -168,6 +168,13 @@ static void a_reload_is_announced_with_its_outcome(void **state)
     check_contains(next_news(), "READY=1\nSTATUS=Serving on");
 }
 
+static void a_trainers_failure_is_a_warning(void **state)
+{
+    assert_int_equal(trainer_first_failure(trainer_options(*state, "unheard_of")).code, -ENOENT);
+    wait_until(has_logged(*state, scratch_format("<4>trainer %d of user %u refused: no pipeline",
+                                                 getpid(), geteuid())));
+}
+
 static void stopping_is_announced_and_waits_for_held_batches(void **state)
 {
     struct service *service = *state;
@@ -222,6 +229,20 @@ static void one_of_many_that_start_at_once_gets_a_stale_socket(void **state)
     }
 }
 
+static void a_service_leaves_its_successors_socket_alone(void **state)
+{
+    struct service *first = service_create("threads = 1\nmemory = 64MiB");
+    service_add(first, "p", "files = slow.txt\nslots = n:int");
+    service_start(first);
+    assert_int_equal(unlink(first->socket), 0);
+    struct service second = *first;
+    service_start(&second);
+    service_terminate(first);
+    assert_int_equal(process_wait(first->child, NULL), 0);
+    assert_int_equal(trainer_read(trainer_options(&second, NULL)).rows, 2);
+    service_stop(&second);
+}
+
 int main(int argc, char **argv)
 {
     backend_choose(argc, argv);
@@ -231,9 +252,11 @@ int main(int argc, char **argv)
         cmocka_unit_test(pings_go_on_during_a_long_load),
         cmocka_unit_test(pings_stop_while_an_engine_is_stuck),
         cmocka_unit_test(a_reload_is_announced_with_its_outcome),
+        cmocka_unit_test(a_trainers_failure_is_a_warning),
         cmocka_unit_test(stopping_is_announced_and_waits_for_held_batches),
         cmocka_unit_test(a_private_producer_tells_its_trainers_manager_nothing),
         cmocka_unit_test(one_of_many_that_start_at_once_gets_a_stale_socket),
+        cmocka_unit_test(a_service_leaves_its_successors_socket_alone),
     };
     return cmocka_run_group_tests(tests, start_service, NULL);
 }
