@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A chunk, or a Parquet page, that two ranks' pieces share is decoded by both, so a piece spans
  * many. */
@@ -28,6 +29,16 @@ static bool is_well_formed(const struct sf_position *position)
     return valid && earlier_steps(position) <= position->progress.batch;
 }
 
+/* A position has one hash for each of these groups of settings. */
+static const char *hashed_with(const char *setting)
+{
+    if (strcmp(setting, "slots") == 0)
+        return " (or `label`, `extra` or `transforms`)";
+    if (strcmp(setting, "format") == 0)
+        return " (or another key on how to read, such as `pipe_command`)";
+    return strcmp(setting, "split") == 0 ? " (or sampling)" : "";
+}
+
 int sf_plan_resume(struct sf_plan *plan, const struct sf_position *saved, struct sf_error *err)
 {
     struct sf_position *start = &plan->start;
@@ -35,10 +46,11 @@ int sf_plan_resume(struct sf_plan *plan, const struct sf_position *saved, struct
     if (!changed && saved->world == start->world && saved->batch_size != start->batch_size)
         changed = "batch_size";
     if (changed)
-        return sf_fail(err, -EINVAL,
-                       "cannot resume: `%s` changed since the position was saved; change it back, "
-                       "or start at the beginning of an epoch",
-                       changed);
+        return sf_fail(
+            err, -EINVAL,
+            "cannot resume: `%s`%s changed since the position was saved; change it back, "
+            "or begin an epoch without the position",
+            changed, hashed_with(changed));
     if (!is_well_formed(saved) || saved->progress.window >= sf_max(plan->order.windows, 1))
         return sf_fail(err, -EINVAL, "cannot resume: the position is damaged");
 
