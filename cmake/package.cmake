@@ -1,6 +1,7 @@
 # Two Debian packages: slotfeed, and slotfeed-parquet with Arrow's libraries, which are much larger.
 set(CPACK_GENERATOR DEB)
-set(CPACK_PACKAGE_CONTACT "The slotfeed authors <root@localhost>" CACHE STRING "The maintainer")
+# The project has no address. Whoever hands a package on gives theirs, as docs/operations.md says.
+set(CPACK_PACKAGE_CONTACT "The slotfeed project")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY ${summary})
 set(CPACK_STRIP_FILES ON)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ

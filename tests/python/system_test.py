@@ -159,6 +159,8 @@ def test_the_debian_package(tmp_path):
     depends = run("dpkg-deb", "--field", package, "Depends")
     assert all(name in depends for name in ("libc6", "libisal2", "libsystemd0"))
 
+    assert run("dpkg-deb", "--field", package, "Maintainer") == "The slotfeed project\n"
+
     root = tmp_path / "root"
     (root / "etc").mkdir(parents=True)
     dpkg = ["dpkg", f"--root={root}", f"--log={tmp_path}/log"]
@@ -169,6 +171,9 @@ def test_the_debian_package(tmp_path):
     assert "serve" in run(root / "usr/bin/slotfeed", "--help")
 
     config = root / "etc/slotfeed/slotfeed.ini"
+    [readers] = re.findall(r"^groups = (.*)", config.read_text(), re.MULTILINE)
+    assert readers != "slotfeed"
+    assert re.search(f"^{readers}:", (root / "etc/group").read_text(), re.MULTILINE)
     config.write_text("; the operator's own\n")
     run(*as_root, *dpkg, "--install", package)
     run(*as_root, *dpkg, "--remove", "slotfeed")
