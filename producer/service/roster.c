@@ -17,7 +17,9 @@ struct sf_member {
     uint64_t crew; /* the same for all ranks of a job */
     uint32_t rank;
     uint64_t first_epoch;
-    bool is_passive; /* it wants a description, which binds nobody */
+    bool is_passive;  /* it wants a description, which binds nobody */
+    bool reconnects;  /* after a restart */
+    bool is_at_start; /* of its first epoch */
     bool is_outdated;
     bool has_identity;
     struct sf_identity identity;
@@ -70,7 +72,6 @@ static bool leads(const struct sf_member *member, const struct sf_member *newcom
         return false;
     if (application->keeps_position)
         return member->has_identity &&
-
                !sf_identity_difference(&member->identity, &hello->position.identity);
     if (hello->world <= 1)
         return false;
@@ -141,7 +142,10 @@ int sf_roster_join(struct sf_application *application, struct sf_member **out, s
                                       .first_epoch = hello->flags & SF_HELLO_HAS_POSITION
                                                          ? hello->position.progress.epoch
                                                          : hello->epoch,
-                                      .is_passive = hello->flags & SF_HELLO_DESCRIBE };
+                                      .is_passive = hello->flags & SF_HELLO_DESCRIBE,
+                                      .reconnects = hello->flags & SF_HELLO_RECONNECTS,
+                                      .is_at_start = !(hello->flags & SF_HELLO_HAS_POSITION) ||
+                                                     hello->position.progress.batch == 0 };
     pthread_mutex_lock(&lock);
     bool has_joined = member && choose_edition(member, application);
     if (has_joined) {
@@ -204,6 +208,31 @@ bool sf_member_confirm(struct sf_member *member, const struct sf_identity *ident
         member->identity = *identity;
     pthread_mutex_unlock(&lock);
     return agrees;
+}
+
+/* Two that are both in mid-epoch are taken for jobs that look alike, as they would be in a sweep.
+ */
+static bool are_parted(const struct sf_member *other, const struct sf_member *newcomer)
+{
+    bool spans_restart = (other->reconnects && newcomer->is_at_start) ||
+                         (newcomer->reconnects && other->is_at_start);
+    return spans_restart && other->crew == newcomer->crew && other->has_identity &&
+           other->first_epoch == newcomer->first_epoch &&
+           sf_identity_difference(&other->identity, &newcomer->identity) &&
+           count_rank(other->shared, other->rank, newcomer) >
+               count_rank(other->shared, newcomer->rank, newcomer);
+}
+
+bool sf_member_is_parted_from_peers(const struct sf_member *member)
+{
+    bool is_parted = false;
+    pthread_mutex_lock(&lock);
+    bool is_alone =
+        member->shared->edition.generation && member->shared->members == 1 && !member->is_passive;
+    for (const struct sf_member *other = newest; is_alone && other; other = other->older)
+        is_parted |= are_parted(other, member);
+    pthread_mutex_unlock(&lock);
+    return is_parted;
 }
 
 void sf_member_watch(struct sf_member *member, struct sf_ring_writer *ring)

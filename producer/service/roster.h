@@ -42,6 +42,11 @@ const struct sf_edition *sf_member_edition(const struct sf_member *member);
  * the others of its edition opened them, who are then outdated.
  */
 bool sf_member_confirm(struct sf_member *member, const struct sf_identity *identity);
+/*
+ * Once confirmed. A service that restarts just as a job begins an epoch knows nothing of the ranks
+ * that were first, and may have given the others newer files.
+ */
+bool sf_member_is_parted_from_peers(const struct sf_member *member);
 void sf_member_watch(struct sf_member *member, struct sf_ring_writer *ring);
 
 /* After a new generation is installed. */

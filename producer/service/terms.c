@@ -85,12 +85,12 @@ int sf_terms_open(const struct sf_request *request, sf_offer_opener *open, struc
 {
     bool agrees;
     int rc = try_to_open(*request, open, offer, &agrees, err);
-    if (agrees)
-        return rc;
-    /* That has outdated the others. It is in time, unless they have begun this epoch. */
-    sf_offer_close(offer);
-    rc = try_to_open(*request, open, offer, &agrees, err);
-    if (agrees || rc < 0)
+    if (!agrees) {
+        /* That has outdated the others. It is in time, unless they have begun this epoch. */
+        sf_offer_close(offer);
+        rc = try_to_open(*request, open, offer, &agrees, err);
+    }
+    if (rc < 0 || (agrees && !sf_member_is_parted_from_peers(offer->member)))
         return rc;
     return sf_fail(err, -ESTALE,
                    "the files of pipeline %s have changed since other ranks began epoch %" PRIu64

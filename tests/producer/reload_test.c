@@ -209,6 +209,24 @@ static void a_rank_is_refused_files_that_changed_under_its_peer(void **state)
     service_stop(scene.service);
 }
 
+static void a_restart_between_two_ranks_beginnings_mixes_no_epoch(void **state)
+{
+    struct scene scene = start("parted", "");
+    struct slotfeed_reader *early = trainer_open(rank_options(&scene, 0, 2));
+    take_one(early);
+    service_kill(scene.service);
+    write_file(scene.folder, 2);
+    service_start(scene.service);
+    struct slotfeed_reader *late = trainer_open(rank_options(&scene, 1, 2));
+    usleep(250000); /* a reader looks for its producer's death only so often */
+    struct slotfeed_error end = trainer_finish_epoch(early, 0, 1).end;
+    check_ended_with(&end, -ESTALE);
+    check_contains(end.message, "other ranks");
+    slotfeed_reader_close(early);
+    slotfeed_reader_close(late);
+    service_stop(scene.service);
+}
+
 static void *reload_often(void *service)
 {
     for (int i = 0; i < 300; i++, usleep(1000))
@@ -383,6 +401,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_trainer_that_cannot_follow_is_told_why),
         cmocka_unit_test(ranks_agree_though_a_reload_falls_between_them),
         cmocka_unit_test(a_rank_is_refused_files_that_changed_under_its_peer),
+        cmocka_unit_test(a_restart_between_two_ranks_beginnings_mixes_no_epoch),
         cmocka_unit_test(ranks_agree_in_a_storm_of_reloads),
         cmocka_unit_test(a_position_keeps_its_files_across_a_restart),
         cmocka_unit_test(a_graph_is_followed_while_its_nodes_stay),
