@@ -138,14 +138,11 @@ static int open_source(const struct sf_pipeline_config *pipeline,
     return rc;
 }
 
-int sf_library_open(struct sf_library *library, const struct sf_pipeline_config *pipeline,
-                    const struct sf_index_means *means, struct sf_source **out,
-                    struct sf_error *err)
+/* Needs the shelf's lock. */
+static int take_from_shelf(struct shelf *shelf, const struct sf_pipeline_config *pipeline,
+                           const struct sf_index_means *means, struct sf_source **out,
+                           struct sf_error *err)
 {
-    struct shelf *shelf = visit_shelf(library, key_of(pipeline));
-    if (!shelf)
-        return sf_fail_memory(err);
-    pthread_mutex_lock(&shelf->lock);
     int rc = 0;
     if (shelf->source && sf_source_is_current(shelf->source, pipeline)) {
         *out = sf_source_retain(shelf->source);
@@ -162,7 +159,23 @@ int sf_library_open(struct sf_library *library, const struct sf_pipeline_config 
         shelf->source = is_kept ? sf_source_retain(*out) : NULL;
     }
     drop_unused_former(shelf);
-    pthread_mutex_unlock(&shelf->lock);
+    return rc;
+}
+
+int sf_library_open(struct sf_library *library, const struct sf_pipeline_config *pipeline,
+                    const struct sf_index_means *means, struct sf_source **out,
+                    struct sf_error *err)
+{
+    struct shelf *shelf = visit_shelf(library, key_of(pipeline));
+    if (!shelf)
+        return sf_fail_memory(err);
+    /* A reload must not wait for the hours that a trainer may spend unpacking. */
+    bool has_shelf =
+        (means->may_take_long ? pthread_mutex_lock : pthread_mutex_trylock)(&shelf->lock) == 0;
+    int rc = has_shelf ? take_from_shelf(shelf, pipeline, means, out, err)
+                       : open_source(pipeline, means, out, err);
+    if (has_shelf)
+        pthread_mutex_unlock(&shelf->lock);
 
     pthread_mutex_lock(&library->lock);
     shelf->visitors--;

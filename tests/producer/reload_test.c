@@ -391,6 +391,21 @@ static void a_reload_that_hangs_holds_up_no_trainer(void **state)
     service_stop(scene.service);
 }
 
+static void a_trainer_that_is_preparing_holds_up_no_reload(void **state)
+{
+    struct scene scene =
+        start("preparing", "shuffle = yes\npipe_command = \"touch began; sleep 200\"");
+    int out = open_for_output(scratch_path("preparing.out"));
+    const char *dump[] = { slotfeed_command(), "dump", scene.service->socket, NULL };
+    pid_t trainer = process_start(dump, out, out, NULL);
+    close(out);
+    wait_until(access(scratch_path("began"), F_OK) == 0);
+    reload(&scene);
+    assert_int_equal(count_in_log(&scene, ": reloaded "), 1);
+    process_kill(trainer);
+    service_stop(scene.service);
+}
+
 int main(int argc, char **argv)
 {
     backend_choose(argc, argv);
@@ -408,6 +423,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(a_graph_keeps_its_files_for_positions_and_ranks),
         cmocka_unit_test(what_needs_a_restart_is_named_and_kept),
         cmocka_unit_test(a_reload_that_hangs_holds_up_no_trainer),
+        cmocka_unit_test(a_trainer_that_is_preparing_holds_up_no_reload),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
