@@ -180,8 +180,10 @@ static int check_slots(const struct slotfeed_options *options,
 {
     struct sf_slot_survey survey;
     int rc = sf_slot_survey_start(pipeline, &survey, err);
+    slotfeed_producer_retain(); /* or each pass would start one */
     if (rc == 0)
         rc = check_pipeline(options, pipeline, &survey, err);
+    slotfeed_producer_release();
     sf_slot_survey_free(&survey);
     return rc;
 }

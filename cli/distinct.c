@@ -44,10 +44,8 @@ static bool make_room(struct sf_distinct *set)
     return true;
 }
 
-bool sf_distinct_add(struct sf_distinct *set, uint64_t value)
+static bool add_hash(struct sf_distinct *set, uint64_t hash)
 {
-    /* One to one, so that no two values collide. */
-    uint64_t hash = sf_xxh_avalanche(sf_xxh_avalanche(value));
     set->has_zero |= !hash;
     if (!hash || !is_sampled(set, hash) || (set->hashes && *place_of(set, hash)))
         return true;
@@ -56,6 +54,28 @@ bool sf_distinct_add(struct sf_distinct *set, uint64_t value)
             return false;
     keep(set, hash);
     return true;
+}
+
+bool sf_distinct_add_all(struct sf_distinct *set, const uint64_t *values, size_t count)
+{
+    uint64_t hashes[SF_DISTINCT_AT_ONCE];
+    size_t sampled = 0;
+    for (size_t i = 0; i < count; i++) {
+        /* One to one, so that no two values collide. */
+        hashes[sampled] = sf_xxh_avalanche(sf_xxh_avalanche(values[i]));
+        sampled += is_sampled(set, hashes[sampled]);
+    }
+    for (size_t i = 0; set->hashes && i < sampled; i++)
+        __builtin_prefetch(&set->hashes[hashes[i] & (set->capacity - 1)]);
+    for (size_t i = 0; i < sampled; i++)
+        if (!add_hash(set, hashes[i]))
+            return false;
+    return true;
+}
+
+bool sf_distinct_add(struct sf_distinct *set, uint64_t value)
+{
+    return sf_distinct_add_all(set, &value, 1);
 }
 
 uint64_t sf_distinct_count(const struct sf_distinct *set)

@@ -3,29 +3,28 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/print.h"
 #include "base/printable.h"
 #include "base/sizes.h"
+#include "cli/host_batch.h"
+#include "cli/json_list.h"
 #include "cli/trainer.h"
-#include "consumer/tensor_extent.h"
+#include "cli/workers.h"
 
-struct slot {
+enum { KEYS_BYTES = 64 }; /* around the lists of one part */
+
+/* The text of a slot, or of the distinct ids. */
+struct part {
     char *quoted_name;
-    struct slotfeed_tensor values;
-    struct slotfeed_tensor offsets;
-    struct slotfeed_tensor weights; /* zeroed if it has none */
+    char *text;
+    size_t length;
+    size_t capacity;
 };
 
 struct dump {
     struct slotfeed_reader *reader;
-    struct slot *slots;
+    struct part *parts; /* the slots', and one more */
     size_t slot_count;
-    struct slotfeed_tensor distinct; /* zeroed without `dedup`, as is the next */
-    struct slotfeed_tensor inverse;
-    char *copy; /* of all the device memory that the batch's slots span */
-    size_t copy_capacity;
-    char *copied_from;
-    bool is_at_ids; /* the slot being printed has them */
+    struct sf_host_batch batch;
 };
 
 static int fail_as(const struct slotfeed_error *failure, struct sf_error *err)
@@ -36,123 +35,72 @@ static int fail_as(const struct slotfeed_error *failure, struct sf_error *err)
 static int name_slots(struct dump *dump, struct sf_error *err)
 {
     const struct slotfeed_reader_info *info = slotfeed_reader_info(dump->reader);
-    dump->slots = calloc(info->slot_count + 1, sizeof *dump->slots);
-    if (!dump->slots)
+    dump->parts = calloc(info->slot_count + 1, sizeof *dump->parts);
+    if (!dump->parts)
         return sf_fail_memory(err);
     dump->slot_count = info->slot_count;
     for (size_t i = 0; i < info->slot_count; i++) {
         const char *name = info->slots[i].name;
         json_t *string = json_string(name);
         size_t escapes = strcmp(sf_shown(name).text, name) == 0 ? 0 : JSON_ENSURE_ASCII;
-        dump->slots[i].quoted_name = json_dumps(string, JSON_ENCODE_ANY | escapes);
+        dump->parts[i].quoted_name = json_dumps(string, JSON_ENCODE_ANY | escapes);
         json_decref(string);
-        if (!dump->slots[i].quoted_name)
+        if (!dump->parts[i].quoted_name)
             return sf_fail(err, -EILSEQ, "the slot name '%s' is not UTF-8, which JSON needs",
                            sf_excerpt(name, strlen(name)).text);
     }
     return 0;
 }
 
-struct span {
-    char *start;
-    char *end;
-};
-
-static void cover(struct span *span, const struct slotfeed_tensor *tensor)
+static char *put_slot(char *out, const struct sf_host_slot *slot,
+                      const struct slotfeed_slot_info *declared)
 {
-    char *start = tensor->data;
-    if (!start)
-        return;
-    char *end = start + sf_extent_bytes(tensor);
-    if (!span->start || start < span->start)
-        span->start = start;
-    if (!span->end || end > span->end)
-        span->end = end;
+    bool has_ids = declared->has_nodes || declared->is_ragged;
+    if (!slot->offsets.data)
+        return sf_put_json_list(out, &slot->values, has_ids);
+    out = sf_put_json_list(stpcpy(out, "{\"values\":"), &slot->values, has_ids);
+    out = sf_put_json_list(stpcpy(out, ",\"offsets\":"), &slot->offsets, has_ids);
+    if (slot->weights.ndim > 0)
+        out = sf_put_json_list(stpcpy(out, ",\"weights\":"), &slot->weights, has_ids);
+    return stpcpy(out, "}");
 }
 
-/* A batch's tensors lie together, so one copy fetches them, however many slots there are. */
-static int download(struct dump *dump, const struct slotfeed_batch *batch, struct sf_error *err)
+static int write_slot(struct part *part, const struct sf_host_slot *slot,
+                      const struct slotfeed_slot_info *declared, struct sf_error *err)
 {
-    struct span span = { 0 };
-    for (size_t i = 0; i < dump->slot_count; i++) {
-        struct slot *slot = &dump->slots[i];
-        slotfeed_batch_slot(batch, i, &slot->values, &slot->offsets);
-        slotfeed_batch_weights(batch, i, &slot->weights);
-        cover(&span, &slot->values);
-        cover(&span, &slot->weights);
-        cover(&span, &slot->offsets);
-    }
-    slotfeed_batch_tensor(batch, "distinct", &dump->distinct);
-    slotfeed_batch_tensor(batch, "inverse", &dump->inverse);
-    cover(&span, &dump->distinct);
-    cover(&span, &dump->inverse);
-    size_t bytes = (uintptr_t)span.end - (uintptr_t)span.start;
-    if (!sf_grow((void *)&dump->copy, &dump->copy_capacity, bytes, 1))
+    size_t bytes = sf_json_list_bytes(&slot->values) + sf_json_list_bytes(&slot->offsets) +
+                   sf_json_list_bytes(&slot->weights);
+    if (!sf_grow((void *)&part->text, &part->capacity, bytes + KEYS_BYTES, 1))
         return sf_fail_memory(err);
-    dump->copied_from = span.start;
-    struct slotfeed_tensor all = { .data = span.start,
-                                   .dtype = SLOTFEED_UINT8,
-                                   .ndim = 1,
-                                   .shape = { (int64_t)bytes },
-                                   .strides = { 1 } };
-    struct slotfeed_error failure;
-    int rc = slotfeed_batch_download(batch, &all, dump->copy, &failure);
-    return rc < 0 ? fail_as(&failure, err) : 0;
+    part->length = (size_t)(put_slot(part->text, slot, declared) - part->text);
+    return 0;
 }
 
-static void print_element(const struct dump *dump, const struct slotfeed_tensor *tensor,
-                          int64_t index)
+static int write_distinct(struct part *part, const struct sf_host_batch *batch,
+                          struct sf_error *err)
 {
-    const struct sf_dtype_info *type = sf_dtype_info(tensor->dtype);
-    const char *element =
-        dump->copy + ((char *)tensor->data - dump->copied_from) + index * type->bytes;
-    uint64_t integer = sf_element_as_integer(element, tensor->dtype);
-    if (tensor->dtype == SLOTFEED_FLOAT64)
-        sf_print_double(stdout, sf_element_as_real(element, tensor->dtype));
-    else if (type->kind == SF_KIND_FLOAT || type->kind == SF_KIND_BFLOAT)
-        sf_print_float(stdout, (float)sf_element_as_real(element, tensor->dtype));
-    else if (type->kind == SF_KIND_BOOL)
-        fputs_unlocked(integer ? "true" : "false", stdout);
-    else if (type->kind == SF_KIND_UNSIGNED || dump->is_at_ids)
-        sf_print_unsigned(stdout, integer);
-    else
-        sf_print_signed(stdout, (int64_t)integer);
+    size_t bytes = sf_json_list_bytes(&batch->distinct) + sf_json_list_bytes(&batch->inverse);
+    if (!sf_grow((void *)&part->text, &part->capacity, bytes + KEYS_BYTES, 1))
+        return sf_fail_memory(err);
+    char *out = sf_put_json_list(stpcpy(part->text, ",\"distinct\":"), &batch->distinct, true);
+    out = sf_put_json_list(stpcpy(out, ",\"inverse\":"), &batch->inverse, true);
+    part->length = (size_t)(out - part->text);
+    return 0;
 }
 
-static void print_list(const struct dump *dump, const struct slotfeed_tensor *tensor, int64_t first,
-                       int64_t count)
+static int write_part(void *context, size_t i, struct sf_error *err)
 {
-    putchar_unlocked('[');
-    for (int64_t i = 0; i < count; i++) {
-        if (i > 0)
-            putchar_unlocked(',');
-        print_element(dump, tensor, first + i);
-    }
-    putchar_unlocked(']');
+    struct dump *dump = context;
+    if (i == dump->slot_count)
+        return write_distinct(&dump->parts[i], &dump->batch, err);
+    const struct slotfeed_slot_info *declared = &slotfeed_reader_info(dump->reader)->slots[i];
+    return declared->is_string ? 0
+                               : write_slot(&dump->parts[i], &dump->batch.slots[i], declared, err);
 }
 
-static void print_dense(const struct dump *dump, const struct slotfeed_tensor *values)
+static void print_part(const struct part *part)
 {
-    putchar_unlocked('[');
-    for (int64_t row = 0; row < values->shape[0]; row++) {
-        if (row > 0)
-            putchar_unlocked(',');
-        print_list(dump, values, row * values->strides[0], values->shape[1]);
-    }
-    putchar_unlocked(']');
-}
-
-static void print_ragged(const struct dump *dump, const struct slot *slot)
-{
-    fputs_unlocked("{\"values\":", stdout);
-    print_list(dump, &slot->values, 0, slot->values.shape[0]);
-    fputs_unlocked(",\"offsets\":", stdout);
-    print_list(dump, &slot->offsets, 0, slot->offsets.shape[0]);
-    if (slot->weights.ndim > 0) {
-        fputs_unlocked(",\"weights\":", stdout);
-        print_list(dump, &slot->weights, 0, slot->weights.shape[0]);
-    }
-    putchar_unlocked('}');
+    fwrite_unlocked(part->text, 1, part->length, stdout);
 }
 
 /* JSON is UTF-8. In other text, each byte above 127 is written as Python's os.fsdecode() has it. */
@@ -189,18 +137,12 @@ static int print_strings(const struct slotfeed_batch *batch, size_t slot, struct
     return 0;
 }
 
-static void print_distinct(struct dump *dump)
-{
-    dump->is_at_ids = true;
-    fputs_unlocked(",\"distinct\":", stdout);
-    print_list(dump, &dump->distinct, 0, dump->distinct.shape[0]);
-    fputs_unlocked(",\"inverse\":", stdout);
-    print_list(dump, &dump->inverse, 0, dump->inverse.shape[0]);
-}
-
 static int print_batch(struct dump *dump, const struct slotfeed_batch *batch, struct sf_error *err)
 {
-    int rc = download(dump, batch, err);
+    int rc = sf_host_batch_fetch(&dump->batch, batch, dump->slot_count, err);
+    bool has_distinct = dump->batch.inverse.ndim > 0;
+    if (rc == 0)
+        rc = sf_workers_try(dump->slot_count + has_distinct, write_part, dump, err);
     if (rc < 0)
         return rc;
     const struct slotfeed_batch_info *info = slotfeed_batch_info(batch);
@@ -210,24 +152,17 @@ static int print_batch(struct dump *dump, const struct slotfeed_batch *batch, st
         printf(",\"skipped\":%" PRIu64, info->skipped);
     fputs_unlocked(",\"data\":{", stdout);
     for (size_t i = 0; rc == 0 && i < dump->slot_count; i++) {
-        const struct slot *slot = &dump->slots[i];
-        printf("%s%s:", i > 0 ? "," : "", slot->quoted_name);
-        const struct slotfeed_slot_info *declared = &slotfeed_reader_info(dump->reader)->slots[i];
-        dump->is_at_ids = declared->has_nodes || declared->is_ragged;
-        if (declared->is_string)
+        printf("%s%s:", i > 0 ? "," : "", dump->parts[i].quoted_name);
+        if (slotfeed_reader_info(dump->reader)->slots[i].is_string)
             rc = print_strings(batch, i, err);
-        else if (slot->offsets.data)
-            print_ragged(dump, slot);
-        else if (slot->values.ndim == 1)
-            print_list(dump, &slot->values, 0, slot->values.shape[0]);
         else
-            print_dense(dump, &slot->values);
+            print_part(&dump->parts[i]);
     }
     if (rc < 0)
         return rc;
     putchar_unlocked('}');
-    if (dump->inverse.ndim > 0)
-        print_distinct(dump);
+    if (has_distinct)
+        print_part(&dump->parts[dump->slot_count]);
     fputs_unlocked("}\n", stdout);
     return sf_flush_output(err);
 }
@@ -269,10 +204,12 @@ static int run_dump(int argc, char **argv)
     struct sf_error err;
     rc = print_epoch(&dump, most_batches, &err);
     slotfeed_reader_close(dump.reader);
-    for (size_t i = 0; i < dump.slot_count; i++)
-        free(dump.slots[i].quoted_name);
-    free(dump.slots);
-    free(dump.copy);
+    for (size_t i = 0; dump.parts && i <= dump.slot_count; i++) {
+        free(dump.parts[i].quoted_name);
+        free(dump.parts[i].text);
+    }
+    free(dump.parts);
+    sf_host_batch_free(&dump.batch);
     return sf_finish(rc, err.message);
 }
 

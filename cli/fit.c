@@ -6,6 +6,7 @@
 
 #include "base/printable.h"
 #include "cli/trainer.h"
+#include "cli/workers.h"
 #include "kernels/transform/tally.h"
 #include "producer/slots/fitted.h"
 
@@ -14,8 +15,11 @@ struct subject {
     const struct sf_transform *transform;
     size_t reader_slot;
     struct subject *owner; /* of the tally: itself, or the first slot with the same vocabulary */
+    struct subject *next;  /* with the same owner */
     struct sf_id_tally ids;
     struct sf_float_tally floats;
+    struct sf_id_count *vocabulary;
+    size_t vocabulary_size;
 };
 
 struct fit {
@@ -25,6 +29,7 @@ struct fit {
     struct sf_fitted result;
     size_t word_capacity;
     uint64_t rows;
+    const struct slotfeed_batch *batch; /* being tallied */
 };
 
 static int reader_failure(int rc, const struct slotfeed_error *cause, struct sf_error *err)
@@ -65,6 +70,10 @@ static int list_subjects(struct fit *fit, const struct sf_pipeline_config *pipel
             return sf_fail(err, -EINVAL,
                            "slots %s and %s share a vocabulary; give them the same floor",
                            own->owner->slot->name, own->slot->name);
+        if (own->owner != own) {
+            own->next = own->owner->next;
+            own->owner->next = own;
+        }
     }
     return 0;
 }
@@ -80,13 +89,15 @@ static int open_device(struct fit *fit, const struct slotfeed_reader_info *info,
     return rc < 0 ? rc : sf_stream_create(&fit->device, &fit->stream, err);
 }
 
-static int tally_batch(struct fit *fit, const struct slotfeed_batch *batch, struct sf_error *err)
+/* One thread takes all the slots that share a tally. */
+static int tally_subjects(void *context, size_t number, struct sf_error *err)
 {
+    struct fit *fit = context;
+    struct subject *first = &fit->subjects[number];
     int rc = 0;
-    for (size_t i = 0; rc == 0 && i < fit->result.entry_count; i++) {
-        struct subject *own = &fit->subjects[i];
+    for (struct subject *own = first; rc == 0 && own && own->owner == first; own = own->next) {
         struct slotfeed_tensor tensor;
-        if (slotfeed_batch_slot(batch, own->reader_slot, &tensor, NULL) < 0)
+        if (slotfeed_batch_slot(fit->batch, own->reader_slot, &tensor, NULL) < 0)
             return sf_fail(err, -ESTALE, "the configuration changed while it was read; try again");
         uint64_t width = tensor.ndim == 2 ? (uint64_t)tensor.shape[1] : 1;
         struct sf_strided values = { tensor.data, (uint64_t)tensor.shape[0] * width, width,
@@ -95,6 +106,13 @@ static int tally_batch(struct fit *fit, const struct slotfeed_batch *batch, stru
                  ? sf_tally_floats(&fit->device, fit->stream, &own->floats, values, err)
                  : sf_tally_ids(&fit->device, fit->stream, &own->owner->ids, values, err);
     }
+    return rc;
+}
+
+static int tally_batch(struct fit *fit, const struct slotfeed_batch *batch, struct sf_error *err)
+{
+    fit->batch = batch;
+    int rc = sf_workers_try(fit->result.entry_count, tally_subjects, fit, err);
     fit->rows += slotfeed_batch_info(batch)->rows;
     return rc < 0 ? rc : sf_stream_wait(&fit->device, fit->stream, err);
 }
@@ -125,19 +143,26 @@ static uint64_t *add_words(struct fit *fit, struct sf_fitted_entry *entry, size_
     return result->words + entry->first_word;
 }
 
+static int sort_vocabulary(void *context, size_t number, struct sf_error *err)
+{
+    struct fit *fit = context;
+    struct subject *own = &fit->subjects[number];
+    int rc = sf_tally_frequent_ids(&fit->device, &own->ids, own->transform->arguments[0],
+                                   &own->vocabulary, &own->vocabulary_size, err);
+    sf_id_tally_free(&fit->device, &own->ids);
+    return rc;
+}
+
 static int keep_vocabulary(struct fit *fit, const struct subject *own,
                            struct sf_fitted_entry *entry, struct sf_error *err)
 {
-    struct sf_id_count *found;
-    size_t count;
+    size_t count = own->vocabulary_size;
     uint64_t floor = own->transform->arguments[0];
-    int rc = sf_tally_frequent_ids(&fit->device, &own->ids, floor, &found, &count, err);
-    uint64_t *words = rc == 0 ? add_words(fit, entry, count) : NULL;
-    for (size_t i = 0; words && i < count; i++)
-        words[i] = found[i].id;
-    free(found);
+    uint64_t *words = add_words(fit, entry, count);
     if (!words)
-        return rc < 0 ? rc : sf_fail_memory(err);
+        return sf_fail_memory(err);
+    for (size_t i = 0; i < count; i++)
+        words[i] = own->vocabulary[i].id;
     printf("%s: %zu ids seen at least %" PRIu64 " time%s, and 0 for the rest\n",
            sf_shown(own->slot->name).text, count, floor, floor == 1 ? "" : "s");
     return 0;
@@ -161,7 +186,8 @@ static int keep_moments(struct fit *fit, const struct subject *own, struct sf_fi
 
 static int keep_results(struct fit *fit, const char *path, struct sf_error *err)
 {
-    int rc = fit->rows ? 0 : sf_fail(err, -ENODATA, "the pipeline has no records to fit");
+    int rc = fit->rows ? sf_workers_try(fit->result.entry_count, sort_vocabulary, fit, err)
+                       : sf_fail(err, -ENODATA, "the pipeline has no records to fit");
     for (size_t i = 0; rc == 0 && i < fit->result.entry_count; i++) {
         const struct subject *own = &fit->subjects[i];
         struct sf_fitted_entry *entry = &fit->result.entries[i];
@@ -200,6 +226,7 @@ static int fit_pipeline(const struct sf_pipeline_config *pipeline,
     for (size_t i = 0; i < fit.result.entry_count; i++) {
         sf_id_tally_free(&fit.device, &fit.subjects[i].ids);
         sf_float_tally_free(&fit.device, &fit.subjects[i].floats);
+        free(fit.subjects[i].vocabulary);
     }
     sf_stream_destroy(&fit.device, fit.stream);
     if (reader)

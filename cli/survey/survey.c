@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/printable.h"
-#include "consumer/tensor_extent.h"
+#include "cli/workers.h"
 #include "kernels/parse/hash.h"
 #include "producer/config/slot_list.h"
 
@@ -32,8 +32,7 @@ void sf_slot_survey_free(struct sf_slot_survey *survey)
     for (size_t i = 0; i < survey->slot_count; i++)
         sf_distinct_free(&survey->slots[i].distinct);
     free(survey->slots);
-    free(survey->values);
-    free(survey->offsets);
+    sf_host_batch_free(&survey->batch);
 }
 
 static bool holds_floats(const struct sf_slot_config *slot)
@@ -64,82 +63,81 @@ static void add_length(struct sf_slot_figures *figures, uint64_t length)
     figures->longest = sf_max(figures->longest, length);
 }
 
-static int add_values(struct sf_slot_figures *figures, const void *values, size_t count,
-                      struct sf_error *err)
+static bool add_ranks(struct sf_slot_figures *figures, const uint64_t *ranks, size_t count)
+{
+    uint64_t least = figures->least;
+    uint64_t most = figures->most;
+    for (size_t i = 0; i < count; i++) {
+        least = sf_min(least, ranks[i]);
+        most = sf_max(most, ranks[i]);
+    }
+    figures->least = least;
+    figures->most = most;
+    return holds_floats(figures->slot) || sf_distinct_add_all(&figures->distinct, ranks, count);
+}
+
+static bool add_values(struct sf_slot_figures *figures, const struct slotfeed_tensor *tensor)
 {
     bool is_float = holds_floats(figures->slot);
     uint64_t sign = figures->slot->type == SF_SLOT_INT ? TOP_BIT_64 : 0;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t rank = is_float ? rank_of_float(((const uint32_t *)values)[i])
-                                 : ((const uint64_t *)values)[i] ^ sign;
-        figures->least = sf_min(figures->least, rank);
-        figures->most = sf_max(figures->most, rank);
-        if (!is_float && !sf_distinct_add(&figures->distinct, rank))
-            return sf_fail_memory(err);
+    int64_t width = tensor->ndim == 2 ? tensor->shape[1] : tensor->shape[0];
+    int64_t rows = tensor->ndim == 2 ? tensor->shape[0] : 1;
+    uint64_t ranks[SF_DISTINCT_AT_ONCE];
+    size_t count = 0;
+    for (int64_t row = 0; row < rows; row++) {
+        for (int64_t i = row * tensor->strides[0], end = i + width; i < end; i++) {
+            ranks[count++] = is_float ? rank_of_float(((const uint32_t *)tensor->data)[i])
+                                      : ((const uint64_t *)tensor->data)[i] ^ sign;
+            if (count < SF_COUNT_OF(ranks))
+                continue;
+            if (!add_ranks(figures, ranks, count))
+                return false;
+            count = 0;
+        }
     }
-    return 0;
+    return add_ranks(figures, ranks, count);
 }
 
 /* A string is whole words, padded with NULs. */
-static int add_string(struct sf_slot_figures *figures, const uint64_t *words, size_t count,
-                      struct sf_error *err)
+static bool add_string(struct sf_slot_figures *figures, const uint64_t *words, size_t count)
 {
     size_t length = count ? strnlen((const char *)words, count * sizeof *words) : 0;
     add_length(figures, length);
-    if (length && !sf_distinct_add(&figures->distinct,
-                                   sf_hash_text((const uint8_t *)words, (uint32_t)length)))
-        return sf_fail_memory(err);
-    return 0;
+    return !length || sf_distinct_add(&figures->distinct,
+                                      sf_hash_text((const uint8_t *)words, (uint32_t)length));
 }
 
-static size_t count_elements(const struct slotfeed_tensor *tensor)
+static bool add_rows(struct sf_slot_figures *figures, const struct sf_host_slot *slot)
 {
-    return (size_t)(tensor->shape[0] * (tensor->ndim == 2 ? tensor->shape[1] : 1));
-}
-
-static int download(const struct slotfeed_batch *batch, const struct slotfeed_tensor *tensor,
-                    void **host, size_t *capacity, struct sf_error *err)
-{
-    if (!sf_grow((void *)host, capacity,
-                 count_elements(tensor) * sf_element_bytes(tensor->dtype) + SF_TEXT_PADDING, 1))
-        return sf_fail_memory(err);
-    struct slotfeed_error failure;
-    int rc = tensor->data ? slotfeed_batch_download(batch, tensor, *host, &failure) : 0;
-    return rc < 0 ? sf_fail(err, rc, "%s", failure.message) : 0;
-}
-
-static int add_slot(struct sf_slot_survey *survey, const struct slotfeed_batch *batch, size_t slot,
-                    struct sf_error *err)
-{
-    struct sf_slot_figures *figures = &survey->slots[slot];
-    struct slotfeed_tensor values;
-    struct slotfeed_tensor offsets;
-    if (slotfeed_batch_slot(batch, slot, &values, &offsets) < 0)
-        return sf_fail(err, -ESTALE, "the configuration changed during the check; run it again");
-    int rc = download(batch, &values, &survey->values, &survey->value_capacity, err);
-    if (rc == 0)
-        rc = download(batch, &offsets, &survey->offsets, &survey->offset_capacity, err);
-    const int32_t *starts = survey->offsets;
-    bool is_string = sf_slot_is_string(figures->slot);
-    for (uint64_t row = 0; rc == 0 && row < slotfeed_batch_info(batch)->rows; row++) {
-        size_t length = (size_t)(offsets.data ? starts[row + 1] - starts[row] : values.shape[1]);
-        if (is_string)
-            rc = add_string(figures, (const uint64_t *)survey->values + starts[row], length, err);
-        else
+    const int32_t *starts = slot->offsets.data;
+    int64_t rows = starts ? slot->offsets.shape[0] - 1 : slot->values.shape[0];
+    bool is_string = starts && sf_slot_is_string(figures->slot);
+    for (int64_t row = 0; row < rows; row++) {
+        size_t length = (size_t)(starts ? starts[row + 1] - starts[row] : slot->values.shape[1]);
+        if (!is_string)
             add_length(figures, length);
+        else if (!add_string(figures, (const uint64_t *)slot->values.data + starts[row], length))
+            return false;
     }
-    return rc < 0 || is_string ? rc
-                               : add_values(figures, survey->values, count_elements(&values), err);
+    return is_string || add_values(figures, &slot->values);
+}
+
+static int add_slot(void *context, size_t slot, struct sf_error *err)
+{
+    struct sf_slot_survey *survey = context;
+    /* Not in place: neighbours would share its cache lines. */
+    struct sf_slot_figures figures = survey->slots[slot];
+    bool has_memory = add_rows(&figures, &survey->batch.slots[slot]);
+    survey->slots[slot] = figures;
+    return has_memory ? 0 : sf_fail_memory(err);
 }
 
 int sf_slot_survey_add(struct sf_slot_survey *survey, const struct slotfeed_batch *batch,
                        struct sf_error *err)
 {
-    int rc = 0;
-    for (size_t slot = 0; rc == 0 && slot < survey->slot_count; slot++)
-        rc = add_slot(survey, batch, slot, err);
     survey->records += slotfeed_batch_info(batch)->rows;
-    return rc;
+    int rc = sf_host_batch_fetch(&survey->batch, batch, survey->slot_count, err);
+    return rc < 0 ? rc : sf_workers_try(survey->slot_count, add_slot, survey, err);
 }
 
 enum { NAME, TYPE, MISSING, LENGTHS, RANGE, DISTINCT, COLUMNS };

@@ -3,6 +3,7 @@
 #define SF_CLI_SURVEY_H
 
 #include "cli/distinct.h"
+#include "cli/host_batch.h"
 #include "producer/config/config.h"
 #include "slotfeed.h"
 
@@ -20,10 +21,7 @@ struct sf_slot_survey {
     struct sf_slot_figures *slots; /* those not skipped, as a reader has them */
     size_t slot_count;
     uint64_t records;
-    void *values; /* copies on the host */
-    size_t value_capacity;
-    void *offsets;
-    size_t offset_capacity;
+    struct sf_host_batch batch;
 };
 
 /* The caller frees `out` whatever the outcome. */

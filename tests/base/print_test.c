@@ -1,5 +1,6 @@
 #include "base/print.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,9 +43,36 @@ static void floats_print_as_the_shortest_g_that_reads_back(void **state)
     }
 }
 
+static void check_integer(uint64_t value)
+{
+    char expected[SF_NUMBER_BYTES], printed[SF_NUMBER_BYTES];
+    snprintf(expected, sizeof expected, "%" PRIu64, value);
+    *sf_put_unsigned(printed, value) = '\0';
+    assert_string_equal(printed, expected);
+    snprintf(expected, sizeof expected, "%" PRId64, (int64_t)value);
+    *sf_put_signed(printed, (int64_t)value) = '\0';
+    assert_string_equal(printed, expected);
+}
+
+static void integers_print_as_printf_does(void **state)
+{
+    for (uint64_t four_digits = 0; four_digits < 10000; four_digits++)
+        check_integer(four_digits * 10001);
+    for (uint64_t power = 1, i = 0; i < 20; i++, power *= 10) {
+        check_integer(power - 1);
+        check_integer(power);
+        check_integer(0 - power);
+    }
+    check_integer(1ULL << 63);
+    struct random random = random_for_case(0);
+    for (unsigned i = random_rounds(100000); i > 0; i--)
+        check_integer(random_bits(&random) >> i % 64);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(integers_print_as_printf_does),
         cmocka_unit_test(floats_print_as_the_shortest_g_that_reads_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
