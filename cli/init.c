@@ -1,4 +1,5 @@
 /* `slotfeed init`: guesses a configuration, tries it, and prints it. */
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -9,6 +10,7 @@
 #include "cli/guess/ini_text.h"
 #include "cli/guess/parquet.h"
 #include "cli/trainer.h"
+#include "cli/workers.h"
 #include "producer/config/text.h"
 #include "producer/graph/inputs.h"
 
@@ -32,6 +34,21 @@ static bool is_feed_desc(const char *path)
     return strstr(head, "multi_slot_desc");
 }
 
+struct search {
+    char *const *paths;
+    atomic_size_t first;
+};
+
+static void try_as_feed_desc(void *context, size_t number)
+{
+    struct search *search = context;
+    size_t first = search->first;
+    bool is_one = number < first && is_feed_desc(search->paths[number]);
+    while (is_one && number < first &&
+           !atomic_compare_exchange_weak(&search->first, &first, number))
+        ;
+}
+
 static bool is_about_the_data(const char *path)
 {
     const char *name = basename(path);
@@ -43,10 +60,12 @@ static bool set_others_aside(struct init *init)
 {
     struct sf_file_list *files = &init->files;
     size_t count = files->count;
+    struct search feed_desc = { files->paths, count };
+    sf_workers_run(count, try_as_feed_desc, &feed_desc);
     files->count = 0;
     for (size_t i = 0; i < count; i++) {
         char *path = files->paths[i];
-        if (!init->sources.feed_desc && is_feed_desc(path))
+        if (i == feed_desc.first)
             init->sources.feed_desc = path;
         else if (count > 1 && is_about_the_data(path))
             free(path);

@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "base/sizes.h"
-#include "cli/guess/table.h"
+#include "cli/guess/columns.h"
 #include "producer/config/values.h"
 
 #define NO_SLOT SIZE_MAX
@@ -43,60 +43,57 @@ static int add_slots(const struct sf_table *tables, size_t count, struct sf_gues
     return 0;
 }
 
-static void add_records(const struct sf_table *table, char list_separator, struct sf_guess *guess)
+static bool add_records(const struct sf_table *table, char list_separator, struct sf_guess *guess)
 {
-    size_t slot_of[SF_MAX_SLOTS];
-    for (size_t column = 0; column < table->columns; column++)
-        slot_of[column] = table->names ? NO_SLOT : column;
-    for (size_t i = 0; table->names && i < guess->slot_count; i++)
-        slot_of[sf_table_find_column(table, guess->slots[i].name)] = i;
-    for (const struct sf_text *line = table->records; line < table->end; line++) {
-        if (!sf_table_holds(table, *line))
-            continue;
-        guess->records++;
-        struct sf_text rest = *line;
-        for (size_t column = 0; column < table->columns; column++) {
-            struct sf_text cell = sf_table_cut_cell(table, &rest);
-            if (slot_of[column] != NO_SLOT)
-                sf_table_add_cell(
-                    &guess->slots[slot_of[column]].evidence, cell,
-                    list_separator == (char)table->dialect.separator ? 0 : list_separator);
-        }
+    struct sf_table_column *columns = calloc(table->columns + 1, sizeof *columns);
+    if (list_separator == (char)table->dialect.separator)
+        list_separator = 0;
+    bool has_memory = columns && sf_table_add_lines(table, table->records, table->end,
+                                                    list_separator, columns, &guess->records);
+    for (size_t i = 0; has_memory && i < guess->slot_count; i++) {
+        size_t column = table->names ? sf_table_find_column(table, guess->slots[i].name) : i;
+        sf_evidence_append(&guess->slots[i].evidence, &columns[column].below);
     }
+    free(columns);
+    return has_memory;
 }
 
-/* Gathers the evidence afresh, and returns how many slots that leaves as text. */
-static size_t try_lists(const struct sf_table *tables, size_t count, char list_separator,
-                        struct sf_guess *guess)
+/* Gathers the evidence afresh, and returns how many slots that leaves as text, or -ENOMEM. */
+static int try_lists(const struct sf_table *tables, size_t count, char list_separator,
+                     struct sf_guess *guess)
 {
     guess->records = 0;
     for (size_t i = 0; i < guess->slot_count; i++)
         guess->slots[i].evidence = (struct sf_evidence){ 0 };
     for (size_t i = 0; i < count; i++)
-        add_records(&tables[i], list_separator, guess);
+        if (!add_records(&tables[i], list_separator, guess))
+            return -ENOMEM;
     sf_guess_types(guess);
-    size_t texts = 0;
+    int texts = 0;
     for (size_t i = 0; i < guess->slot_count; i++)
         texts += guess->slots[i].type == SF_SLOT_TEXT && guess->slots[i].evidence.values;
     return texts;
 }
 
-static void choose_list_separator(const struct sf_table *tables, size_t count,
-                                  struct sf_guess *guess)
+static int choose_list_separator(const struct sf_sample *sample, const struct sf_table *tables,
+                                 struct sf_guess *guess, struct sf_error *err)
 {
     char best = '|';
     char last_tried = best;
-    size_t fewest = try_lists(tables, count, best, guess);
-    for (const char *other = ",; ^"; fewest && *other; other++) {
-        if (*other == (char)tables->dialect.separator)
+    int fewest = try_lists(tables, sample->file_count, best, guess);
+    for (const char *other = ",; ^"; fewest > 0 && *other; other++) {
+        if (*other == (char)tables->dialect.separator || !sf_sample_has(sample, *other))
             continue;
-        size_t texts = try_lists(tables, count, last_tried = *other, guess);
-        best = texts < fewest ? *other : best;
-        fewest = sf_min(fewest, texts);
+        int texts = try_lists(tables, sample->file_count, last_tried = *other, guess);
+        if (texts < fewest) {
+            best = *other;
+            fewest = texts;
+        }
     }
-    if (last_tried != best)
-        try_lists(tables, count, best, guess);
+    if (fewest >= 0 && last_tried != best)
+        fewest = try_lists(tables, sample->file_count, best, guess);
     guess->list_separator = best == '|' ? 0 : best;
+    return fewest < 0 ? sf_fail_memory(err) : 0;
 }
 
 /* The first slot whose commas were taken for text, or for lists that are never more than pairs. */
@@ -210,9 +207,10 @@ static void settle_types(struct sf_guess *guess)
     settle_row_numbers(guess);
 }
 
-static int guess_from_tables(const struct sf_table *tables, size_t count, struct sf_guess *guess,
-                             struct sf_error *err)
+static int guess_from_tables(const struct sf_sample *sample, const struct sf_table *tables,
+                             struct sf_guess *guess, struct sf_error *err)
 {
+    size_t count = sample->file_count;
     guess->format = SF_FORMAT_DELIMITED;
     guess->has_header = tables->names;
     guess->has_row_names = true;
@@ -230,9 +228,8 @@ static int guess_from_tables(const struct sf_table *tables, size_t count, struct
         guess->skip_lines = (uint32_t)sf_min(guess->skip_lines, tables[i].title_lines);
     }
     int rc = add_slots(tables, count, guess, err);
-    if (rc < 0)
+    if (rc < 0 || (rc = choose_list_separator(sample, tables, guess, err)) < 0)
         return rc;
-    choose_list_separator(tables, count, guess);
     settle_types(guess);
     sf_guess_label(guess);
     sf_guess_make_up_names(guess, "C", "I");
@@ -246,7 +243,7 @@ int sf_guess_delimited(const struct sf_sample *sample, struct sf_guess *guess, s
     for (size_t i = 0; rc == 0 && i < sample->file_count; i++)
         rc = sf_table_find(&sample->files[i], &tables[i], err);
     if (rc == 0)
-        rc = guess_from_tables(tables, sample->file_count, guess, err);
+        rc = guess_from_tables(sample, tables, guess, err);
     guess->unit_rows += guess->unit_rows ? sample->unsampled_files : 0;
     for (size_t i = 0; tables && i < sample->file_count; i++)
         sf_table_free(&tables[i]);

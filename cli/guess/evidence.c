@@ -29,7 +29,8 @@ bool sf_text_is_count(struct sf_text text, uint64_t *count)
 static bool is_logkey(struct sf_text text)
 {
     uint32_t digits = 0;
-    while (digits < text.length && isxdigit((unsigned char)text.at[digits]))
+    while (text.length >= LOGKEY_DIGITS && digits < text.length &&
+           isxdigit((unsigned char)text.at[digits]))
         digits++;
     return digits >= LOGKEY_DIGITS;
 }
@@ -50,38 +51,59 @@ static bool is_dressed_number(struct sf_text text)
     char bare[2 * LONGEST] = { 0 };
     uint32_t length = 0;
     for (uint32_t i = 0; text.length <= LONGEST && i < text.length; i++)
-        if (!strchr(dress, text.at[i]))
+        if (text.at[i] && !sf_is_among(text.at[i], dress))
             bare[length++] = text.at[i];
     uint64_t word;
-    return length && sf_text_converts((struct sf_text){ bare, length }, SF_SLOT_FLOAT, &word);
+    return length && length < text.length &&
+           sf_text_converts((struct sf_text){ bare, length }, SF_SLOT_FLOAT, &word);
+}
+
+/* What a value converts to. */
+struct readings {
+    bool is_hex, is_id, is_plain, is_float;
+    uint64_t id;
+    float number;
+};
+
+static struct readings readings_of(struct sf_text value)
+{
+    enum { ALWAYS_HEX_DIGITS = 16 };
+    uint64_t id = 0;
+    if (value.length <= ALWAYS_HEX_DIGITS && sf_text_is_count(value, &id))
+        return (struct readings){ true, true, true, true, id, (float)id };
+    uint64_t word = 0;
+    struct readings read = { .is_hex = sf_text_converts(value, SF_SLOT_HEX, &word) };
+    read.is_id = sf_text_converts(value, SF_SLOT_ID, &read.id);
+    read.is_plain = read.is_id && !sf_text_has(value, ".eE");
+    read.is_float = sf_text_converts(value, SF_SLOT_FLOAT, &word);
+    memcpy(&read.number, &(uint32_t){ (uint32_t)word }, sizeof read.number);
+    return read;
 }
 
 void sf_evidence_add(struct sf_evidence *evidence, struct sf_text value)
 {
-    uint64_t id = 0;
-    uint64_t word = 0;
-    evidence->not_hex += !sf_text_converts(value, SF_SLOT_HEX, &word);
-    bool is_id = sf_text_converts(value, SF_SLOT_ID, &id);
-    bool is_float = sf_text_converts(value, SF_SLOT_FLOAT, &word);
-    float number;
-    memcpy(&number, &(uint32_t){ (uint32_t)word }, sizeof number);
-
-    evidence->not_id += !is_id;
-    evidence->not_plain += !is_id || sf_text_has(value, ".eE");
-    evidence->not_float += !is_float;
+    const struct readings read = readings_of(value);
+    evidence->not_hex += !read.is_hex;
+    evidence->not_id += !read.is_id;
+    evidence->not_plain += !read.is_plain;
+    evidence->not_float += !read.is_float;
     evidence->not_logkey += !is_logkey(value);
-    evidence->not_binary += !is_float || (number != 0 && fabsf(number) != 1);
-    evidence->not_one += !is_float || number != 1;
-    evidence->not_next += !is_id || (evidence->values && id != evidence->last + 1);
+    evidence->not_binary += !read.is_float || (read.number != 0 && fabsf(read.number) != 1);
+    evidence->not_one += !read.is_float || read.number != 1;
+    evidence->not_next += !read.is_id || (evidence->values && read.id != evidence->last + 1);
     evidence->zero_padded +=
         value.length > 1 && value.at[0] == '0' && isalnum((unsigned char)value.at[1]);
-    evidence->with_comma += !is_float && has_decimal_comma(value);
-    evidence->dressed += !is_float && is_dressed_number(value);
-    evidence->large += is_id && fabsf(number) >= FLOAT_INTEGERS;
+    evidence->with_comma += !read.is_float && has_decimal_comma(value);
+    evidence->dressed += !read.is_float && is_dressed_number(value);
+    evidence->large += read.is_id && fabsf(read.number) >= FLOAT_INTEGERS;
     evidence->narrowest =
         evidence->values ? (uint32_t)sf_min(evidence->narrowest, value.length) : value.length;
     evidence->widest = (uint32_t)sf_max(evidence->widest, value.length);
-    evidence->last = id;
+    if (!evidence->values) {
+        evidence->first = read.id;
+        evidence->first_is_id = read.is_id;
+    }
+    evidence->last = read.id;
     evidence->values++;
     evidence->open_length++;
 }
@@ -96,6 +118,39 @@ void sf_evidence_end_cell(struct sf_evidence *evidence)
     evidence->cells++;
     evidence->lists += length > 1;
     evidence->open_length = 0;
+}
+
+static void append_values(struct sf_evidence *evidence, const struct sf_evidence *next)
+{
+    evidence->not_next += next->first_is_id && next->first != evidence->last + 1;
+    evidence->last = next->last;
+    evidence->shortest = (uint32_t)sf_min(evidence->shortest, next->shortest);
+    evidence->longest = (uint32_t)sf_max(evidence->longest, next->longest);
+    evidence->narrowest = (uint32_t)sf_min(evidence->narrowest, next->narrowest);
+    evidence->widest = (uint32_t)sf_max(evidence->widest, next->widest);
+    evidence->cells += next->cells;
+    evidence->values += next->values;
+    evidence->lists += next->lists;
+    evidence->not_float += next->not_float;
+    evidence->not_id += next->not_id;
+    evidence->not_plain += next->not_plain;
+    evidence->not_hex += next->not_hex;
+    evidence->not_logkey += next->not_logkey;
+    evidence->not_binary += next->not_binary;
+    evidence->not_one += next->not_one;
+    evidence->not_next += next->not_next;
+    evidence->zero_padded += next->zero_padded;
+    evidence->with_comma += next->with_comma;
+    evidence->dressed += next->dressed;
+    evidence->large += next->large;
+}
+
+void sf_evidence_append(struct sf_evidence *evidence, const struct sf_evidence *next)
+{
+    if (!evidence->values)
+        *evidence = *next;
+    else if (next->values)
+        append_values(evidence, next);
 }
 
 /* A hash may look like a decimal number, as 05379164 and 12e00003 do; a short word like hex. */

@@ -21,10 +21,11 @@ struct sf_evidence {
     uint64_t not_one;
     uint64_t not_next; /* one above the value before */
     uint64_t zero_padded;
-    uint64_t with_comma; /* numbers such as 2,5 and 1.000,5 */
-    uint64_t dressed;    /* numbers such as $5, 5% and 1,000,000 */
-    uint64_t large;      /* integers that a float would round */
-    uint64_t last;
+    uint64_t with_comma;  /* numbers such as 2,5 and 1.000,5 */
+    uint64_t dressed;     /* numbers such as $5, 5% and 1,000,000 */
+    uint64_t large;       /* integers that a float would round */
+    uint64_t first, last; /* as ids */
+    bool first_is_id;
 };
 
 /* As the parser converts it. */
@@ -36,6 +37,9 @@ bool sf_text_is_count(struct sf_text text, uint64_t *count);
 void sf_evidence_add(struct sf_evidence *evidence, struct sf_text value);
 /* After a record's last value. */
 void sf_evidence_end_cell(struct sf_evidence *evidence);
+
+/* Adds that of the cells which come next. */
+void sf_evidence_append(struct sf_evidence *evidence, const struct sf_evidence *next);
 
 /* id for integers, and float where each cell has `longest` values. */
 enum sf_slot_type sf_evidence_type(const struct sf_evidence *evidence);

@@ -27,7 +27,7 @@ static struct outline outline_of(struct sf_text line)
     struct outline outline = { 0 };
     for (struct sf_text token; next_token(&line, &token);) {
         bool is_pair = sf_text_has(token, ":");
-        if ((outline.pairs && !is_pair) || memmem(token.at, token.length, "::", 2))
+        if ((outline.pairs && !is_pair) || (is_pair && memmem(token.at, token.length, "::", 2)))
             return (struct outline){ .bare = NOT_KEYED };
         outline.pairs += is_pair;
         outline.bare += !is_pair;
@@ -292,6 +292,8 @@ static int guess_with_label_lists(const struct sf_sample *sample, struct sf_gues
 
 int sf_guess_keyed(const struct sf_sample *sample, struct sf_guess *guess, struct sf_error *err)
 {
+    if (!sf_sample_has(sample, ':'))
+        return 0;
     enum sf_format format = SF_FORMAT_DELIMITED;
     if (has_label_lists(sample) && find_format(sample, 1, &format, err) < 0)
         return err->code;

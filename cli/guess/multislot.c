@@ -46,19 +46,18 @@ static void find_prefixes(struct sf_guess *guess)
 
 int sf_guess_multislot(const struct sf_sample *sample, struct sf_guess *guess, struct sf_error *err)
 {
+    if (!sf_sample_has(sample, ' '))
+        return 0;
     struct sf_vote vote = { 0 };
     for (const struct sf_text *line = sample->lines; line < sample->lines + sample->line_count;
          line++)
         sf_vote_cast(&vote, read_groups(*line, NULL));
     size_t groups = vote.leader;
     uint64_t records = 0;
-    bool has_values = false;
     for (const struct sf_text *line = sample->lines; line < sample->lines + sample->line_count;
-         line++) {
+         line++)
         records += read_groups(*line, NULL) == groups;
-        has_values |= sf_text_has(sf_text_trimmed(*line), " ");
-    }
-    if (!groups || !has_values || !sf_are_nearly_all(records, sample->line_count))
+    if (!groups || !sf_are_nearly_all(records, sample->line_count))
         return 0;
 
     guess->format = SF_FORMAT_MULTISLOT;

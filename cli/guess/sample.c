@@ -15,30 +15,19 @@
 
 enum { MOST_FILES = 64, PIECES = 16 };
 
-bool sf_text_has(struct sf_text text, const char *any_of)
-{
-    while (*any_of && !memchr(text.at, *any_of, text.length))
-        any_of++;
-    return *any_of;
-}
-
 bool sf_text_is(struct sf_text text, const char *word)
 {
     return text.length == strlen(word) && strncasecmp(text.at, word, text.length) == 0;
 }
 
-bool sf_text_next_word(struct sf_text *rest, const char *gaps, struct sf_text *word)
+bool sf_sample_has(const struct sf_sample *sample, char byte)
 {
-    const char *end = rest->at + rest->length;
-    const char *begin = rest->at;
-    while (begin < end && strchr(gaps, *begin))
-        begin++;
-    const char *after = begin;
-    while (after < end && !strchr(gaps, *after))
-        after++;
-    *word = (struct sf_text){ begin, (uint32_t)(after - begin) };
-    *rest = (struct sf_text){ after, (uint32_t)(end - after) };
-    return word->length > 0;
+    for (size_t i = 0; i < sample->line_count; i++) {
+        struct sf_text line = sf_text_trimmed(sample->lines[i]);
+        if (memchr(line.at, byte, line.length))
+            return true;
+    }
+    return false;
 }
 
 /* Appends the lines that start in [from, to), and ends them with a newline. */

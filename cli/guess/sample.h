@@ -5,6 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include <string.h>
+
 #include "producer/config/files.h"
 #include "producer/slots/cells.h"
 
@@ -31,10 +33,41 @@ struct sf_sample {
 int sf_sample_take(const struct sf_file_list *files, struct sf_sample *out, struct sf_error *err);
 void sf_sample_free(struct sf_sample *sample);
 
-bool sf_text_has(struct sf_text text, const char *any_of);
+/* Whether some line has that byte, blanks at its ends aside. */
+bool sf_sample_has(const struct sf_sample *sample, char byte);
+
 bool sf_text_is(struct sf_text text, const char *word);
 
-/* Takes the next run of bytes that are not among `gaps`; false when there is none. */
-bool sf_text_next_word(struct sf_text *rest, const char *gaps, struct sf_text *word);
+/* These are inline because they run for every word, on constants that then become comparisons. */
+static inline bool sf_is_among(char byte, const char *bytes)
+{
+    bool is_found = false;
+    for (size_t i = 0, count = strlen(bytes); i < count; i++)
+        is_found |= byte == bytes[i];
+    return is_found;
+}
+
+static inline bool sf_text_has(struct sf_text text, const char *any_of)
+{
+    uint8_t found = 0;
+    for (uint32_t i = 0; i < text.length; i++)
+        found |= sf_is_among(text.at[i], any_of);
+    return found;
+}
+
+/* Takes the next run of bytes that are neither NUL nor among `gaps`; false when there is none. */
+static inline bool sf_text_next_word(struct sf_text *rest, const char *gaps, struct sf_text *word)
+{
+    const char *end = rest->at + rest->length;
+    const char *begin = rest->at;
+    while (begin < end && (!*begin || sf_is_among(*begin, gaps)))
+        begin++;
+    const char *after = begin;
+    while (after < end && *after && !sf_is_among(*after, gaps))
+        after++;
+    *word = (struct sf_text){ begin, (uint32_t)(after - begin) };
+    *rest = (struct sf_text){ after, (uint32_t)(end - after) };
+    return word->length > 0;
+}
 
 #endif

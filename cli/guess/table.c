@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "base/sizes.h"
+#include "cli/guess/columns.h"
 #include "producer/config/values.h"
 
 enum { MOST_TITLE_LINES = 32, LINES_TO_COMPARE = 2000 };
@@ -18,9 +19,17 @@ struct sf_text sf_table_cut_cell(const struct sf_table *table, struct sf_text *r
 /* 0 where a quote is astray. */
 static size_t count_columns(const struct sf_table *table, struct sf_text line)
 {
+    struct sf_dialect dialect = table->dialect;
+    if (line.at && dialect.separator != SF_BLANK_RUNS &&
+        !(dialect.has_quotes && memchr(line.at, '"', line.length))) {
+        uint32_t separators = 0;
+        for (uint32_t i = 0; i < line.length; i++)
+            separators += (uint8_t)line.at[i] == dialect.separator;
+        return separators + 1;
+    }
     size_t columns = 0;
     for (; line.at; columns++)
-        if (!sf_cell_cut(&line, table->dialect).is_sound)
+        if (!sf_cell_cut(&line, dialect).is_sound)
             return 0;
     return columns;
 }
@@ -130,13 +139,7 @@ static bool is_title(const struct sf_table *table, struct sf_text line)
            are_empty_cells(table, line);
 }
 
-struct column {
-    struct sf_cut_cell first;
-    struct sf_evidence below;
-    bool first_recurs;
-};
-
-static bool is_word_above_numbers(const struct column *column)
+static bool is_word_above_numbers(const struct sf_table_column *column)
 {
     struct sf_evidence with_first = column->below;
     sf_table_add_cell(&with_first, column->first.text, '|');
@@ -145,13 +148,13 @@ static bool is_word_above_numbers(const struct column *column)
 }
 
 /* A record with one odd cell is mostly numbers. Where a header is, they rise, as years do. */
-static bool is_mostly_values(const struct column *columns, size_t count)
+static bool is_mostly_values(const struct sf_table_column *columns, size_t count)
 {
     size_t words = 0;
     size_t numbers = 0;
     bool are_rising = true;
     uint64_t last = 0;
-    for (const struct column *column = columns; column < columns + count; column++) {
+    for (const struct sf_table_column *column = columns; column < columns + count; column++) {
         words += is_word_above_numbers(column);
         uint64_t word;
         if (!sf_text_converts(column->first.text, SF_SLOT_FLOAT, &word))
@@ -164,11 +167,11 @@ static bool is_mostly_values(const struct column *columns, size_t count)
 }
 
 /* Words above numbers, or words that never come again, or pandas' 0, 1, 2. */
-static bool are_names(const struct column *columns, size_t count)
+static bool are_names(const struct sf_table_column *columns, size_t count)
 {
     bool are_new_words = true;
     struct sf_evidence all = { 0 };
-    for (const struct column *column = columns; column < columns + count; column++) {
+    for (const struct sf_table_column *column = columns; column < columns + count; column++) {
         if (is_word_above_numbers(column))
             return !is_mostly_values(columns, count);
         if (!column->first.text.length)
@@ -187,7 +190,8 @@ static int compare_names(const void *a, const void *b)
     return strcasecmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static int take_names(struct sf_table *table, const struct column *columns, struct sf_error *err)
+static int take_names(struct sf_table *table, const struct sf_table_column *columns,
+                      struct sf_error *err)
 {
     table->names = calloc(table->columns, sizeof *table->names);
     table->sorted_names = calloc(table->columns, sizeof *table->sorted_names);
@@ -216,27 +220,21 @@ size_t sf_table_find_column(const struct sf_table *table, const char *name)
 }
 
 /* Sets the cells of `top`, less the first `missing`, against the lines from `below` on. */
-static struct column *compare_line(const struct sf_table *table, struct sf_text top, size_t missing,
-                                   const struct sf_text *below)
+static struct sf_table_column *compare_line(const struct sf_table *table, struct sf_text top,
+                                            size_t missing, const struct sf_text *below)
 {
-    struct column *columns = calloc(table->columns + 1, sizeof *columns);
+    struct sf_table_column *columns = calloc(table->columns + 1, sizeof *columns);
     if (!columns)
         return NULL;
     static const char nothing[64]; /* the converters read past a text's end */
     columns->first.text = (struct sf_text){ nothing, 0 };
-    for (struct column *column = columns + missing; top.at; column++)
+    for (struct sf_table_column *column = columns + missing; top.at; column++)
         column->first = sf_cell_cut(&top, table->dialect);
     const struct sf_text *end = below + sf_min((size_t)(table->end - below), LINES_TO_COMPARE);
-    for (const struct sf_text *line = below; line < end; line++) {
-        struct sf_text rest = sf_table_holds(table, *line) ? *line : (struct sf_text){ 0 };
-        for (struct column *column = columns; rest.at; column++) {
-            struct sf_text cell = sf_table_cut_cell(table, &rest);
-            sf_table_add_cell(&column->below, cell, '|');
-            column->first_recurs |= cell.length && cell.length == column->first.text.length &&
-                                    memcmp(cell.at, column->first.text.at, cell.length) == 0;
-        }
-    }
-    return columns;
+    if (sf_table_add_lines(table, below, end, '|', columns, &(uint64_t){ 0 }))
+        return columns;
+    free(columns);
+    return NULL;
 }
 
 /* Takes the names from `top`, if it is a header to the lines from `below` on. */
@@ -245,7 +243,7 @@ static int try_header(struct sf_table *table, struct sf_text top, const struct s
 {
     if (!top.at || count_columns(table, top) + table->has_row_names != table->columns)
         return 0;
-    struct column *columns = compare_line(table, top, table->has_row_names, below);
+    struct sf_table_column *columns = compare_line(table, top, table->has_row_names, below);
     if (!columns)
         return sf_fail_memory(err);
     int rc = are_names(columns, table->columns) ? take_names(table, columns, err) : 0;
@@ -254,11 +252,11 @@ static int try_header(struct sf_table *table, struct sf_text top, const struct s
 }
 
 /* Words above numbers, and no number. One such word among other text may be a record's. */
-static bool are_units(const struct column *columns, size_t count)
+static bool are_units(const struct sf_table_column *columns, size_t count)
 {
     size_t words = 0;
     size_t filled = 0;
-    for (const struct column *column = columns; column < columns + count; column++) {
+    for (const struct sf_table_column *column = columns; column < columns + count; column++) {
         if (!column->first.text.length)
             continue;
         bool is_word = is_word_above_numbers(column);
@@ -280,7 +278,7 @@ static int try_header_and_units(struct sf_table *table, struct sf_error *err)
     const struct sf_text *top = table->records;
     if (table->end - top < 2 + FEWEST_RECORDS || !sf_table_holds(table, top[1]))
         return 0;
-    struct column *columns = compare_line(table, top[1], 0, top + 2);
+    struct sf_table_column *columns = compare_line(table, top[1], 0, top + 2);
     if (!columns)
         return sf_fail_memory(err);
     int rc = are_units(columns, table->columns) ? try_header(table, *top, top + 2, err) : 0;
