@@ -1,5 +1,6 @@
 #include "producer/config/files.h"
 
+#include <ctype.h>
 #include <fts.h>
 #include <glob.h>
 #include <stdlib.h>
@@ -108,9 +109,22 @@ static int stop_unless_absent(const char *path, int error)
     return error != ENOENT && error != ENOTDIR;
 }
 
-static int compare_paths(const void *a, const void *b)
+static int compare_paths(const void *a, const void *b, void *shared)
 {
-    return strverscmp(*(char *const *)a, *(char *const *)b);
+    size_t skipped = *(const size_t *)shared;
+    return strverscmp(*(char *const *)a + skipped, *(char *const *)b + skipped);
+}
+
+/* What they all start with cannot decide, unless it ends inside a number. */
+static void sort_paths(char **paths, size_t count)
+{
+    size_t shared = strlen(paths[0]);
+    for (size_t i = 1; i < count; i++)
+        while (strncmp(paths[0], paths[i], shared) != 0)
+            shared--;
+    while (shared > 0 && isdigit((unsigned char)paths[0][shared - 1]))
+        shared--;
+    qsort_r((void *)paths, count, sizeof *paths, compare_paths, &shared);
 }
 
 static int add_matches(struct expansion *expansion, const char *pattern, struct sf_error *err)
@@ -128,7 +142,7 @@ static int add_matches(struct expansion *expansion, const char *pattern, struct 
     int outcome = glob(anchored, GLOB_NOSORT, stop_unless_absent, &matches);
     int rc = 0;
     if (outcome == 0)
-        qsort(matches.gl_pathv, matches.gl_pathc, sizeof(char *), compare_paths);
+        sort_paths(matches.gl_pathv, matches.gl_pathc);
     else if (outcome != GLOB_NOMATCH)
         rc = sf_fail_errno(err, "cannot list the folders of %s", pattern);
     for (size_t i = 0; rc == 0 && i < matches.gl_pathc; i++)

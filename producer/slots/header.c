@@ -1,5 +1,6 @@
 #include "producer/slots/header.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -45,8 +46,11 @@ int sf_slot_names_init(struct sf_slot_names *names, const struct sf_pipeline_con
     names->sorted = calloc(pipeline->slot_count, sizeof(struct sf_slot_config *));
     if (!names->sorted)
         return sf_fail_memory(err);
-    for (uint32_t i = 0; i < pipeline->slot_count; i++)
+    memset(names->is_initial, 0, sizeof names->is_initial);
+    for (uint32_t i = 0; i < pipeline->slot_count; i++) {
         names->sorted[i] = &pipeline->slots[i];
+        names->is_initial[tolower((unsigned char)*pipeline->slots[i].name)] = true;
+    }
     qsort(names->sorted, pipeline->slot_count, sizeof(struct sf_slot_config *), compare_slots);
     return 0;
 }
@@ -81,6 +85,8 @@ static const struct sf_slot_config *slot_named(const struct sf_slot_names *names
 {
     char name[SF_NAME_BYTES];
     sf_cell_name(cell, dialect, name);
+    if (!names->is_initial[tolower((unsigned char)*name)])
+        return NULL;
     const struct sf_slot_config wanted = { .name = name };
     const struct sf_slot_config *key = &wanted;
     const struct sf_slot_config **found = bsearch(&key, names->sorted, names->pipeline->slot_count,

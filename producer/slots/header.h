@@ -9,6 +9,7 @@
 struct sf_slot_names {
     const struct sf_pipeline_config *pipeline;
     const struct sf_slot_config **sorted;
+    bool is_initial[UINT8_MAX + 1]; /* of some name, in lower case */
 };
 
 int sf_slot_names_init(struct sf_slot_names *names, const struct sf_pipeline_config *pipeline,
