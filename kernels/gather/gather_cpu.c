@@ -4,7 +4,7 @@
 #include "base/threads.h"
 #include "kernels/gather/transformed_cpu.h"
 
-enum { TASK_TILES = 16, FETCHED_CELLS = 128, COUNT_CELLS = 16, CACHE_LINE = 64 };
+enum { TASK_TILES = 16, FETCHED_CELLS = 128, COUNT_CELLS = 16, SHORT_LIST = 16, CACHE_LINE = 64 };
 
 struct work {
     const struct sf_gather_job *job;
@@ -74,8 +74,11 @@ SF_FOR_EACH_PROCESSOR static void count_tile(const struct work *work, const stru
     const uint32_t rows = tile->rows;
     for (uint32_t row = 0; row < rows; row++)
         numbers[row] = sf_source_row(job, tile->batch * job->batch_size + tile->first_row + row);
-    for (uint32_t row = 0; row < rows; row++)
+    for (uint32_t row = 0; row < rows; row++) {
         tile->sources[row] = sf_row_address(job, numbers[row]);
+        __builtin_prefetch(tile->sources[row] + job->layout.lengths_at);
+        __builtin_prefetch(tile->sources[row] + job->layout.bytes - 1);
+    }
     if (job->programs.programs) {
         count_chosen_cells(work, tile);
         return;
@@ -116,6 +119,29 @@ SF_SHARED void finish_offsets(const struct sf_tile *tile, struct sf_cell_target 
         target.offsets[row] = target.cell_offsets[row] - target.in_cell + target.in_batch;
 }
 
+SF_SHARED void prefetch(const void *from, size_t bytes)
+{
+    for (size_t at = 0; from && at < bytes; at += CACHE_LINE)
+        __builtin_prefetch((const uint8_t *)from + at);
+}
+
+/* Two or more. Pairs overlap at the end of a short list, so that its length steers no branch. */
+SF_SHARED void copy_ids(uint64_t *to, const uint64_t *list, size_t length)
+{
+    /* What this row's next cells read, and what this cell's next rows write. */
+    prefetch(list + SHORT_LIST, SHORT_LIST * sizeof *list);
+    prefetch(to + 4 * (size_t)SHORT_LIST, SHORT_LIST * sizeof *list);
+    if (length > SHORT_LIST) {
+        memcpy(to, list, length * sizeof *list);
+        return;
+    }
+#pragma GCC unroll 8
+    for (size_t at = 0; at < SHORT_LIST; at += 2) {
+        size_t pair = sf_min(at, length - 2);
+        memcpy(to + pair, list + pair, 2 * sizeof *list);
+    }
+}
+
 /* `is_float` is a constant at each call. */
 SF_SHARED void copy_cell(const struct sf_tile *tile, struct sf_row_layout layout, uint32_t cell,
                          struct sf_cell_target target, uint32_t total, bool is_float)
@@ -134,7 +160,9 @@ SF_SHARED void copy_cell(const struct sf_tile *tile, struct sf_row_layout layout
         if (__builtin_expect(length > 1, 0)) {
             length = sf_cell_length(source, layout, cell);
             const uint64_t *list = sf_cell_values(source, cell, length);
-            for (uint32_t i = 0; i < length; i++)
+            if (!is_float)
+                copy_ids((uint64_t *)target.values + done, list, length);
+            for (uint32_t i = 0; is_float && i < length; i++)
                 sf_put_value(target.values, is_float, done + i, list[i]);
         }
         done += length;
@@ -147,12 +175,6 @@ static void note_fault(const struct work *work, uint64_t mark)
     uint64_t least = SF_NO_FAULT_MARK;
     while (mark < least && !atomic_compare_exchange_weak(work->fault_mark, &least, mark))
         continue;
-}
-
-SF_SHARED void prefetch(const void *from, size_t bytes)
-{
-    for (size_t at = 0; from && at < bytes; at += CACHE_LINE)
-        __builtin_prefetch((const uint8_t *)from + at);
 }
 
 /*

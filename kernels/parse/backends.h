@@ -82,6 +82,8 @@ int sf_parse_fill_cuda(struct sf_device *device, struct sf_stream *stream,
 bool sf_fill_records(const struct sf_parse_job *job, const struct sf_chunk *chunk);
 /* Faster, for a chunk whose tokens are its cells. */
 bool sf_fill_table(const struct sf_parse_job *job, const struct sf_chunk *chunk);
+/* Faster, for MultiSlot text. */
+bool sf_fill_multislot(const struct sf_parse_job *job, const struct sf_chunk *chunk);
 
 #ifdef __cplusplus
 }

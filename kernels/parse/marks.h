@@ -4,9 +4,9 @@
 
 #include "kernels/parse/parse.h"
 
-#if defined(__SSE2__) && !defined(__CUDACC__)
-#include <emmintrin.h>
-#define SF_MATCH_WITH_SSE2 1
+#if defined(__SSSE3__) && !defined(__CUDACC__)
+#include <tmmintrin.h>
+#define SF_MATCH_WITH_SSE 1
 #endif
 
 enum { SF_SPAN_BYTES = 64 };
@@ -27,7 +27,7 @@ struct sf_marks {
 SF_SHARED uint64_t sf_match(const struct sf_span *span, uint8_t byte)
 {
     uint64_t bits = 0;
-#ifdef SF_MATCH_WITH_SSE2
+#ifdef SF_MATCH_WITH_SSE
 #pragma GCC unroll 4
     for (size_t i = 0; i < SF_SPAN_BYTES / 16; i++) {
         __m128i text = _mm_load_si128((const __m128i *)span + i);
@@ -42,6 +42,25 @@ SF_SHARED uint64_t sf_match(const struct sf_span *span, uint8_t byte)
     }
 #endif
     return bits;
+}
+
+/* Blanks and line ends, given those of the latter that matter. */
+SF_SHARED uint64_t sf_match_white(const struct sf_span *span, uint64_t newlines)
+{
+#ifdef SF_MATCH_WITH_SSE
+    const __m128i by_low_nibble =
+        _mm_setr_epi8(' ', 0, 0, 0, 0, 0, 0, 0, 0, '\t', '\n', 0, 0, '\r', 0, 0);
+    uint64_t bits = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < SF_SPAN_BYTES / 16; i++) {
+        __m128i text = _mm_load_si128((const __m128i *)span + i);
+        int equal = _mm_movemask_epi8(_mm_cmpeq_epi8(text, _mm_shuffle_epi8(by_low_nibble, text)));
+        bits |= (uint64_t)(uint32_t)equal << 16 * i;
+    }
+    return bits;
+#else
+    return newlines | sf_match(span, ' ') | sf_match(span, '\t') | sf_match(span, '\r');
+#endif
 }
 
 SF_SHARED bool sf_is_padding(uint8_t byte, struct sf_dialect dialect)
@@ -125,8 +144,7 @@ SF_SHARED struct sf_marks sf_find_marks(const uint8_t *text, uint32_t base, uint
             marks.lines ^= rest & (0 - rest);
 
     if (dialect.format != SF_FORMAT_DELIMITED) {
-        uint64_t white = newlines | sf_match(span, ' ') | sf_match(span, '\t') |
-                         sf_match(span, '\r') |
+        uint64_t white = sf_match_white(span, newlines) |
                          (dialect.separator ? sf_match(span, dialect.separator) : 0);
         bool continues = base > begin && !sf_is_white(text[base - 1]) &&
                          !(dialect.separator && text[base - 1] == dialect.separator);

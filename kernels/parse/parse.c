@@ -27,17 +27,17 @@ size_t sf_parse_scratch_bytes(const struct sf_device *device, const struct sf_ch
     return device->gpu ? sf_lay_out_scratch(chunk).words * sizeof(uint32_t) : 0;
 }
 
-SF_FOR_EACH_PROCESSOR void sf_parse_measure_on_host(const uint8_t *text, struct sf_chunk *chunk)
+SF_SHARED void measure(const uint8_t *text, struct sf_chunk *chunk, struct sf_dialect dialect)
 {
     struct sf_counts counts = { 0, 0 };
     const struct sf_chunk own = *chunk;
     uint32_t quoting = 0;
     uint32_t quote_state = SF_UNQUOTED;
     for (uint32_t base = own.begin & -SF_SPAN_BYTES; base < own.end; base += SF_SPAN_BYTES) {
-        struct sf_marks marks = sf_find_marks(text, base, own.begin, own.end, own.dialect);
+        struct sf_marks marks = sf_find_marks(text, base, own.begin, own.end, dialect);
         if (marks.quotes || quoting)
             quoting |= SF_HAS_QUOTES |
-                       (sf_apply_quotes(text, base, own.begin, own.dialect, &marks, &quote_state)
+                       (sf_apply_quotes(text, base, own.begin, dialect, &marks, &quote_state)
                             ? SF_HAS_OPEN_QUOTE
                             : 0);
         counts.tokens += sf_count_bits(marks.tokens);
@@ -45,6 +45,16 @@ SF_FOR_EACH_PROCESSOR void sf_parse_measure_on_host(const uint8_t *text, struct 
     }
     chunk->counts = counts;
     chunk->quoting = quoting;
+}
+
+/* MultiSlot has no options, so its loop lacks the code for them. */
+SF_FOR_EACH_PROCESSOR void sf_parse_measure_on_host(const uint8_t *text, struct sf_chunk *chunk)
+{
+    const struct sf_dialect own = chunk->dialect;
+    if (own.format == SF_FORMAT_MULTISLOT)
+        measure(text, chunk, (struct sf_dialect){ .format = SF_FORMAT_MULTISLOT });
+    else
+        measure(text, chunk, own);
 }
 
 SF_FOR_EACH_PROCESSOR static uint32_t sift_records(const uint8_t *text,
@@ -76,8 +86,12 @@ uint32_t sf_parse_count_records(const uint8_t *text, const struct sf_chunk *chun
 
 void sf_parse_fill_on_host(const struct sf_parse_job *job, struct sf_chunk *chunk)
 {
-    chunk->malformed =
-        !(sf_tokens_are_cells(chunk) ? sf_fill_table(job, chunk) : sf_fill_records(job, chunk));
+    if (chunk->dialect.format == SF_FORMAT_MULTISLOT)
+        chunk->malformed = !sf_fill_multislot(job, chunk);
+    else if (sf_tokens_are_cells(chunk))
+        chunk->malformed = !sf_fill_table(job, chunk);
+    else
+        chunk->malformed = !sf_fill_records(job, chunk);
     if (!chunk->malformed && job->sieve.to)
         chunk->kept = sift_records(job->text, chunk, &job->sieve, job->layout.bytes,
                                    sf_parts_of(chunk, job->layout).kept_rows);

@@ -4,18 +4,15 @@
  * neighbours in a column. A cell that is neither short digits nor empty takes the general way.
  */
 #include "kernels/parse/backends.h"
+#include "kernels/parse/lanes.h"
 #include "kernels/parse/quotes.h"
 #include "kernels/parse/token.h"
 
-/* The analyser loses track of how many of a strip's positions append_positions() has written. */
+/* The analyser loses track of how many of a strip's positions sf_append_positions() has written. */
 /* NOLINTBEGIN(clang-analyzer-core.UndefinedBinaryOperatorResult) */
 
-enum { STRIP_ROWS = 32, STRIP_CELLS = 2048, LANES = 4, CACHE_LINE = 64 };
+enum { STRIP_ROWS = 32, STRIP_CELLS = 2048, CACHE_LINE = 64 };
 
-typedef uint64_t u64x4 __attribute__((vector_size(32)));
-typedef uint32_t u32x8 __attribute__((vector_size(32)));
-typedef uint16_t u16x16 __attribute__((vector_size(32)));
-typedef int32_t i32x4 __attribute__((vector_size(16)));
 typedef float f32x4 __attribute__((vector_size(16)));
 typedef uint8_t u8x16 __attribute__((vector_size(16)));
 
@@ -56,39 +53,25 @@ struct quad {
 SF_SHARED void convert_quad(const struct strip *strip, size_t cell, size_t step, uint16_t type,
                             struct quad *quad)
 {
-    const uint32_t *begins = strip->begins + cell;
     const uint32_t *lengths = strip->lengths + cell;
-    u64x4 words = { sf_load8(strip->text + begins[0]), sf_load8(strip->text + begins[step]),
-                    sf_load8(strip->text + begins[2 * step]),
-                    sf_load8(strip->text + begins[3 * step]) };
     if (step == 1)
         memcpy(&quad->lengths, lengths, sizeof quad->lengths);
     else
         quad->lengths = (i32x4){ (int32_t)lengths[0], (int32_t)lengths[step],
                                  (int32_t)lengths[2 * step], (int32_t)lengths[3 * step] };
-    u64x4 wide =
-        (u64x4)__builtin_shufflevector(quad->lengths, (i32x4){ 0 }, 0, 4, 1, 4, 2, 4, 3, 4);
-    u64x4 digits = SF_DIGITS(words, wide) & ~(u64x4)(wide == 0);
-    quad->unusual =
-        (8 - wide) >> 63 | (type == SF_SLOT_HEX ? SF_NOT_HEX(digits) : SF_NOT_DECIMAL(digits));
-
-    /* sf_join_digits, in lanes as narrow as each step allows. */
-    const uint16_t base = type == SF_SLOT_HEX ? 16 : 10;
-    u16x16 pairs = (u16x16)(type == SF_SLOT_HEX ? SF_NIBBLES(digits) : digits);
-    u32x8 fours = (u32x8)(pairs * (uint16_t)(base << 8 | 1) >> 8);
-    u64x4 eights = (u64x4)(fours * ((uint32_t)base * base << 16 | 1) >> 16);
-    quad->values =
-        (u64x4)((u32x8)eights * ((uint32_t)base * base * base * base) + (u32x8)(eights >> 32)) &
-        UINT32_MAX;
+    struct sf_numbers numbers = sf_convert_lanes(strip->text, strip->begins + cell, step,
+                                                 quad->lengths, type == SF_SLOT_HEX);
+    quad->values = numbers.values;
+    quad->unusual = numbers.unusual;
 }
 
 /* Copies four lanes of `bytes` each to addresses `step` apart. */
 SF_SHARED void put_lanes(uint8_t *to, size_t step, const void *lanes, size_t bytes)
 {
     if (step == bytes)
-        memcpy(to, lanes, LANES * bytes);
+        memcpy(to, lanes, SF_LANES * bytes);
     else
-        for (size_t lane = 0; lane < LANES; lane++)
+        for (size_t lane = 0; lane < SF_LANES; lane++)
             memcpy(to + lane * step, (const uint8_t *)lanes + lane * bytes, bytes);
 }
 
@@ -118,8 +101,8 @@ SF_SHARED bool parse_quads(const struct strip *shared, uint32_t index, uint16_t 
 {
     const struct strip strip = *shared;
     const struct sf_column column = strip.columns[index];
-    size_t count = along_row ? strip.row_count : strip.row_count / LANES;
-    size_t rows_apart = along_row ? 1 : LANES;
+    size_t count = along_row ? strip.row_count : strip.row_count / SF_LANES;
+    size_t rows_apart = along_row ? 1 : SF_LANES;
     u64x4 unusual[STRIP_ROWS];
     u64x4 any = { 0 };
     for (size_t i = 0; i < count; i++) {
@@ -134,10 +117,10 @@ SF_SHARED bool parse_quads(const struct strip *shared, uint32_t index, uint16_t 
         any |= quad.unusual;
     }
 
-    for (uint32_t lane = 0; lane < LANES; lane++)
+    for (uint32_t lane = 0; lane < SF_LANES; lane++)
         for (size_t i = 0; any[lane] && i < count; i++)
             if (unusual[i][lane] && !(along_row ? parse_cell(shared, i, index + lane)
-                                                : parse_cell(shared, i * LANES + lane, index)))
+                                                : parse_cell(shared, i * SF_LANES + lane, index)))
                 return false;
     for (size_t row = count * rows_apart; row < strip.row_count; row++)
         if (!parse_cell(shared, row, index))
@@ -186,9 +169,10 @@ SF_SHARED bool parse_strip(const struct strip *strip)
         const struct sf_column *column = &strip->columns[index];
         run = run_length(column, strip->column_count - index);
         /* The run's last quad overlaps the one before, unless a single column is left over. */
-        run = run < LANES ? 1 : run - (run % LANES == 1);
-        for (uint32_t done = 0; valid && run > 1 && done < run; done += LANES)
-            valid = parse_quads_of_type(strip, index + (uint32_t)sf_min(done, run - LANES), true);
+        run = run < SF_LANES ? 1 : run - (run % SF_LANES == 1);
+        for (uint32_t done = 0; valid && run > 1 && done < run; done += SF_LANES)
+            valid =
+                parse_quads_of_type(strip, index + (uint32_t)sf_min(done, run - SF_LANES), true);
         if (run == 1 && suits_quads(*column))
             valid = parse_quads_of_type(strip, index, false);
         else if (run == 1 && column->type != SF_SLOT_SKIP)
@@ -196,19 +180,6 @@ SF_SHARED bool parse_strip(const struct strip *strip)
                 valid = parse_cell(strip, row, index);
     }
     return valid;
-}
-
-/* Writes some entries too many, which costs less than a branch per mark. */
-SF_SHARED uint32_t append_positions(uint32_t *to, uint64_t marks, uint32_t base)
-{
-    enum { AT_ONCE = 13 };
-    uint32_t count = sf_count_bits(marks);
-    for (const uint32_t *end = to + count; to < end; to += AT_ONCE) {
-#pragma GCC unroll 13
-        for (size_t i = 0; i < AT_ONCE; i++, marks &= marks - 1)
-            to[i] = base + sf_lowest_bit(marks | 1ULL << 63);
-    }
-    return count;
 }
 
 /* Also checks that each row ends a line. */
@@ -239,7 +210,7 @@ SF_FOR_EACH_PROCESSOR static bool fill_table(const struct sf_parse_job *job,
     uint32_t column_count = chunk.dialect.column_count;
     uint32_t rows = chunk.counts.groups / column_count;
     uint32_t strip_rows =
-        (uint32_t)sf_clamp(STRIP_CELLS / column_count & -LANES, LANES, STRIP_ROWS);
+        (uint32_t)sf_clamp(STRIP_CELLS / column_count & -SF_LANES, SF_LANES, STRIP_ROWS);
 
     size_t room = (size_t)strip_rows * column_count + 2 * (size_t)SF_SPAN_BYTES;
     uint32_t begins[room];
@@ -270,7 +241,7 @@ SF_FOR_EACH_PROCESSOR static bool fill_table(const struct sf_parse_job *job,
                 sf_find_marks(text, base, chunk.begin, chunk.end, chunk.dialect);
             if (chunk.quoting)
                 sf_apply_quotes(text, base, chunk.begin, chunk.dialect, &marks, &quote_state);
-            known += append_positions(begins + known, marks.groups, base + 1);
+            known += sf_append_positions(begins + known, marks.groups, base + 1);
             lines += sf_count_bits(marks.lines);
             /* The rows are written column by column, a pattern that the processor cannot foresee.
              */
