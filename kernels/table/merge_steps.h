@@ -384,9 +384,9 @@ SF_SHARED void sf_give_sums(const struct sf_sum_keys *step, uint32_t number, uin
         step->slots[number] = total->slot;
 }
 
-SF_SHARED void sf_sum_quad(const struct sf_sum_keys *step, uint32_t number, uint32_t quad)
+SF_SHARED void sf_finish_quad(const struct sf_sum_keys *step, uint32_t number, uint32_t quad,
+                              struct sf_total total)
 {
-    struct sf_total total = sf_total_of_key(&step->job, number, quad);
     for (uint32_t k = 0; k < SF_QUAD; k++)
         total.sums.at[k] *= quad == 0 && k < SF_LEADING ? 1 : step->batch_size;
     if (!step->merged) {
@@ -413,7 +413,8 @@ SF_SHARED void sf_sum_keys_at(const struct sf_sum_keys *step, uint64_t i)
     if (i >= sf_count_of(step->job.distinct) * quads)
         return;
     uint32_t number = (uint32_t)(i / quads);
-    sf_sum_quad(step, number, (uint32_t)(i - (uint64_t)number * quads));
+    uint32_t quad = (uint32_t)(i - (uint64_t)number * quads);
+    sf_finish_quad(step, number, quad, sf_total_of_key(&step->job, number, quad));
 }
 
 SF_EACH_DECLARE(sf_sum_runs)

@@ -119,6 +119,16 @@ SF_SHARED struct sf_quad sf_quad_in_bag(const struct sf_pool_bags *step, uint32_
     return values;
 }
 
+/* A macro, so that it serves a SIMD vector of sums too. */
+#define SF_POOLED(sum, share, pad_value) ((sum) * (share) + (pad_value))
+
+/* Of quad 0. */
+SF_SHARED void sf_take_logs(float *show, float *click)
+{
+    *show = sf_float_of((uint32_t)sf_log1p(*show));
+    *click = sf_float_of((uint32_t)sf_log1p(*click)) - *show;
+}
+
 SF_SHARED struct sf_quad sf_pool_piece(const struct sf_pool_bags *step, uint32_t record,
                                        struct sf_piece piece)
 {
@@ -132,11 +142,10 @@ SF_SHARED struct sf_quad sf_pool_piece(const struct sf_pool_bags *step, uint32_t
     }
     float share = bags->shares ? bags->shares[bag] : 1;
     for (uint32_t k = 0; k < SF_QUAD; k++)
-        sums.at[k] = sums.at[k] * share + (piece.quad == 0 && k < SF_LEADING ? 0 : step->pad_value);
-    if (piece.quad == 0 && step->takes_logs) {
-        sums.at[1] = sf_float_of((uint32_t)sf_log1p(sums.at[1]));
-        sums.at[2] = sf_float_of((uint32_t)sf_log1p(sums.at[2])) - sums.at[1];
-    }
+        sums.at[k] =
+            SF_POOLED(sums.at[k], share, piece.quad == 0 && k < SF_LEADING ? 0 : step->pad_value);
+    if (piece.quad == 0 && step->takes_logs)
+        sf_take_logs(&sums.at[1], &sums.at[2]);
     return sums;
 }
 
