@@ -185,6 +185,30 @@ SF_FOR_EACH_PROCESSOR static void run_task(const struct sf_topk *job,
                     place < found ? ~(uint32_t)picker->entries[place] : UINT32_MAX);
 }
 
+/* A value's place is the number of those that beat it. */
+SF_FOR_EACH_PROCESSOR static void
+run_short_task(const struct sf_topk *job, const struct sf_topk_task *shared, struct block *block)
+{
+    const struct sf_topk_task task = *shared;
+    const struct sf_topk_order order = job->regions.order;
+    const uint32_t count = task.end - task.begin, k = job->k;
+    make_keys(block, gather(&task, order.bytes, task.begin, count, block->gathered), count, order);
+    int32_t places[FEW] = { 0 };
+    for (int32_t j = 0; j < (int32_t)count; j++) {
+        const int32_t key = (int32_t)(block->upper[j] ^ INT32_MIN);
+#pragma GCC unroll 2
+        for (int32_t i = 0; i < FEW; i++) {
+            const int32_t own = (int32_t)(block->upper[i] ^ INT32_MIN);
+            places[i] += (key > own) | ((key == own) & (j < i));
+        }
+    }
+    uint32_t positions[FEW];
+    for (uint32_t i = 0; i < count; i++)
+        positions[places[i]] = task.begin + i;
+    for (uint32_t place = 0; place < k; place++)
+        sf_topk_put(&task, order.bytes, place, place < count ? positions[place] : UINT32_MAX);
+}
+
 struct batches {
     const struct sf_topk_plan *plan;
     uint32_t level;
@@ -204,11 +228,17 @@ static void run_batch(void *context, size_t batch)
     }
     picker.spares = picker.entries + room;
     struct block block;
+    memset(block.upper, 0, FEW * sizeof block.upper[0]);
     memset(block.lower, 0, sizeof block.lower);
+    const bool has_narrow_keys = plan->job.regions.order.bytes < sizeof(uint64_t);
     uint64_t end = sf_min((batch + 1) * batches->tasks_each, plan->levels[batches->level].tasks);
     for (uint64_t number = batch * batches->tasks_each; number < end; number++) {
         struct sf_topk_task task = sf_topk_task_at(plan, batches->level, number);
-        if (!task.is_idle)
+        if (task.is_idle)
+            continue;
+        if (has_narrow_keys && task.end - task.begin - 1 < FEW)
+            run_short_task(&plan->job, &task, &block);
+        else
             run_task(&plan->job, &task, &picker, &block);
     }
     free(picker.entries);
