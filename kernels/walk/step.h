@@ -116,8 +116,14 @@ SF_SHARED bool sf_walk_correct_aim(const struct sf_walk_rules *rules, uint64_t k
     }
 }
 
-SF_SHARED void sf_walk_step(const struct sf_walk_rules *rules, bool is_simple, uint64_t key,
-                            struct sf_walk *walk)
+/* The start of every 2^bits-th row, side by side. NULL: they are read where they lie. */
+struct sf_block_starts {
+    const uint64_t *starts;
+    uint32_t bits;
+};
+
+SF_SHARED void sf_walk_step_by(const struct sf_walk_rules *rules, bool is_simple, uint64_t key,
+                               struct sf_block_starts blocks, struct sf_walk *walk)
 {
     if (!is_simple && !walk->has_fixed_aim && !sf_walk_correct_aim(rules, key, walk)) {
         walk->edges.count = 0;
@@ -134,9 +140,18 @@ SF_SHARED void sf_walk_step(const struct sf_walk_rules *rules, bool is_simple, u
     struct sf_row_run rows = sf_rows_for_hop(&rules->graph, &rules->hops[walk->hop], walk->node);
     walk->edges.count = (uint32_t)(link >> SF_LINK_DEGREE_AT) & SF_UNKNOWN_DEGREE;
     if ((is_simple || rules->has_links) && walk->edges.count != SF_UNKNOWN_DEGREE)
-        walk->edges.first = sf_link_base(rules, rows) + (link >> SF_LINK_DISTANCE_AT);
+        walk->edges.first =
+            (blocks.starts ? blocks.starts[rows.first >> blocks.bits] : sf_link_base(rules, rows)) +
+            (link >> SF_LINK_DISTANCE_AT);
     else
         walk->edges = sf_edges_of_rows(&rules->graph, rows.first, rows.count);
+}
+
+SF_SHARED void sf_walk_step(const struct sf_walk_rules *rules, bool is_simple, uint64_t key,
+                            struct sf_walk *walk)
+{
+    const struct sf_block_starts none = { NULL, 0 };
+    sf_walk_step_by(rules, is_simple, key, none, walk);
 }
 
 #endif

@@ -1,8 +1,15 @@
 /* Walks on the host's cores. A core keeps many going at once, so that their reads overlap. */
+#include <stdlib.h>
+
 #include "base/threads.h"
 #include "kernels/walk/work.h"
 
-enum { GROUP = 32, GROUPS_PER_TASK = 4 };
+enum { GROUP = 32, GROUPS_PER_TASK = 4, FEWEST_STEPS_PER_BLOCK = 8 };
+
+struct walking {
+    struct sf_walk_work work;
+    struct sf_block_starts blocks;
+};
 
 SF_SHARED void aim_ahead(const struct sf_walk_job *job, bool is_simple, struct sf_walk *walk)
 {
@@ -10,8 +17,9 @@ SF_SHARED void aim_ahead(const struct sf_walk_job *job, bool is_simple, struct s
         __builtin_prefetch(sf_walk_next_read(&job->rules, is_simple, walk));
 }
 
-SF_SHARED void take_group(const struct sf_walk_work *work, bool is_simple, uint32_t first)
+SF_SHARED void take_group(const struct walking *walking, bool is_simple, uint32_t first)
 {
+    const struct sf_walk_work *work = &walking->work;
     const struct sf_walk_job *job = &work->job;
     uint32_t count = (uint32_t)sf_min(GROUP, job->walks - first);
     uint32_t walk_len = job->rules.walk_len;
@@ -25,7 +33,7 @@ SF_SHARED void take_group(const struct sf_walk_work *work, bool is_simple, uint3
         for (uint32_t i = 0; i < count; i++) {
             struct sf_walk *walk = &walks[i];
             if (at > 0 && walk->edges.count)
-                sf_walk_step(&job->rules, is_simple, job->key, walk);
+                sf_walk_step_by(&job->rules, is_simple, job->key, walking->blocks, walk);
             if (!work->nodes)
                 in_place[i][at] = walk->node;
             else
@@ -41,19 +49,40 @@ SF_SHARED void take_group(const struct sf_walk_work *work, bool is_simple, uint3
 SF_FOR_EACH_PROCESSOR static void take_task(void *context, size_t task)
 {
     /* A copy, which the compiler knows that no walk writes to. */
-    const struct sf_walk_work work = *(const struct sf_walk_work *)context;
-    uint64_t end = sf_min((task + 1) * GROUPS_PER_TASK * GROUP, work.job.walks);
+    const struct walking walking = *(const struct walking *)context;
+    uint64_t end = sf_min((task + 1) * GROUPS_PER_TASK * GROUP, walking.work.job.walks);
     for (uint64_t first = task * GROUPS_PER_TASK * GROUP; first < end; first += GROUP) {
-        if (sf_rules_are_simple(&work.job.rules))
-            take_group(&work, true, (uint32_t)first);
+        if (sf_rules_are_simple(&walking.work.job.rules))
+            take_group(&walking, true, (uint32_t)first);
         else
-            take_group(&work, false, (uint32_t)first);
+            take_group(&walking, false, (uint32_t)first);
     }
+}
+
+/*
+ * Among the rows' starts, those of the blocks lie a power of two apart, so they all compete for one
+ * set of each cache. A long job is better off with a copy. Gives NULL if it goes without.
+ */
+static uint64_t *copy_block_starts(const struct sf_walk_job *job, uint32_t bits)
+{
+    const struct sf_topology *graph = &job->rules.graph;
+    uint64_t count = ((uint64_t)graph->row_count >> bits) + 1;
+    uint64_t steps = (uint64_t)job->walks * job->rules.walk_len;
+    uint64_t *starts =
+        count * FEWEST_STEPS_PER_BLOCK <= steps ? malloc(count * sizeof *starts) : NULL;
+    for (uint64_t block = 0; starts && block < count; block++)
+        starts[block] = graph->row_starts[block << bits];
+    return starts;
 }
 
 void sf_take_walks_cpu(const struct sf_device *device, const struct sf_walk_work *work)
 {
+    const struct sf_walk_rules *rules = &work->job.rules;
+    uint32_t bits = (uint32_t)__builtin_popcount(~rules->block_mask);
+    uint64_t *starts = rules->has_links ? copy_block_starts(&work->job, bits) : NULL;
+    struct walking walking = { *work, { starts, bits } };
     sf_threads_run(device->threads,
                    sf_divide_up(work->job.walks, (uint64_t)GROUPS_PER_TASK * GROUP), take_task,
-                   (void *)work);
+                   &walking);
+    free(starts);
 }
