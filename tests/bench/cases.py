@@ -153,8 +153,10 @@ def cpu(bench: Bench) -> Iterator[Row]:
     pairs = [csv_peers(bench, library, data) for library in ["pyarrow", "polars"]]
     fastest = max(bare.value or 0 for bare, _ in pairs)
     yield replace(row, goal=2 * fastest or None, note=f"{row.note}; goal: twice the faster peer")
+    decoding = [decoded for _, decoded in pairs if decoded.value]
     for peer in dict.fromkeys(peer for pair in pairs for peer in pair):
-        yield Row("  beside", row.value, row.unit, peer=peer)
+        goal = 3 * peer.value if peer.value and peer in decoding else None
+        yield Row("  beside", row.value, row.unit, goal, peer)
 
 
 CASES = [criteo, multislot, formats, parse, handoff, first_batch, busy, memory, cpu]

@@ -15,6 +15,7 @@ import cache_cases
 import cases
 import checkpoint_case
 import command_case
+import cpu_feed_case
 import dedup_cases
 import graph_cases
 import graphsage_case
@@ -38,6 +39,7 @@ CASES = {
         untuned_cases,
         command_case,
         archive_cases,
+        cpu_feed_case,
         parquet_case,
         trainer_cases,
         graph_cases,

@@ -27,6 +27,13 @@ struct example {
     {                                                                                              \
         MULTISLOT_OF("a:id b:" type), "1 1 1 " token "\n", 1, 0, "b", token                        \
     }
+/* Far enough into the text for the CPU to convert long ids four at a time. */
+#define BAD_LATER_ID(token)                                                                        \
+    {                                                                                              \
+        MULTISLOT_OF("a:id b:id"),                                                                 \
+            "3 12345678901234567890 12345678901234567890 12345678901234567890 2 1 " token "\n", 1, \
+            0, "b", token                                                                          \
+    }
 #define BAD_COUNT(count)                                                                           \
     {                                                                                              \
         MULTISLOT_OF("a:id b:id"), "1 1 " count " 5\n", 1, 0, "b", count                           \
@@ -44,6 +51,13 @@ static const struct example examples[] = {
     BAD_CELL("id", "1 2"),
     BAD_CELL("id", "-"),
     BAD_TOKEN("id", "36893488147419103233"),
+    BAD_LATER_ID("18446744073709551616"),
+    BAD_LATER_ID("36893488147419103233"),
+    BAD_LATER_ID("1000000000000000000000005"),
+    BAD_LATER_ID("100000000000000000000000000000005"),
+    BAD_LATER_ID("1:345678901234567890"),
+    BAD_LATER_ID("123456/8901234567890"),
+    BAD_LATER_ID("1234567890123456789x"),
     BAD_TOKEN("id", "+-1"),
     BAD_TOKEN("id", "12a"),
     BAD_TOKEN("id", "NA"),

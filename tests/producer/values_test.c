@@ -1,4 +1,5 @@
-/* Floats bit for bit against strtof, and text of every length against libxxhash. */
+/* Floats bit for bit against strtof, ids of every length, and text of every length against
+ * libxxhash. */
 #include <inttypes.h>
 
 #include "tests/support/backend.h"
@@ -48,7 +49,7 @@ static const char *const famous_floats[] = {
     "-7e-46",
 };
 
-static struct feed *floats[2], *texts[2];
+static struct feed *floats[2], *ids[2], *texts[2];
 
 /* One value to a line, in both formats. */
 static void add_feeds(struct service *service, struct feed *feeds[2], const char *name,
@@ -90,6 +91,27 @@ static struct buffer write_floats(struct random *random)
     return lines;
 }
 
+static struct buffer write_ids(struct random *random)
+{
+    enum { MOST_PADDED = 40 };
+    static const uint64_t edges[] = { 0,
+                                      99999999,
+                                      100000000,
+                                      9999999999999999,
+                                      10000000000000000,
+                                      18439999999999999999U,
+                                      18440000000000000000U,
+                                      UINT64_MAX };
+    struct buffer lines = { 0 };
+    for (int width = 1; width <= MOST_PADDED; width++) {
+        for (size_t i = 0; i < COUNT_OF(edges); i++)
+            buffer_printf(&lines, "%0*" PRIu64 "\n", width, edges[i]);
+        for (int shift = 0; shift < 64; shift++)
+            buffer_printf(&lines, "%0*" PRIu64 "\n", width, random_bits(random) >> shift);
+    }
+    return lines;
+}
+
 static struct buffer write_texts(struct random *random)
 {
     static const char with_nul[] = "a\0b\n";
@@ -109,6 +131,8 @@ static int start_service(void **state)
     struct random random = random_for_case(0);
     struct buffer lines = write_floats(&random);
     add_feeds(service, floats, "floats", SLOT_FLOAT, &lines);
+    lines = write_ids(&random);
+    add_feeds(service, ids, "ids", SLOT_ID, &lines);
     lines = write_texts(&random);
     add_feeds(service, texts, "texts", SLOT_TEXT, &lines);
     service_start(service);
@@ -119,6 +143,12 @@ static void floats_equal_those_of_strtof(void **state)
 {
     check_feed(*state, floats[MULTISLOT]);
     check_feed(*state, floats[DELIMITED]);
+}
+
+static void ids_of_every_length_keep_their_value(void **state)
+{
+    check_feed(*state, ids[MULTISLOT]);
+    check_feed(*state, ids[DELIMITED]);
 }
 
 static void text_of_every_length_hashes_as_in_libxxhash(void **state)
@@ -132,6 +162,7 @@ int main(int argc, char **argv)
     backend_choose(argc, argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(floats_equal_those_of_strtof),
+        cmocka_unit_test(ids_of_every_length_keep_their_value),
         cmocka_unit_test(text_of_every_length_hashes_as_in_libxxhash),
         cmocka_unit_test(service_ends_cleanly),
     };
