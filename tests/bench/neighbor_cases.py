@@ -39,6 +39,7 @@ def sampled(
     nodes: int,
     variants: dict[str, dict[str, object]],
     graphs: str = "",
+    epochs: int = 1,
 ) -> Iterator[Row]:
     """A first epoch, which loads the graph, is left out."""
     settings = write_graph_settings(bench, data, graph=data.shape)
@@ -55,8 +56,9 @@ def sampled(
             file.writelines(f"{key} = {value}\n" for key, value in (keys | changes).items())
     with serving(bench.slotfeed, settings) as service:
         for number, name in enumerate(variants):
-            epochs = range(bench.repeats + 1)
-            runs = [bench.read_epoch(service, f"variant{number}") for _ in epochs][1:]
+            bench.read_epoch(service, f"variant{number}")
+            options = [f"variant{number}", "--epochs", epochs]
+            runs = [bench.read_epoch(service, *options) for _ in range(bench.repeats)]
             row = rate_row(bench, name, middle(runs, "items") / middle(runs, "seconds"), "edges")
             yield replace(row, runs=runs)
 

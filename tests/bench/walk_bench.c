@@ -1,7 +1,7 @@
 /*
- * walk_bench INI cpu|cuda WALKS: the steps a second of one job of so many walks, written as int64
- * to device memory. It is the median of several jobs, each from another epoch. Slow
- * walks get a smaller job, and fewer.
+ * walk_bench INI cpu|cuda WALKS [SECONDS]: the steps a second of one job of so many walks, written
+ * as int64 to device memory. It is the median of several jobs, each from another epoch. With
+ * SECONDS, it is that of the first of ever larger jobs to take so long, if one does.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,9 +11,7 @@
 #include "producer/walks/walker.h"
 #include "tests/support/load.h"
 
-enum { JOBS = 7, FIRST_WALKS = 16, GROWTH = 16 };
-
-static const double SLOW_JOB_SECONDS = 0.25;
+enum { JOBS = 7, FIRST_WALKS_PER_PROCESSOR = 256, GROWTH = 4 };
 
 struct tables {
     struct sf_walk_run run;
@@ -64,11 +62,13 @@ static double measure(struct parser_rig *rig, const struct sf_walker *walker, ui
     return rates[jobs / 2];
 }
 
-static double measure_up_to(struct parser_rig *rig, const struct sf_walker *walker, uint32_t most)
+static double measure_up_to(struct parser_rig *rig, const struct sf_walker *walker, uint32_t most,
+                            double seconds)
 {
-    for (uint64_t walks = FIRST_WALKS; walks < most; walks *= GROWTH) {
+    uint64_t first = FIRST_WALKS_PER_PROCESSOR * sf_max(rig->device.processors, 1);
+    for (uint64_t walks = first; seconds > 0 && walks < most; walks *= GROWTH) {
         double rate = measure(rig, walker, (uint32_t)walks, 1);
-        if ((double)(walks * walker->rules.walk_len) > rate * SLOW_JOB_SECONDS)
+        if ((double)(walks * walker->rules.walk_len) > rate * seconds)
             return rate;
     }
     return measure(rig, walker, most, JOBS);
@@ -80,8 +80,9 @@ int main(int argc, char **argv)
     struct parser_rig *rig = &own;
     struct sf_config config;
     struct sf_device_id device = { 0 };
-    if (argc != 4)
-        rig_check(rig, sf_fail(&rig->err, -EINVAL, "usage: walk_bench INI cpu|cuda WALKS"));
+    if (argc != 4 && argc != 5)
+        rig_check(rig,
+                  sf_fail(&rig->err, -EINVAL, "usage: walk_bench INI cpu|cuda WALKS [SECONDS]"));
     rig_check(rig, sf_config_load(argv[1], &config, &rig->err));
     if (strcmp(argv[2], "cuda") == 0)
         rig_check(rig, sf_device_find_gpu(0, &device, &rig->err));
@@ -94,7 +95,7 @@ int main(int argc, char **argv)
         rig_check(rig, sf_walker_open(&config.pipelines[i], &device, &means, &walker, &rig->err));
         uint64_t walks = sf_min(strtoull(argv[3], NULL, 10), walker->epoch_walks);
         printf("%c\"%s\":%.0f", i ? ',' : '{', config.pipelines[i].name,
-               measure_up_to(rig, walker, (uint32_t)walks));
+               measure_up_to(rig, walker, (uint32_t)walks, argc == 5 ? strtod(argv[4], NULL) : 0));
         sf_walker_close(walker);
     }
     puts("}");

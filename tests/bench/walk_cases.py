@@ -38,14 +38,16 @@ def fastest_peer(bench: Bench, data: Dataset) -> Peer:
     return fastest_of(bench, "walk_peers", PEERS[bench.device], "steps_per_second", arguments)
 
 
-def one_job(bench: Bench, data: Dataset, variants: dict[str, str], **keys: object) -> Answer:
+def one_job(
+    bench: Bench, data: Dataset, variants: dict[str, str], seconds: float = 0, **keys: object
+) -> Answer:
     """Steps a second, by pipeline: the data's own, and variants of that."""
     settings = write_graph_settings(bench, data, output="walks", walk_len=WALK_LEN, **keys)
     with settings.open("a") as file:
         for name, lines in variants.items():
             file.write(f"[pipeline.{name}]\nextends = {data.shape}\n{lines}\n")
     program = bench.build / "bench/walk_bench"
-    return ask(program, settings, bench.device, WALKS_PER_JOB[bench.device])
+    return ask(program, settings, bench.device, WALKS_PER_JOB[bench.device], seconds)
 
 
 def delivered(bench: Bench, data: Dataset, rounds: int) -> Iterator[Row]:
