@@ -102,6 +102,10 @@ int sf_file_read(const struct sf_file *file, int fd, void *to, uint64_t bytes, u
         sf_stage_leave(outer);
         return rc;
     }
+    if (file->head && offset + bytes <= sf_min(SF_HEAD_BYTES, file->stored_size)) {
+        memcpy(to, file->head + offset, bytes);
+        return 0;
+    }
     for (uint64_t done = 0; done < bytes;) {
         ssize_t got = pread(fd, (char *)to + done, bytes - done, (off_t)(offset + done));
         if (got == 0)

@@ -8,6 +8,8 @@
 
 #include "base/error.h"
 
+enum { SF_HEAD_BYTES = 4096 };
+
 struct sf_file {
     const char *path;
     /* Its text, where that is not its own bytes, is in one of these. */
@@ -15,6 +17,7 @@ struct sf_file {
     struct sf_backlog *backlog;
     struct sf_spooled *spooled; /* which owns finished frames */
     struct sf_meter *meter;     /* of those who read it; may be NULL */
+    const char *head; /* its first stored bytes, while one thread looks it over; or NULL */
     bool is_stream;
     /* Of the text, without any rows of only separators at its end. It grows as text arrives. */
     _Atomic uint64_t size;

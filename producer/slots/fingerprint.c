@@ -77,7 +77,9 @@ int sf_fingerprint_key(struct sf_source_file *file, int fd, struct sf_error *err
 int sf_fingerprint_content(struct sf_source_file *file, int fd, size_t file_count,
                            struct sf_error *err)
 {
-    const struct sf_file stored = { .path = file->file.path };
+    const struct sf_file stored = { .path = file->file.path,
+                                    .head = file->file.head,
+                                    .stored_size = file->file.stored_size };
     uint8_t sample[SAMPLE_BYTES];
     uint64_t size = file->file.stored_size;
     int rc = 0;

@@ -63,6 +63,23 @@ static void note_failure(struct survey *survey, size_t index, const struct sf_er
     pthread_mutex_unlock(&survey->lock);
 }
 
+/* One read serves the many small looks at its start. */
+static int look_over(struct survey *survey, size_t index, int fd, struct sf_error *err)
+{
+    struct sf_source_file *own = &survey->source->files[index];
+    char head[SF_HEAD_BYTES];
+    int rc = sf_file_read(&own->file, fd, head, sf_min(sizeof head, own->file.size), 0, err);
+    own->file.head = head;
+    if (rc == 0)
+        rc = sf_fingerprint_content(own, fd, survey->source->paths.count, err);
+    if (rc == 0 && survey->source->parquet)
+        rc = sf_dataset_survey_file(survey->source, index, err);
+    else if (rc == 0 && (rc = sf_spool_find(&own->file, fd, &survey->spooling, err)) == 0)
+        rc = read_header(survey, own, fd, err);
+    own->file.head = NULL;
+    return rc;
+}
+
 static void survey_file(void *context, size_t index)
 {
     struct survey *survey = context;
@@ -75,11 +92,7 @@ static void survey_file(void *context, size_t index)
     own->file.meter = &survey->source->meter;
     int rc = sf_file_first_open(&own->file, &fd, &err);
     if (rc == 0) {
-        rc = sf_fingerprint_content(own, fd, survey->source->paths.count, &err);
-        if (rc == 0 && survey->source->parquet)
-            rc = sf_dataset_survey_file(survey->source, index, &err);
-        else if (rc == 0 && (rc = sf_spool_find(&own->file, fd, &survey->spooling, &err)) == 0)
-            rc = read_header(survey, own, fd, &err);
+        rc = look_over(survey, index, fd, &err);
         close(fd);
     }
     own->is_pending = rc == -EINPROGRESS;
