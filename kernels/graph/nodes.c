@@ -16,7 +16,7 @@ static void *download(struct sf_work *work, const void *from, uint64_t bytes)
 }
 
 struct string {
-    uint64_t head; /* its first bytes, which decide most comparisons without a cache miss */
+    uint64_t head; /* its next bytes, which decide most comparisons without a cache miss */
     uint32_t place;
     uint32_t number;
 };
@@ -33,30 +33,72 @@ static int compare_strings(const void *one, const void *other, void *text)
     return order ? order : (*x > *y) - (*x < *y);
 }
 
-static void sort_strings(struct sf_work *work, struct sf_id_list list, uint64_t count,
+/* The length of what all the strings start with, such as "user_". */
+static uint64_t shared_bytes(const uint64_t *text, const uint64_t *places, uint64_t count)
+{
+    uint64_t shared = count ? text[places[0]] : 0;
+    for (uint64_t i = 1; shared > 0 && i < count; i++) {
+        shared = sf_min(shared, text[places[i]]);
+        while (memcmp(text + places[0] + 1, text + places[i] + 1, shared) != 0)
+            shared--;
+    }
+    return shared;
+}
+
+/* Its eight bytes from `first` on, as a number that sorts as they do. */
+static uint64_t head_of(const uint64_t *string, uint64_t first)
+{
+    uint64_t head = 0;
+    if (first < *string)
+        memcpy(&head, (const char *)(string + 1) + first, sf_min(*string - first, sizeof head));
+    return be64toh(head);
+}
+
+static void sort_ties(const uint64_t *heads, struct string *strings, uint64_t count, uint64_t *text,
+                      uint64_t bytes_alike)
+{
+    for (uint64_t first = 0, end = 1; first < count; first = end++) {
+        while (end < count && heads[end] == heads[first])
+            end++;
+        if (end - first == 1)
+            continue;
+        for (struct string *string = strings + first; string < strings + end; string++)
+            string->head = head_of(text + string->place, bytes_alike);
+        qsort_r(strings + first, end - first, sizeof *strings, compare_strings, text);
+    }
+}
+
+/* The device sorts them by the first eight bytes that can differ, and the host does the rest. */
+static void sort_strings(struct sf_work *work, struct sf_id_list *list, uint64_t count,
                          uint64_t *text)
 {
-    uint64_t *places = download(work, list.keys, count * sizeof *places);
+    uint64_t *places = download(work, list->keys, count * sizeof *places);
+    uint64_t *keys = malloc(count * sizeof *keys + 1);
     uint32_t *numbers = malloc(count * sizeof *numbers + 1);
     struct string *strings = malloc(count * sizeof *strings + 1);
-    if (!numbers || !strings)
+    if (!keys || !numbers || !strings)
         sf_work_fail(work, -ENOMEM, "out of host memory");
+    uint64_t shared = work->rc ? 0 : shared_bytes(text, places, count);
+    for (uint64_t i = 0; !work->rc && i < count; i++)
+        keys[i] = head_of(text + places[i], shared);
+    sf_work_copy(work, list->keys, keys, count * sizeof *keys);
+    sf_work_sort(work, &list->keys, &list->numbers, count, 64);
+    sf_work_copy(work, keys, list->keys, count * sizeof *keys);
+    sf_work_copy(work, numbers, list->numbers, count * sizeof *numbers);
+
     count = work->rc ? 0 : count;
-    for (uint32_t i = 0; i < count; i++) {
-        uint64_t head = 0;
-        memcpy(&head, text + places[i] + 1, sf_min(text[places[i]], sizeof head));
-        strings[i] = (struct string){ be64toh(head), (uint32_t)places[i], i };
-    }
-    if (count)
-        qsort_r(strings, count, sizeof *strings, compare_strings, text);
+    for (uint64_t i = 0; i < count; i++)
+        strings[i] = (struct string){ .place = (uint32_t)places[numbers[i]], .number = numbers[i] };
+    sort_ties(keys, strings, count, text, shared + sizeof *keys);
     for (uint64_t i = 0; i < count; i++) {
-        places[i] = strings[i].place;
+        keys[i] = strings[i].place;
         numbers[i] = strings[i].number;
     }
-    sf_work_copy(work, list.keys, places, count * sizeof *places);
-    sf_work_copy(work, list.numbers, numbers, count * sizeof *numbers);
+    sf_work_copy(work, list->keys, keys, count * sizeof *keys);
+    sf_work_copy(work, list->numbers, numbers, count * sizeof *numbers);
     free(strings);
     free(numbers);
+    free(keys);
     free(places);
 }
 
@@ -185,7 +227,7 @@ void sf_draft_finish_nodes(struct sf_draft *draft, const struct sf_graph_plan *p
     uint64_t *text = download(work, draft->table.text, 8 * draft->state.text_words);
     sf_work_free(work, draft->table.text);
     if (draft->has_strings)
-        sort_strings(work, list, draft->state.ids, text);
+        sort_strings(work, &list, draft->state.ids, text);
     else
         sf_work_sort(work, &list.keys, &list.numbers, draft->state.ids, 64);
     number_nodes(draft, plan, list, &out->topology);
