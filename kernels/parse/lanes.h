@@ -61,6 +61,9 @@ SF_SHARED struct sf_numbers sf_join_lanes(const u64x4 *digits, bool is_hex)
                                 is_hex ? SF_NOT_HEX(*digits) : SF_NOT_DECIMAL(*digits) };
 }
 
+/* The analyser loses track of how many positions sf_append_positions() has written. */
+/* NOLINTBEGIN(clang-analyzer-core.UndefinedBinaryOperatorResult) */
+
 /* Four texts of up to eight digits, whose begins are `step` apart. An empty one is 0. */
 SF_SHARED struct sf_numbers sf_convert_lanes(const uint8_t *text, const uint32_t *begins,
                                              size_t step, i32x4 lengths, bool is_hex)
@@ -73,5 +76,7 @@ SF_SHARED struct sf_numbers sf_convert_lanes(const uint8_t *text, const uint32_t
     numbers.unusual |= (8 - wide) >> 63;
     return numbers;
 }
+
+/* NOLINTEND(clang-analyzer-core.UndefinedBinaryOperatorResult) */
 
 #endif

@@ -130,12 +130,11 @@ struct sf_write_edges {
     uint32_t per_batch;
 };
 
-SF_SHARED void sf_write_edges_at(const struct sf_write_edges *step, uint64_t i)
+/* `count` is the sum of `counts`, the batch's edges in each hop. */
+SF_SHARED void sf_write_edge(const struct sf_write_edges *step, struct sf_part part,
+                             const uint32_t *counts, uint32_t count)
 {
     const struct sf_sample_work *work = &step->work;
-    struct sf_part part = sf_part_of(i, step->per_batch);
-    const uint32_t *counts = sf_counts_of(work, part.batch, step->list.counts_at);
-    uint32_t count = sf_sum_of(counts, step->hops);
     if (part.at < step->hops)
         sf_tensor_at(work, part.batch, step->place.hop_sizes_at)[part.at] = counts[part.at];
     if (part.at >= count || count > step->place.room)
@@ -157,6 +156,24 @@ SF_SHARED void sf_write_edges_at(const struct sf_write_edges *step, uint64_t i)
     if (work->graph.weights)
         ((float *)sf_tensor_at(work, part.batch, step->place.weights_at))[part.at] =
             work->graph.weights[position];
+}
+
+SF_SHARED void sf_write_edges_over(const struct sf_write_edges *step, uint64_t begin, uint64_t left)
+{
+    for (struct sf_part part = sf_part_of(begin, step->per_batch); left > 0;
+         part.batch++, part.at = 0) {
+        const uint32_t *counts = sf_counts_of(&step->work, part.batch, step->list.counts_at);
+        const uint32_t count = sf_sum_of(counts, step->hops);
+        for (; left > 0 && part.at < step->per_batch; left--, part.at++)
+            sf_write_edge(step, part, counts, count);
+    }
+}
+
+SF_SHARED void sf_write_edges_at(const struct sf_write_edges *step, uint64_t i)
+{
+    struct sf_part part = sf_part_of(i, step->per_batch);
+    const uint32_t *counts = sf_counts_of(&step->work, part.batch, step->list.counts_at);
+    sf_write_edge(step, part, counts, sf_sum_of(counts, step->hops));
 }
 SF_EACH_DECLARE(sf_write_edges)
 
@@ -190,7 +207,6 @@ SF_EACH_DECLARE(sf_write_degrees)
     STEP(sf_measure_hidden)                                                                        \
     STEP(sf_write_seeds)                                                                           \
     STEP(sf_write_nodes)                                                                           \
-    STEP(sf_write_edges)                                                                           \
     STEP(sf_write_degrees)
 
 #endif
