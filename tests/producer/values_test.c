@@ -49,7 +49,7 @@ static const char *const famous_floats[] = {
     "-7e-46",
 };
 
-static struct feed *floats[2], *ids[2], *texts[2];
+static struct feed *floats[2], *ids[2], *texts[2], *mostly_plain;
 
 /* One value to a line, in both formats. */
 static void add_feeds(struct service *service, struct feed *feeds[2], const char *name,
@@ -124,6 +124,29 @@ static struct buffer write_texts(struct random *random)
     return lines;
 }
 
+/* At most one oddity in a chunk, at any depth, since the CPU counts plain text in a quicker way. */
+static struct feed *write_mostly_plain(struct random *random)
+{
+    enum { CHUNK_BYTES = 8192, ROUNDS = 20 };
+    static const char *const oddities[] = { "\n",   "\r\n",   "  \n",     " \r\n",
+                                            "\t\n", "\t\r\n", "1|2\tx\n", "3\t\"a\tb\"\n" };
+    struct buffer lines = { 0 };
+    for (size_t i = 0; i < ROUNDS * COUNT_OF(oddities); i++) {
+        size_t end = lines.size + CHUNK_BYTES + random_below(random, CHUNK_BYTES / 4);
+        while (lines.size < end)
+            buffer_printf(&lines, "%zu\t%0*d%s\n", lines.size, (int)random_below(random, 200), 0,
+                          random_below(random, 2) ? "\r" : "");
+        buffer_add_text(&lines, oddities[i % COUNT_OF(oddities)]);
+    }
+    struct feed *feed = feed_create("plain", DELIMITED);
+    feed->batch_size = BATCH_SIZE;
+    feed->chunk_size = CHUNK_BYTES;
+    feed_add_slot(feed, SLOT_ID);
+    feed_add_slot(feed, SLOT_TEXT);
+    feed_add_file(feed, &lines);
+    return feed;
+}
+
 static int start_service(void **state)
 {
     print_message("SLOTFEED_TEST_SEED=%" PRIu64 "\n", random_seed());
@@ -135,6 +158,7 @@ static int start_service(void **state)
     add_feeds(service, ids, "ids", SLOT_ID, &lines);
     lines = write_texts(&random);
     add_feeds(service, texts, "texts", SLOT_TEXT, &lines);
+    service_add_feed(service, mostly_plain = write_mostly_plain(&random));
     service_start(service);
     return 0;
 }
@@ -157,6 +181,11 @@ static void text_of_every_length_hashes_as_in_libxxhash(void **state)
     check_feed(*state, texts[DELIMITED]);
 }
 
+static void a_rare_blank_line_list_or_quote_is_noticed(void **state)
+{
+    check_feed(*state, mostly_plain);
+}
+
 int main(int argc, char **argv)
 {
     backend_choose(argc, argv);
@@ -164,6 +193,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(floats_equal_those_of_strtof),
         cmocka_unit_test(ids_of_every_length_keep_their_value),
         cmocka_unit_test(text_of_every_length_hashes_as_in_libxxhash),
+        cmocka_unit_test(a_rare_blank_line_list_or_quote_is_noticed),
         cmocka_unit_test(service_ends_cleanly),
     };
     return cmocka_run_group_tests(tests, start_service, NULL);
