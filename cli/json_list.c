@@ -11,8 +11,15 @@ size_t sf_json_list_bytes(const struct slotfeed_tensor *tensor)
     return (size_t)tensor->shape[0] * (width * SF_NUMBER_BYTES + strlen("[],")) + strlen("[]");
 }
 
-static inline char *put_element(char *out, const char *element, uint32_t dtype, bool has_ids)
+static inline char *put_element(char *out, const void *element, uint32_t dtype, bool has_ids)
 {
+    /* What slots hold is spared the general way. */
+    if (dtype == SLOTFEED_FLOAT32)
+        return sf_put_float(out, *(const float *)element);
+    if (dtype == SLOTFEED_INT64 && has_ids)
+        return sf_put_unsigned(out, *(const uint64_t *)element);
+    if (dtype == SLOTFEED_INT32 && *(const int32_t *)element >= 0)
+        return sf_put_unsigned(out, *(const uint32_t *)element);
     const struct sf_dtype_info *type = sf_dtype_info(dtype);
     if (dtype == SLOTFEED_FLOAT64)
         return sf_put_double(out, sf_element_as_real(element, dtype));
@@ -50,7 +57,7 @@ char *sf_put_json_list(char *out, const struct slotfeed_tensor *tensor, bool has
     const char *rows = tensor->data;
     *out++ = '[';
     for (int64_t i = 0; i < tensor->shape[0]; i++) {
-        const char *row = rows ? rows + (size_t)i * sf_row_stride_bytes(tensor) : NULL;
+        const char *row = rows + (size_t)i * sf_row_stride_bytes(tensor);
         out = put_row(out, row, tensor->shape[1], tensor->dtype, has_ids);
         *out++ = ',';
     }

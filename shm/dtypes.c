@@ -7,13 +7,7 @@ uint64_t sf_element_as_integer(const void *element, uint32_t dtype)
 {
     const struct sf_dtype_info *info = sf_dtype_info(dtype);
     uint64_t value = 0;
-    /* The usual sizes are spared a call. */
-    if (info->bytes == sizeof(uint64_t))
-        memcpy(&value, element, sizeof(uint64_t));
-    else if (info->bytes == sizeof(uint32_t))
-        memcpy(&value, element, sizeof(uint32_t));
-    else
-        memcpy(&value, element, info->bytes);
+    memcpy(&value, element, info->bytes);
     uint64_t sign = info->kind == SF_KIND_SIGNED ? 1ULL << (8 * info->bytes - 1) % 64 : 0;
     return (value ^ sign) - sign;
 }

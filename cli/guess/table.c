@@ -98,7 +98,8 @@ static size_t count_agreeing(struct sf_table table)
 static bool may_have_backslashes(const struct sf_sampled_file *file)
 {
     const struct sf_text last = file->lines[file->line_count - 1];
-    return memmem(file->text, (size_t)(last.at - file->text) + last.length, "\\\"", 2);
+    size_t length = (size_t)(last.at - file->text) + last.length;
+    return memchr(file->text, '\\', length) && memmem(file->text, length, "\\\"", 2);
 }
 
 static struct sf_table choose_dialect(const struct sf_sampled_file *file)

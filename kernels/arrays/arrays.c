@@ -137,16 +137,21 @@ static void count_digits(void *context, size_t part)
         counts[keys[i] >> pass.shift & pass.mask]++;
 }
 
-static void place_digits(const struct pass *pass)
+/* False if all keys have the same digit, as the upper ones of small ids do. */
+static bool place_digits(const struct pass *pass)
 {
     uint64_t sum = 0;
+    uint64_t digits_used = 0;
     for (uint64_t digit = 0; digit <= pass->mask; digit++) {
+        uint64_t before = sum;
         for (size_t part = 0; part < pass->parts.count; part++) {
             uint64_t count = pass->places[part][digit];
             pass->places[part][digit] = sum;
             sum += count;
         }
+        digits_used += sum > before;
     }
+    return digits_used > 1;
 }
 
 static void scatter(void *context, size_t part)
@@ -188,7 +193,8 @@ int sf_array_sort(struct sf_device *device, struct sf_stream *stream, struct sf_
     for (; pass.shift < sorting->key_bits; pass.shift += bits) {
         pass.mask = (1U << sf_min(bits, sorting->key_bits - pass.shift)) - 1;
         run_parts(device, pass.parts, count_digits, &pass);
-        place_digits(&pass);
+        if (!place_digits(&pass))
+            continue;
         run_parts(device, pass.parts, scatter, &pass);
         const struct sf_sorting before = *sorting;
         sorting->keys = before.spare_keys;

@@ -78,8 +78,9 @@ static void sort_strings(struct sf_work *work, struct sf_id_list *list, uint64_t
     struct string *strings = malloc(count * sizeof *strings + 1);
     if (!keys || !numbers || !strings)
         sf_work_fail(work, -ENOMEM, "out of host memory");
-    uint64_t shared = work->rc ? 0 : shared_bytes(text, places, count);
-    for (uint64_t i = 0; !work->rc && i < count; i++)
+    count = work->rc ? 0 : count;
+    uint64_t shared = shared_bytes(text, places, count);
+    for (uint64_t i = 0; i < count; i++)
         keys[i] = head_of(text + places[i], shared);
     sf_work_copy(work, list->keys, keys, count * sizeof *keys);
     sf_work_sort(work, &list->keys, &list->numbers, count, 64);
