@@ -55,7 +55,8 @@ def measure(
     walk = walker_of(library, row_starts, targets, steps)
     rates = []
     for _ in range(JOBS):
-        starts = torch.randperm(len(row_starts) - 1, device=device)[: int(walks)]
+        nodes = len(row_starts) - 1
+        starts = torch.randperm(max(nodes, int(walks)), device=device)[: int(walks)] % nodes
         int(starts[-1])  # waits for the device, as does the next
         start = time.perf_counter()
         int(walk(starts)[-1, -1])
