@@ -18,7 +18,6 @@ static uint64_t rows_in(const struct sf_store *store, enum sf_tier_name tier)
 
 static struct slotfeed_table_counts counts_of(const struct slotfeed_table *table)
 {
-    enum { SCALARS = 7 }; /* show, click, embed_w, delta_score, unseen_days, slot and width */
     const struct sf_store *store = &table->store;
     struct slotfeed_table_counts counts = { .host_rows = rows_in(store, SF_COLD),
                                             .device_bytes = store->tiers[SF_HOT].bytes,
@@ -27,14 +26,12 @@ static struct slotfeed_table_counts counts_of(const struct slotfeed_table *table
                                             .non_finite = store->known->non_finite };
     for (uint32_t pool = 0; pool < store->shape.pool_count; pool++) {
         uint32_t width = store->shape.widths[pool];
-        uint64_t floats = SCALARS + width + sf_state_floats(store->shape.optimizer, 1) +
-                          sf_state_floats(store->shape.optimizer, width);
         for (uint32_t tier = 0; tier < SF_TIERS; tier++) {
             uint64_t rows =
                 store->known->pools[tier][pool].used - store->known->pools[tier][pool].freed;
             counts.rows += rows;
             counts.vectors += width ? rows : 0;
-            counts.row_bytes += rows * (sizeof(int64_t) + floats * sizeof(float));
+            counts.row_bytes += rows * sf_row_own_bytes(store->shape.optimizer, width);
         }
     }
     return counts;

@@ -66,6 +66,14 @@ SF_SHARED uint32_t sf_row_quads(enum sf_optimizer optimizer, uint32_t width)
                         sf_moment_floats(optimizer, 1));
 }
 
+/* What a row holds, as users count it: its key, and 4 bytes for each other value. */
+SF_SHARED uint64_t sf_row_own_bytes(enum sf_optimizer optimizer, uint32_t width)
+{
+    enum { SCALARS = 7 }; /* show, click, embed_w, delta_score, unseen_days, slot and width */
+    return sizeof(uint64_t) + sizeof(float) * (SCALARS + width + sf_state_floats(optimizer, 1) +
+                                               sf_state_floats(optimizer, width));
+}
+
 SF_SHARED float *sf_vector_of(struct sf_row row)
 {
     return (float *)(row.head + 1);

@@ -7,7 +7,7 @@
 /* On a GPU, room is kept for a few calls' new rows, so that a call need not wait to count its own.
  */
 enum { CALLS_AHEAD = 4 };
-#define HEADROOM_BYTES (512 * SF_MIB)
+#define LEAST_HEADROOM_BYTES (64 * SF_MIB)
 
 int sf_store_open(struct sf_store *store, struct sf_device *device, struct sf_error *err)
 {
@@ -75,9 +75,16 @@ static uint64_t headroom_for(const struct sf_store *store, const struct sf_placi
 {
     if (job->purpose != SF_TO_PUSH || !sf_device_is_asynchronous(store->device))
         return 0;
-    uint64_t bytes = sf_max(HEADROOM_BYTES, store->tiers[SF_HOT].bytes / 16), row_cost = 0;
-    for (uint32_t pool = 0; pool < store->shape.pool_count; pool++)
-        row_cost += sf_store_row_cost(store, pool);
+    uint64_t allowed = 0, taken = 0, row_cost = 0;
+    for (uint32_t pool = 0; pool < store->shape.pool_count; pool++) {
+        struct sf_pool_counts counts = store->known->pools[SF_HOT][pool];
+        uint64_t held = counts.used - counts.freed, cost = sf_store_row_cost(store, pool);
+        allowed +=
+            held * sf_row_own_bytes(store->shape.optimizer, store->shape.widths[pool]) * 3 / 2;
+        taken += held * cost * 11 / 10; /* with their holes */
+        row_cost += cost;
+    }
+    uint64_t bytes = sf_max(LEAST_HEADROOM_BYTES, sf_excess(allowed, taken));
     uint64_t rows = sf_min(bytes, store->budget / 8) / sf_max(row_cost, 1);
     return rows < job->count.most ? 0 : sf_min(rows, CALLS_AHEAD * job->count.most);
 }
