@@ -2,6 +2,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,6 +22,7 @@ enum { PINGS = 5, MOST_THREADS = 256, RIVALS = 6 };
 
 static struct sockaddr_un manager_address = { .sun_family = AF_UNIX };
 static int manager;
+static int inbox[2]; /* what it has received */
 
 static bool pass_environment(void)
 {
@@ -32,13 +34,22 @@ static bool pass_environment(void)
            setenv("WATCHDOG_USEC", "400000", 1) == 0 && setenv("JOURNAL_STREAM", stream, 1) == 0;
 }
 
+/* As systemd does, always takes messages: a service would wait behind ten that are unread. */
+static void *take_messages(void *unused)
+{
+    char message[4096];
+    for (ssize_t bytes; (bytes = recv(manager, message, sizeof(message), 0)) >= 0;)
+        send(inbox[1], message, (size_t)bytes, message[0] == 'W' ? MSG_DONTWAIT : 0);
+    return NULL;
+}
+
 /* NULL if there is none within that time. */
 static const char *receive(int milliseconds)
 {
     static char message[4096];
-    if (poll(&(struct pollfd){ .fd = manager, .events = POLLIN }, 1, milliseconds) <= 0)
+    if (poll(&(struct pollfd){ .fd = inbox[0], .events = POLLIN }, 1, milliseconds) <= 0)
         return NULL;
-    ssize_t bytes = recv(manager, message, sizeof(message) - 1, 0);
+    ssize_t bytes = recv(inbox[0], message, sizeof(message) - 1, 0);
     message[bytes > 0 ? bytes : 0] = '\0';
     return message;
 }
@@ -74,6 +85,9 @@ static int start_service(void **state)
     manager = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     assert_return_code(bind(manager, (struct sockaddr *)&manager_address, sizeof(manager_address)),
                        errno);
+    pthread_t taker;
+    assert_return_code(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, inbox), errno);
+    assert_int_equal(pthread_create(&taker, NULL, take_messages, NULL) || pthread_detach(taker), 0);
     struct service *service = *state = service_create("threads = 2\nmemory = 512MiB");
     service_add_feed(service, generate_numbered("plain", 100000));
     service_add(service, "slow", "files = %s\nslots = n:int\nshuffle = yes\npipe_command = %s",
@@ -194,7 +208,7 @@ static void a_private_producer_tells_its_trainers_manager_nothing(void **state)
     const char *dump[] = { slotfeed_command(), "dump", service->ini_path, "slow", NULL };
     assert_int_equal(process_wait(process_start(dump, out, out, pass_environment), NULL), 0);
     close(out);
-    assert_null(receive(0));
+    assert_null(receive(100));
 }
 
 static size_t count_running(const pid_t *processes)
@@ -218,7 +232,7 @@ static void one_of_many_that_start_at_once_gets_a_stale_socket(void **state)
         rivals[i] = process_start(serve, log, log, pass_environment);
     close(log);
     check_contains(next_news(), "READY=1");
-    wait_until((receive(0), count_running(rivals) <= 1));
+    wait_until(count_running(rivals) <= 1);
     assert_int_equal(count_running(rivals), 1);
     assert_int_equal(trainer_read(trainer_options(service, NULL)).rows, 2);
     check_contains(scratch_read(scratch_path("rivals.log"), NULL), "<3>another service is");
