@@ -3,16 +3,8 @@
 
 #include "tests/kernels/on_device.h"
 #include "tests/support/backend.h"
+#include "tests/support/calls.h"
 #include "tests/support/walks.h"
-
-static struct slotfeed_error failure;
-
-#define call_succeeds(call) check((call) == 0, "%s", failure.message)
-#define call_fails(call, code, text)                                                               \
-    do {                                                                                           \
-        assert_int_equal(call, code);                                                              \
-        check_contains(failure.message, text);                                                     \
-    } while (0)
 
 #define ARRAY(type, ...) (type[]){ __VA_ARGS__ }, sizeof((type[]){ __VA_ARGS__ })
 #define WIDE(...)                                                                                  \

@@ -2,15 +2,7 @@
 
 #include "tests/kernels/on_device.h"
 #include "tests/support/backend.h"
-
-static struct slotfeed_error failure;
-
-#define call_succeeds(call) check((call) == 0, "%s", failure.message)
-#define call_fails(call, code, text)                                                               \
-    do {                                                                                           \
-        assert_int_equal(call, code);                                                              \
-        check_contains(failure.message, text);                                                     \
-    } while (0)
+#include "tests/support/calls.h"
 
 static struct slotfeed_cache_options options_for(uint64_t capacity, uint64_t row_bytes)
 {

@@ -5,17 +5,10 @@
 
 #include "tests/kernels/on_device.h"
 #include "tests/support/backend.h"
+#include "tests/support/calls.h"
 #include "tests/support/random.h"
 
 static struct slotfeed_topk *pooler;
-static struct slotfeed_error failure;
-
-#define call_succeeds(call) check((call) == 0, "%s", failure.message)
-#define call_fails(call, text)                                                                     \
-    do {                                                                                           \
-        assert_int_equal(call, -EINVAL);                                                           \
-        check_contains(failure.message, text);                                                     \
-    } while (0)
 
 static const struct form {
     enum slotfeed_dtype dtype;
@@ -336,21 +329,23 @@ static void bad_sizes_are_named(void **state)
     for (int where = 0; where < SLOTFEED_TOPK_SIZES_UNCHECKED; where++) {
         struct slotfeed_topk_call call = call_for(2, 2, where);
         struct slotfeed_topk_planes planes = example_with(3, 3, where);
-        call_fails(slotfeed_topk_pool_planes(pooler, &planes, &call, &failure),
-                   "heights[0] is 3, but must be from 0 to the planes' height, 2");
+        call_is_refused(slotfeed_topk_pool_planes(pooler, &planes, &call, &failure),
+                        "heights[0] is 3, but must be from 0 to the planes' height, 2");
         planes = example_with(0, -1, where);
-        call_fails(slotfeed_topk_pool_planes(pooler, &planes, &call, &failure), "widths[0] is -1");
+        call_is_refused(slotfeed_topk_pool_planes(pooler, &planes, &call, &failure),
+                        "widths[0] is -1");
         planes = example_with(1, ((int64_t)1 << 32) + 1, where);
-        call_fails(slotfeed_topk_pool_planes(pooler, &planes, &call, &failure), "is 4294967297");
+        call_is_refused(slotfeed_topk_pool_planes(pooler, &planes, &call, &failure),
+                        "is 4294967297");
         planes = example_with(2, 3, where);
         call_succeeds(slotfeed_topk_pool_planes(pooler, &planes, &call, &failure));
 
         struct slotfeed_topk_rows rows = { planes.values, SLOTFEED_FLOAT32, 6, 2,
                                            give((int64_t[]){ 0, 4, 3 }, 3, false, where) };
-        call_fails(slotfeed_topk_pool_rows(pooler, &rows, &call, &failure),
-                   "offsets[1] and offsets[2] are 4 and 3");
+        call_is_refused(slotfeed_topk_pool_rows(pooler, &rows, &call, &failure),
+                        "offsets[1] and offsets[2] are 4 and 3");
         rows.offsets = give((int64_t[]){ 0, 7, 7 }, 3, false, where);
-        call_fails(slotfeed_topk_pool_rows(pooler, &rows, &call, &failure), "to the 6 values");
+        call_is_refused(slotfeed_topk_pool_rows(pooler, &rows, &call, &failure), "to the 6 values");
         free_device_memory();
     }
 }
@@ -392,30 +387,31 @@ static void misuse_is_explained(void **state)
 {
     struct slotfeed_topk *other;
     struct slotfeed_topk_options options = SLOTFEED_TOPK_OPTIONS_INIT;
-    call_fails(slotfeed_topk_create(&options, &other, &failure), "device must be");
+    call_is_refused(slotfeed_topk_create(&options, &other, &failure), "device must be");
     options.size = 0;
-    call_fails(slotfeed_topk_create(&options, &other, &failure), "OPTIONS_INIT");
+    call_is_refused(slotfeed_topk_create(&options, &other, &failure), "OPTIONS_INIT");
 
     const struct slotfeed_topk_call good = call_for(1, 2, SLOTFEED_TOPK_SIZES_ON_HOST);
     const struct slotfeed_topk_planes whole = example_with(2, 3, good.sizes);
     struct slotfeed_topk_planes planes = whole;
     planes.dtype = SLOTFEED_BOOL;
-    call_fails(slotfeed_topk_pool_planes(pooler, &planes, &good, &failure), "dtype must be");
+    call_is_refused(slotfeed_topk_pool_planes(pooler, &planes, &good, &failure), "dtype must be");
     planes.shape[2] = (uint64_t)1 << 63;
-    call_fails(slotfeed_topk_pool_planes(pooler, &planes, &good, &failure), "below 2^31");
+    call_is_refused(slotfeed_topk_pool_planes(pooler, &planes, &good, &failure), "below 2^31");
     planes = whole;
     planes.strides = (uint64_t[]){ 0, 0, 3, (uint64_t)1 << 31 };
-    call_fails(slotfeed_topk_pool_planes(pooler, &planes, &good, &failure), "span 2^32");
+    call_is_refused(slotfeed_topk_pool_planes(pooler, &planes, &good, &failure), "span 2^32");
     planes = whole;
     planes.widths.values = NULL;
-    call_fails(slotfeed_topk_pool_planes(pooler, &planes, &good, &failure), "widths is NULL");
+    call_is_refused(slotfeed_topk_pool_planes(pooler, &planes, &good, &failure), "widths is NULL");
 
     struct slotfeed_topk_call call = good;
     call.indices = NULL;
-    call_fails(slotfeed_topk_planes_backward(pooler, &whole, &call, upload(NULL, 24), &failure),
-               "indices is NULL");
+    call_is_refused(
+        slotfeed_topk_planes_backward(pooler, &whole, &call, upload(NULL, 24), &failure),
+        "indices is NULL");
     call.k = (uint64_t)1 << 31;
-    call_fails(slotfeed_topk_pool_planes(pooler, &whole, &call, &failure), "k is 2147483648");
+    call_is_refused(slotfeed_topk_pool_planes(pooler, &whole, &call, &failure), "k is 2147483648");
     free_device_memory();
 }
 

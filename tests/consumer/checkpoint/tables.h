@@ -9,17 +9,9 @@
 
 #include "kernels/table/owner.h"
 #include "tests/support/backend.h"
+#include "tests/support/calls.h"
 #include "tests/support/random.h"
 #include "tests/support/scratch.h"
-
-static struct slotfeed_error failure;
-
-#define call_succeeds(call) check((call) == 0, "%s", failure.message)
-#define call_fails(call, code, text)                                                               \
-    do {                                                                                           \
-        assert_int_equal(call, code);                                                              \
-        check_contains(failure.message, text);                                                     \
-    } while (0)
 
 enum { WIDEST = 5, VALUES = 3 + WIDEST };
 

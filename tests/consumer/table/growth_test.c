@@ -133,12 +133,12 @@ static void recent_rows_and_those_of_a_pass_stay_on_the_device(void **state)
     assert_int_equal(cold_rows_among(table, next - 3ULL * STEP, 3ULL * STEP), 0);
 
     call_succeeds(begin_pass(table, make_batch(2, 0, PASS, NULL, 0)));
-    call_fails(begin_pass(table, make_batch(2, 0, 1, NULL, 0)), "end it first");
+    call_is_refused(begin_pass(table, make_batch(2, 0, 1, NULL, 0)), "end it first");
     for (; next < 160000; next += STEP)
         push_range(table, next, STEP);
     assert_int_equal(cold_rows_among(table, 0, PASS), 0);
     call_succeeds(slotfeed_table_end_pass(table, NULL, &failure));
-    call_fails(slotfeed_table_end_pass(table, NULL, &failure), "no pass has begun");
+    call_is_refused(slotfeed_table_end_pass(table, NULL, &failure), "no pass has begun");
     for (; next < 200000; next += STEP)
         push_range(table, next, STEP);
     assert_int_not_equal(cold_rows_among(table, 0, 1), 0);

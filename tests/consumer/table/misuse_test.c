@@ -15,7 +15,7 @@
 static void check_refused(struct slotfeed_table_options options, const char *text)
 {
     struct slotfeed_table *table;
-    call_fails(slotfeed_table_create(&options, &table, &failure), text);
+    call_is_refused(slotfeed_table_create(&options, &table, &failure), text);
     assert_null(table);
 }
 
@@ -42,7 +42,7 @@ static void bad_rules_are_explained(void **state)
     options.rules.slot_count = 64;
     struct slotfeed_table *table = make_table(options);
     slots[1].number = 100;
-    call_fails(slotfeed_table_set_rules(table, &options.rules, &failure), "cannot change");
+    call_is_refused(slotfeed_table_set_rules(table, &options.rules, &failure), "cannot change");
     assert_int_equal(slotfeed_table_get_rules(table)->slots[0].number, 1);
     slotfeed_table_destroy(table);
 }
@@ -56,20 +56,22 @@ static void bad_calls_change_nothing(void **state)
     struct slotfeed_table_bags bags = { .records = 3, .slot_count = 1 };
     struct slotfeed_table_call call = { upload(keys, sizeof keys), .count = 2 };
     struct slotfeed_table_gradients gradients = { .values = upload(NULL, 256) };
-    call_fails(slotfeed_table_pull(table, &call, true, NULL, &failure), "out is NULL");
-    call_fails(slotfeed_table_push(table, &call, &gradients, &failure), "batch_size is 0");
+    call_is_refused(slotfeed_table_pull(table, &call, true, NULL, &failure), "out is NULL");
+    call_is_refused(slotfeed_table_push(table, &call, &gradients, &failure), "batch_size is 0");
     gradients.batch_size = 2;
-    call_fails(slotfeed_table_merge(table, &call, &gradients, NULL, NULL, &failure),
-               "needs distinct");
+    call_is_refused(slotfeed_table_merge(table, &call, &gradients, NULL, NULL, &failure),
+                    "needs distinct");
     call.bags = &bags;
-    call_fails(slotfeed_table_push(table, &call, &gradients, &failure), "as many keys as bags");
+    call_is_refused(slotfeed_table_push(table, &call, &gradients, &failure),
+                    "as many keys as bags");
     call.count = SIZE_MAX;
-    call_fails(slotfeed_table_push(table, &call, &gradients, &failure), "at most 1073741824");
-    call_fails(slotfeed_table_shrink(table, 1.5, NULL, NULL, &failure), "decay is 1.5");
+    call_is_refused(slotfeed_table_push(table, &call, &gradients, &failure), "at most 1073741824");
+    call_is_refused(slotfeed_table_shrink(table, 1.5, NULL, NULL, &failure), "decay is 1.5");
     struct slotfeed_table_rows rows = { keys, .count = 2 };
-    call_fails(slotfeed_table_set_rows(table, &rows, &failure), "key 0 is this table's padding");
+    call_is_refused(slotfeed_table_set_rows(table, &rows, &failure),
+                    "key 0 is this table's padding");
     rows.widths = (int32_t[]){ 8, 9 };
-    call_fails(slotfeed_table_set_rows(table, &rows, &failure), "width 9");
+    call_is_refused(slotfeed_table_set_rows(table, &rows, &failure), "width 9");
     call_succeeds(
         slotfeed_table_push(table, &(struct slotfeed_table_call){ 0 }, &gradients, &failure));
     assert_int_equal(counts_of(table).rows, 0);

@@ -8,16 +8,9 @@
 
 #include "tests/kernels/on_device.h"
 #include "tests/support/backend.h"
+#include "tests/support/calls.h"
 #include "tests/support/random.h"
 
-static struct slotfeed_error failure;
-
-#define call_succeeds(call) check((call) == 0, "%s", failure.message)
-#define call_fails(call, text)                                                                     \
-    do {                                                                                           \
-        assert_int_equal(call, -EINVAL);                                                           \
-        check_contains(failure.message, text);                                                     \
-    } while (0)
 #define check_near(got, wanted, tolerance)                                                         \
     check(fabs((double)(got) - (wanted)) <= (tolerance), #got " is %.9g, not %.9g", (double)(got), \
           (double)(wanted))
