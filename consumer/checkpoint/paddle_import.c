@@ -8,6 +8,7 @@
 
 #include "base/archive.h"
 #include "base/threads.h"
+#include "base/utf8.h"
 #include "consumer/checkpoint/format.h"
 #include "consumer/checkpoint/intake.h"
 #include "consumer/checkpoint/paddle_files.h"
@@ -104,8 +105,7 @@ static int take_text(struct importing *importing, struct input *input, struct sf
         if (!newline && !input->has_ended)
             break;
         struct sf_line line = { at, newline ? newline : end };
-        if (line.end - at >= 3 && memcmp(at, "\xef\xbb\xbf", 3) == 0)
-            line.at += 3;
+        line.at += sf_byte_order_mark_bytes((const char *)at, (size_t)(line.end - at));
         importing->lines[count++] = line;
         at = newline ? newline + 1 : end;
         if (count == importing->form.piece_rows) {

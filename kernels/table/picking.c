@@ -1,7 +1,6 @@
 #include "kernels/table/picking.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/threads.h"
 #include "kernels/arrays/arrays.h"
@@ -76,7 +75,7 @@ static int list_slice(const struct sf_slice *slice, void *context, struct sf_err
 static int sort_keys(struct listing *listing, struct sf_error *err)
 {
     enum { KEYS_PER_THREAD = 1 << 18, MOST_THREADS = 16 };
-    uint64_t cores = sf_min((uint64_t)sysconf(_SC_NPROCESSORS_ONLN), MOST_THREADS);
+    uint64_t cores = sf_usable_cpus(MOST_THREADS);
     unsigned count = (unsigned)sf_min(listing->count / KEYS_PER_THREAD, cores);
     struct sf_threads *threads = NULL;
     struct sf_device host;

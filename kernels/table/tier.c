@@ -17,12 +17,12 @@ enum { SPARE_SHARE = 16, LEAST_PAGE_BYTES = 16 << 10 };
 
 /* A GPU allocates whole ones, and the host has huge pages of this size. */
 #define LARGE_PAGE_BYTES (2 * SF_MIB)
+#define MOST_PAGE_BYTES (256 * SF_MIB)
 
 int sf_tier_open(struct sf_tier *tier, struct sf_device *device, const struct sf_table_shape *shape,
                  bool is_on_host, struct sf_pool_counts *counts, struct sf_error *err)
 {
-    *tier = (struct sf_tier){ device, shape, is_on_host, .most_page_bytes = 256 * SF_MIB,
-                              .view.counts = counts };
+    *tier = (struct sf_tier){ device, shape, is_on_host, .view.counts = counts };
     /* Keys that arrive in another index's order, or were chosen to collide, then spread too. */
     if (getrandom(&tier->view.salt, sizeof tier->view.salt, 0) < 0)
         return sf_fail_errno(err, "cannot draw a random number");
@@ -116,9 +116,9 @@ static uint64_t buckets_for(const struct sf_tier *tier, struct sf_tier_demand de
 }
 
 /* Of the next page, for a pool that lacks so many rows. */
-static uint64_t next_page_rows(const struct sf_tier *tier, uint64_t row_bytes, uint64_t missing)
+static uint64_t next_page_rows(uint64_t row_bytes, uint64_t missing)
 {
-    uint64_t bytes = sf_max(sf_min(missing * row_bytes, tier->most_page_bytes), LEAST_PAGE_BYTES);
+    uint64_t bytes = sf_max(sf_min(missing * row_bytes, MOST_PAGE_BYTES), LEAST_PAGE_BYTES);
     if (bytes > LARGE_PAGE_BYTES / 2)
         bytes = sf_round_up(bytes, LARGE_PAGE_BYTES);
     return sf_clamp(bytes / row_bytes, 1, SF_PAGE_ROWS);
@@ -132,7 +132,7 @@ static uint64_t capacity_for(const struct sf_tier *tier, uint32_t pool,
     if (own >= used + demand.headroom / 2)
         return demand.may_trim_pools && own > roomy + used / SPARE_SHARE ? roomy : own;
     while (own < roomy)
-        own += next_page_rows(tier, sf_pool_row_bytes(tier->shape, pool), roomy - own);
+        own += next_page_rows(sf_pool_row_bytes(tier->shape, pool), roomy - own);
     return own;
 }
 
@@ -170,7 +170,7 @@ static uint16_t *shift_later_pages(struct sf_tier *tier, uint32_t pool, int by)
 static int add_page(struct sf_tier *tier, uint32_t pool, uint64_t missing, struct sf_error *err)
 {
     uint64_t row_bytes = sf_pool_row_bytes(tier->shape, pool);
-    uint64_t rows = sf_min(next_page_rows(tier, row_bytes, missing), missing);
+    uint64_t rows = sf_min(next_page_rows(row_bytes, missing), missing);
     if (page_count(tier) == SF_MOST_PAGES || tier->capacities[pool] >= MOST_POOL_ROWS)
         return sf_fail(err, -ENOMEM,
                        "the table has all the rows that one rank can hold; shrink it, "

@@ -35,7 +35,6 @@ struct sf_tier {
     struct sf_device *device;
     const struct sf_table_shape *shape;
     bool is_on_host;
-    uint64_t most_page_bytes;
     struct sf_tier_view view;
     struct sf_directory *directory; /* the host's copy */
     struct sf_tier_block *pages;    /* by number; no memory where that is free */

@@ -9,6 +9,7 @@
 #include <strings.h>
 
 #include "producer/config/text.h"
+#include "producer/config/values.h"
 
 static bool read_host(char *host, uint16_t port, struct sf_address *out)
 {
@@ -33,7 +34,7 @@ int sf_value_address(const char *text, struct sf_address *out, struct sf_error *
         return 0;
     const char *colon = strrchr(text, ':');
     const char *digits = colon ? colon + 1 : text;
-    long port = digits[strspn(digits, "0123456789")] ? 0 : strtol(digits, NULL, 10);
+    long port = digits[strspn(digits, SF_DIGITS)] ? 0 : strtol(digits, NULL, 10);
     char host[64];
     snprintf(host, sizeof host, "%.*s", colon ? (int)(colon - text) : 0, text);
     if (!*host || strcasecmp(host, "localhost") == 0)

@@ -50,12 +50,10 @@ static uint64_t state_of(const struct sf_source *source)
     return hash;
 }
 
-static struct header header_of(const struct sf_source *source, const uint32_t *chunk_rows)
+static uint64_t checksum_of(const struct sf_source *source, const uint32_t *chunk_rows,
+                            uint64_t state)
 {
-    uint64_t state = state_of(source);
-    return (struct header){ stamp, state,
-                            XXH3_64bits_withSeed(chunk_rows,
-                                                 source->chunk_count * sizeof *chunk_rows, state) };
+    return XXH3_64bits_withSeed(chunk_rows, source->chunk_count * sizeof *chunk_rows, state);
 }
 
 /* -ESTALE, with no message, if it is of other files. */
@@ -70,7 +68,7 @@ static int read_counts(FILE *file, const char *path, const struct sf_source *sou
         return rc < 0 ? rc : -ESTALE;
     bool is_whole =
         fread(chunk_rows, sizeof *chunk_rows, source->chunk_count, file) == source->chunk_count &&
-        header.checksum == header_of(source, chunk_rows).checksum;
+        header.checksum == checksum_of(source, chunk_rows, header.state);
     return is_whole ? 0 : sf_fail_damaged(path, err);
 }
 
@@ -92,7 +90,8 @@ bool sf_index_cache_load(const char *folder, const struct sf_source *source, uin
 void sf_index_cache_store(const char *folder, const struct sf_source *source,
                           const uint32_t *chunk_rows)
 {
-    struct header header = header_of(source, chunk_rows);
+    uint64_t state = state_of(source);
+    struct header header = { stamp, state, checksum_of(source, chunk_rows, state) };
     struct sf_cache_path path = sf_cache_path(folder, name_of(source), indexes.ending);
     struct sf_error ignored; /* errno says as much */
     /* Each new file makes another index, of all the files. */

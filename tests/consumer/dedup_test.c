@@ -2,8 +2,7 @@
 
 #include "tests/kernels/on_device.h"
 #include "tests/support/backend.h"
-
-static struct slotfeed_error failure;
+#include "tests/support/calls.h"
 
 static struct slotfeed_dedup_call call_on(const int64_t *keys, size_t count)
 {
@@ -23,7 +22,7 @@ static const int64_t keys[] = { 7, -1, 7, 0, INT64_MIN, -1 };
 static void a_call_gives_the_keys_first_seen(void **state)
 {
     const struct slotfeed_dedup_call call = call_on(keys, COUNT_OF(keys));
-    check(slotfeed_dedup(&call, &failure) == 0, "%s", failure.message);
+    call_succeeds(slotfeed_dedup(&call, &failure));
     static const int64_t distinct[] = { 7, -1, 0, INT64_MIN };
     static const int32_t inverse[] = { 0, 1, 0, 2, 3, 1 };
     assert_memory_equal(download(call.distinct, sizeof distinct), distinct, sizeof distinct);
@@ -37,7 +36,7 @@ static void no_keys_need_no_arrays(void **state)
     struct slotfeed_dedup_call call = call_on(keys, 0);
     call.keys = call.distinct = NULL;
     call.inverse = NULL;
-    check(slotfeed_dedup(&call, &failure) == 0, "%s", failure.message);
+    call_succeeds(slotfeed_dedup(&call, &failure));
     succeed(sf_stream_wait(&device, NULL, &err));
     assert_int_equal(*call.distinct_count, 0);
     free_device_memory();
@@ -47,8 +46,7 @@ static void no_keys_need_no_arrays(void **state)
     do {                                                                                           \
         struct slotfeed_dedup_call call = good;                                                    \
         change;                                                                                    \
-        assert_int_equal(slotfeed_dedup(&call, &failure), -EINVAL);                                \
-        check_contains(failure.message, reason);                                                   \
+        call_is_refused(slotfeed_dedup(&call, &failure), reason);                                  \
     } while (0)
 
 static void mistakes_are_named(void **state)

@@ -13,9 +13,7 @@ static void *fetch(const struct slotfeed_batch *batch, const char *name, enum sl
     assert_int_equal(slotfeed_batch_tensor(batch, name, &tensor), 0);
     assert_int_equal(tensor.dtype, dtype);
     *count = (size_t)tensor.shape[0];
-    void *copy = scratch_allocate(8 * *count + 1);
-    assert_int_equal(slotfeed_batch_download(batch, &tensor, copy, NULL), 0);
-    return copy;
+    return batch_download(batch, &tensor);
 }
 
 /* Gives the number of distinct keys in all batches together. */

@@ -103,6 +103,11 @@ int sf_options_from_python(PyObject *fields, struct slotfeed_options *options)
     return PyErr_Occurred() ? -1 : read_settings(settings, options);
 }
 
+PyObject *sf_outcome(int rc, const struct slotfeed_error *err)
+{
+    return rc < 0 ? sf_raise(rc, err->message) : Py_NewRef(Py_None);
+}
+
 int sf_to_address(PyObject *number, void **address)
 {
     *address = PyLong_AsVoidPtr(number);

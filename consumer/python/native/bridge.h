@@ -14,6 +14,8 @@ int sf_options_from_python(PyObject *fields, struct slotfeed_options *options);
 
 /* Raises the failure, unless a callback has raised something already. Returns NULL. */
 PyObject *sf_raise(int code, const char *message);
+/* None, or the failure raised. */
+PyObject *sf_outcome(int rc, const struct slotfeed_error *err);
 
 /* A converter for "O&". */
 int sf_to_address(PyObject *number, void **address);

@@ -24,11 +24,6 @@ static int to_call(PyObject *fields, struct slotfeed_cache_call *call)
                             sf_to_address, &call->rows, sf_to_address, &call->stream);
 }
 
-static PyObject *outcome(int rc, const struct slotfeed_error *err)
-{
-    return rc < 0 ? sf_raise(rc, err->message) : Py_NewRef(Py_None);
-}
-
 static PyObject *query(PyObject *self, PyObject *arguments)
 {
     struct slotfeed_cache_call call;
@@ -53,7 +48,7 @@ static PyObject *replace(PyObject *self, PyObject *fields)
     PyThreadState *thread = sf_release_gil();
     int rc = slotfeed_cache_replace(cache_of(self), &call, &err);
     sf_take_gil(thread);
-    return outcome(rc, &err);
+    return sf_outcome(rc, &err);
 }
 
 static PyObject *read_table(PyObject *self, PyObject *arguments)
@@ -67,7 +62,7 @@ static PyObject *read_table(PyObject *self, PyObject *arguments)
     PyThreadState *thread = sf_release_gil();
     int rc = slotfeed_cache_read(cache_of(self), &call, table, rows, &err);
     sf_take_gil(thread);
-    return outcome(rc, &err);
+    return sf_outcome(rc, &err);
 }
 
 struct fetcher {
@@ -99,7 +94,7 @@ static PyObject *read_through(PyObject *self, PyObject *arguments)
     fetcher.thread = sf_release_gil();
     int rc = slotfeed_cache_read_through(cache_of(self), &call, keys, fetch, &fetcher, &err);
     sf_take_gil(fetcher.thread);
-    return outcome(rc, &err);
+    return sf_outcome(rc, &err);
 }
 
 static PyObject *counts(PyObject *self, PyObject *unused)
@@ -124,7 +119,7 @@ static PyObject *clear(PyObject *self, PyObject *number)
     PyThreadState *thread = sf_release_gil();
     int rc = slotfeed_cache_clear(cache_of(self), stream, &err);
     sf_take_gil(thread);
-    return outcome(rc, &err);
+    return sf_outcome(rc, &err);
 }
 
 static void destroy(PyObject *self)

@@ -48,11 +48,6 @@ static int to_options(PyObject *fields, struct slotfeed_save_options *options)
                             &options->note, &options->shards, &options->compress);
 }
 
-static PyObject *outcome(int rc, const struct slotfeed_error *err)
-{
-    return rc < 0 ? sf_raise(rc, err->message) : Py_NewRef(Py_None);
-}
-
 static PyObject *write_with(__typeof__(slotfeed_table_save) *function, PyObject *arguments)
 {
     struct slotfeed_table *table;
@@ -66,7 +61,7 @@ static PyObject *write_with(__typeof__(slotfeed_table_save) *function, PyObject 
     party.thread = sf_release_gil();
     int rc = function(table, path, &options, &party.ranks, &err);
     sf_take_gil(party.thread);
-    return outcome(rc, &err);
+    return sf_outcome(rc, &err);
 }
 
 static PyObject *read_with(__typeof__(slotfeed_table_load) *function, PyObject *arguments)
@@ -80,7 +75,7 @@ static PyObject *read_with(__typeof__(slotfeed_table_load) *function, PyObject *
     party.thread = sf_release_gil();
     int rc = function(table, path, &party.ranks, &err);
     sf_take_gil(party.thread);
-    return outcome(rc, &err);
+    return sf_outcome(rc, &err);
 }
 
 static PyObject *save_table(PyObject *module, PyObject *arguments)

@@ -17,5 +17,5 @@ PyObject *sf_python_dedup(PyObject *module, PyObject *arguments)
     PyThreadState *thread = sf_release_gil();
     int rc = slotfeed_dedup(&call, &err);
     sf_take_gil(thread);
-    return rc < 0 ? sf_raise(rc, err.message) : Py_NewRef(Py_None);
+    return sf_outcome(rc, &err);
 }

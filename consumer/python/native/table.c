@@ -112,7 +112,7 @@ static int to_rows(PyObject *fields, struct slotfeed_table_rows *rows)
 static PyObject *finish(PyThreadState *thread, int rc, const struct slotfeed_error *err)
 {
     sf_take_gil(thread);
-    return rc < 0 ? sf_raise(rc, err->message) : Py_NewRef(Py_None);
+    return sf_outcome(rc, err);
 }
 
 /* Training */

@@ -48,7 +48,7 @@ static PyObject *planes(PyObject *self, PyObject *arguments)
                  ? slotfeed_topk_planes_backward(pooler_of(self), &given, &call, values, &err)
                  : slotfeed_topk_pool_planes(pooler_of(self), &given, &call, &err);
     sf_take_gil(thread);
-    return rc < 0 ? sf_raise(rc, err.message) : Py_NewRef(Py_None);
+    return sf_outcome(rc, &err);
 }
 
 static PyObject *rows(PyObject *self, PyObject *arguments)
@@ -67,7 +67,7 @@ static PyObject *rows(PyObject *self, PyObject *arguments)
     int rc = is_backward ? slotfeed_topk_rows_backward(pooler_of(self), &given, &call, values, &err)
                          : slotfeed_topk_pool_rows(pooler_of(self), &given, &call, &err);
     sf_take_gil(thread);
-    return rc < 0 ? sf_raise(rc, err.message) : Py_NewRef(Py_None);
+    return sf_outcome(rc, &err);
 }
 
 static void destroy(PyObject *self)
