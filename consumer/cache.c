@@ -1,7 +1,6 @@
 /* The public face of kernels/cache: checks, scratch, and the order of calls across streams. */
 #include "kernels/cache/cache.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "consumer/operation.h"
@@ -94,21 +93,15 @@ static int open_call(struct slotfeed_cache *cache, const struct slotfeed_cache_c
                                     given->rows,
                                     NULL,
                                     .rows_are_shared = false };
-    if (count > SF_CACHE_MOST_KEYS)
-        return sf_fail(err, -EINVAL, "a call has %zu keys, but can have at most %" PRIu64, count,
-                       SF_CACHE_MOST_KEYS);
     int rc;
-    if ((rc = check_owner(cache, err)) < 0 ||
+    if ((rc = sf_check_key_count(count, SF_CACHE_MOST_KEYS, err)) < 0 ||
+        (rc = check_owner(cache, err)) < 0 ||
         (rc = sf_reach_argument(&cache->operation, "keys", &call->keys.values, count,
                                 sizeof(int64_t), err)) < 0 ||
         (rc = sf_reach_argument(&cache->operation, "rows", &call->rows, count, 1, err)) < 0)
         return rc;
     size_t bytes = sf_cache_scratch_bytes(&cache->operation.device, count);
-    rc = sf_stream_alloc(&cache->operation.device, call->stream, bytes, &call->scratch, err);
-    if (rc == -ENOMEM)
-        return sf_fail(err, rc, "there is no room on the %s for the %s that %zu keys need",
-                       cache->operation.device.name, sf_size_text(bytes).text, count);
-    return rc;
+    return sf_scratch_for_keys(&cache->operation, call->stream, count, bytes, &call->scratch, err);
 }
 
 static int close_call(struct slotfeed_cache *cache, const struct sf_cache_call *call, int rc,

@@ -1,8 +1,6 @@
 /* The public face of kernels/dedup: checks and scratch. */
 #include "kernels/dedup/dedup.h"
 
-#include <inttypes.h>
-
 #include "consumer/operation.h"
 #include "consumer/reader.h"
 #include "slotfeed_dedup.h"
@@ -32,24 +30,21 @@ static int dedup(const struct slotfeed_dedup_call *call, struct sf_error *err)
 {
     if (call->size != sizeof *call)
         return sf_fail(err, -EINVAL, "start from SLOTFEED_DEDUP_CALL_INIT");
-    if (call->count > SF_DEDUP_MOST_KEYS)
-        return sf_fail(err, -EINVAL, "a call has %zu keys, but can have at most %" PRIu64,
-                       call->count, SF_DEDUP_MOST_KEYS);
+    int rc = sf_check_key_count(call->count, SF_DEDUP_MOST_KEYS, err);
+    if (rc < 0)
+        return rc;
     struct sf_dedup job = { .keys = { call->keys, .count.most = call->count },
                             .distinct = (uint64_t *)call->distinct,
                             .distinct_count = (uint32_t *)call->distinct_count,
                             .inverse = (uint32_t *)call->inverse };
     struct sf_operation *operation;
-    int rc = sf_operation_share(call->device, call->device_index, call->threads, &operation, err);
+    rc = sf_operation_share(call->device, call->device_index, call->threads, &operation, err);
     if (rc < 0 || (rc = reach_arrays(operation, &job, err)) < 0)
         return rc;
     struct sf_device *device = &operation->device;
     size_t bytes = sf_dedup_scratch_bytes(device, call->count);
     void *scratch = NULL;
-    rc = sf_stream_alloc(device, call->stream, bytes, &scratch, err);
-    if (rc == -ENOMEM)
-        return sf_fail(err, rc, "there is no room on the %s for the %s that %zu keys need",
-                       device->name, sf_size_text(bytes).text, call->count);
+    rc = sf_scratch_for_keys(operation, call->stream, call->count, bytes, &scratch, err);
     if (rc == 0)
         rc = sf_dedup(device, call->stream, &job, scratch, err);
     sf_stream_free(device, call->stream, scratch);

@@ -1,8 +1,10 @@
 #include "consumer/operation.h"
 
+#include <inttypes.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "base/sizes.h"
 #include "base/threads.h"
 #include "consumer/forks.h"
 
@@ -127,6 +129,24 @@ static int check_array(const char *name, const void *array, size_t alignment, st
     if ((uintptr_t)array % alignment)
         return sf_fail(err, -EINVAL, "%s is not aligned to %zu bytes", name, alignment);
     return 0;
+}
+
+int sf_check_key_count(size_t count, uint64_t most, struct sf_error *err)
+{
+    if (count > most)
+        return sf_fail(err, -EINVAL, "a call has %zu keys, but can have at most %" PRIu64, count,
+                       most);
+    return 0;
+}
+
+int sf_scratch_for_keys(struct sf_operation *operation, struct sf_stream *stream, size_t count,
+                        size_t bytes, void **out, struct sf_error *err)
+{
+    int rc = sf_stream_alloc(&operation->device, stream, bytes, out, err);
+    if (rc == -ENOMEM)
+        return sf_fail(err, rc, "there is no room on the %s for the %s that %zu keys need",
+                       operation->device.name, sf_size_text(bytes).text, count);
+    return rc;
 }
 
 int sf_reach_argument(struct sf_operation *operation, const char *name, void *pointer,

@@ -37,6 +37,11 @@ int sf_take_turn(struct sf_operation *operation, struct sf_stream *stream, struc
 int sf_end_turn(struct sf_operation *operation, struct sf_stream *stream, int rc,
                 struct sf_error *err);
 
+int sf_check_key_count(size_t count, uint64_t most, struct sf_error *err);
+/* The work space of a call on `count` keys; give it to sf_stream_free(). */
+int sf_scratch_for_keys(struct sf_operation *operation, struct sf_stream *stream, size_t count,
+                        size_t bytes, void **out, struct sf_error *err);
+
 /* Makes an argument, given the address of its pointer, one that kernels can use. */
 int sf_reach_argument(struct sf_operation *operation, const char *name, void *pointer,
                       uint64_t count, size_t alignment, struct sf_error *err);

@@ -89,10 +89,8 @@ int sf_table_open_call(struct sf_table_call *call, struct slotfeed_table *table,
     call->merge = (struct sf_merge){ 0 };
     call->groups = given->bags && given->bags->records && given->count ? given->groups : NULL;
     int rc = sf_table_enter(&call->turn, table, given->stream);
-    if (rc == 0 && given->count > SF_DEDUP_MOST_KEYS)
-        rc = sf_fail(&call->turn.failure, -EINVAL,
-                     "a call has %zu keys, but can have at most %" PRIu64, given->count,
-                     SF_DEDUP_MOST_KEYS);
+    if (rc == 0)
+        rc = sf_check_key_count(given->count, SF_DEDUP_MOST_KEYS, &call->turn.failure);
     if (rc < 0 ||
         (rc = sf_call_reach(call, "keys", (void *)&call->bags.keys, given->count,
                             sizeof(int64_t))) < 0 ||
