@@ -11,6 +11,7 @@
 #include "cli/survey/progress.h"
 #include "cli/survey/survey.h"
 #include "cli/trainer.h"
+#include "consumer/private_producer.h"
 #include "producer/config/slot_list.h"
 #include "producer/config/stream_path.h"
 #include "producer/config/walks_config.h"
@@ -201,10 +202,10 @@ static int check_slots(struct slotfeed_options options, const struct sf_config *
     sf_prefer_cpu_for_little(config, pipeline, &options);
     struct sf_slot_survey survey;
     int rc = sf_slot_survey_start(pipeline, &survey, err);
-    slotfeed_producer_retain(); /* or each pass would start one */
+    sf_private_producer_hold(); /* or each pass would start one */
     if (rc == 0)
         rc = check_pipeline(&options, pipeline, &survey, err);
-    slotfeed_producer_release();
+    sf_private_producer_let_go();
     sf_slot_survey_free(&survey);
     return rc;
 }

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "consumer/options.h"
+#include "consumer/private_producer.h"
 
 enum { USUAL_RECONNECT_MS = 30000, MOST_DEATHS = 5 };
 
@@ -89,6 +90,8 @@ int sf_caller_open(struct sf_caller *caller, const struct slotfeed_options *opti
     caller->notice = options->notice;
     caller->context = options->context;
     rc = sf_target_open(&caller->target, options, err);
+    if (caller->target.is_private && options->epochs == 1 && !sf_private_producer_is_retained())
+        caller->greeting.hello.flags |= SF_HELLO_READS_ONCE;
     return rc < 0 ? rc : dial(caller, err);
 }
 

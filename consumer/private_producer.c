@@ -19,7 +19,8 @@ struct sf_private_producer {
 /* All under the process's lock. */
 static struct sf_private_producer *unreaped;
 static struct sf_private_producer *current; /* the one of those that takes new connections */
-static unsigned retains;
+static unsigned holds;
+static unsigned retains; /* those of the holds that are for its blocks too */
 static unsigned generation;
 
 /* A child starts afresh. Its inherited readers never call here. */
@@ -34,15 +35,15 @@ static void lock_producers(void)
         free(unreaped);
     }
     current = NULL;
-    retains = 0;
+    holds = retains = 0;
 }
 
 /* Ends the producers that nobody needs. Only the last user waits for them to go. */
 static void unlock_producers(void)
 {
-    if (current && current->connections == 0 && retains == 0)
+    if (current && current->connections == 0 && holds == 0)
         current = NULL;
-    bool is_needed = retains > 0;
+    bool is_needed = holds > 0;
     for (struct sf_private_producer **link = &unreaped; *link;) {
         struct sf_private_producer *producer = *link;
         is_needed |= producer->connections > 0;
@@ -166,9 +167,32 @@ pid_t sf_private_producer_pid(const struct sf_private_producer *producer)
     return producer->pid;
 }
 
+void sf_private_producer_hold(void)
+{
+    lock_producers();
+    holds++;
+    unlock_producers();
+}
+
+void sf_private_producer_let_go(void)
+{
+    lock_producers();
+    holds -= holds > retains;
+    unlock_producers();
+}
+
+bool sf_private_producer_is_retained(void)
+{
+    lock_producers();
+    bool is_retained = retains > 0;
+    unlock_producers();
+    return is_retained;
+}
+
 void slotfeed_producer_retain(void)
 {
     lock_producers();
+    holds++;
     retains++;
     unlock_producers();
 }
@@ -177,7 +201,9 @@ void slotfeed_producer_release(void)
 {
     lock_producers();
     /* A child may release what its parent retained. */
-    if (retains > 0)
+    if (retains > 0) {
+        holds--;
         retains--;
+    }
     unlock_producers();
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "consumer/forks.h"
+#include "consumer/private_producer.h"
 #include "shm/recipe.h"
 
 struct known_service {
@@ -94,7 +95,7 @@ static int open_private(struct sf_target *target, const struct slotfeed_options 
     if (rc < 0)
         return rc;
     target->is_private = true;
-    slotfeed_producer_retain();
+    sf_private_producer_hold();
     return 0;
 }
 
@@ -131,5 +132,5 @@ void sf_target_close(struct sf_target *target)
         return;
     close(target->recipe);
     target->recipe = -1;
-    slotfeed_producer_release();
+    sf_private_producer_let_go();
 }

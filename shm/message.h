@@ -41,9 +41,10 @@ enum sf_hello_flags {
     SF_HELLO_GRAPH = 512, /* or: describe the pipeline's graph instead */
     SF_HELLO_NAMES_NO_DEVICE = 1024, /* and if that needs one, refuse with SF_NEEDS_DEVICE */
     SF_HELLO_STATUS = 2048, /* send a report on the service and hang up, whatever the rest says */
-    SF_HELLO_RECONNECTS = 4096, /* the position keeps its files even at an epoch's start */
-    SF_HELLO_HAD_SEAT = 8192,   /* it was attached until a restart or a reload */
-    SF_HELLO_KNOWN_FLAGS = 16383,
+    SF_HELLO_RECONNECTS = 4096,  /* the position keeps its files even at an epoch's start */
+    SF_HELLO_HAD_SEAT = 8192,    /* it was attached until a restart or a reload */
+    SF_HELLO_READS_ONCE = 16384, /* nobody will want the blocks that it is done with */
+    SF_HELLO_KNOWN_FLAGS = 32767,
 };
 
 enum { SF_NEEDS_DEVICE = -EDESTADDRREQ };

@@ -50,7 +50,10 @@ int sf_cursor_init(struct sf_cursor *cursor, struct sf_pool *pool, uint64_t sour
                             .epoch = start.epoch,
                             .queue_end = start,
                             .chunks = calloc(order->stretches, sizeof *cursor->chunks) };
-    cursor->claim.epoch_bytes = cursor->claim.source_bytes / plan->start.world;
+    /* On far more than the pool holds, they would be lost before the next epoch anyway. */
+    cursor->claim.spends_blocks =
+        plan->reads_once ||
+        cursor->claim.source_bytes / plan->start.world / 2 >= sf_pool_memory(pool);
     /* A batch may begin at the very end of a window. */
     uint64_t chunks = sf_round_up(sizes.batch_chunks, order->stretches) + order->stretches;
     uint64_t bytes = sf_min(chunks, order->chunks) * sizes.chunk_block_bytes + 1;

@@ -21,7 +21,8 @@ struct sf_plan {
     uint64_t epochs; /* 0: no end */
     uint64_t skip;
     uint64_t max_bad_records;
-    bool is_sifted; /* its blocks hold records that it leaves out */
+    bool reads_once; /* and nobody will want its blocks afterwards */
+    bool is_sifted;  /* its blocks hold records that it leaves out */
     struct sf_pool_use pool_use;
 
     /* A live source's windows rise as its text comes, and `order.chunks` is only a guess. */

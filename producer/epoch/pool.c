@@ -47,14 +47,11 @@ static struct sf_slab *take_victim(struct sf_pool *pool)
     return best ? take_slab(pool, best) : NULL;
 }
 
-/*
- * A lone cursor on far more than the pool holds would lose its spent blocks before the next epoch.
- * Reusing their slab saves the cost of fresh memory, and spares the blocks of smaller sources.
- */
+/* It saves a lone cursor the cost of fresh memory, and spares the blocks of other sources. */
 static struct sf_slab *take_spent_slab(struct sf_pool *pool, uint64_t bytes)
 {
     const struct sf_claim *claim = pool->claims;
-    if (pool->claim_count != 1 || claim->epoch_bytes / 2 < pool->memory)
+    if (pool->claim_count != 1 || !claim->spends_blocks)
         return NULL;
     for (struct sf_slab **link = &pool->oldest; *link; link = &(*link)->younger) {
         const struct sf_slab *slab = *link;

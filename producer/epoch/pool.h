@@ -80,7 +80,7 @@ void sf_buffer_free(struct sf_pool *pool, struct sf_buffer *buffer);
 struct sf_claim {
     uint64_t source;
     uint64_t source_bytes;
-    uint64_t epoch_bytes; /* the part of those that its rank reads */
+    bool spends_blocks; /* those that it is done with are not worth keeping */
     uint64_t bytes;
     struct sf_claim *next;
 };

@@ -80,7 +80,7 @@ int sf_block_reader_visit(struct sf_block_reader *reader, struct sf_source *sour
     struct sf_block *blocks[SF_MOST_VISITED_BLOCKS];
     struct sf_cursor queue = { .pool = pool, .blocks = blocks };
     /* No block is wanted twice, so spent slabs are to be used again at once. */
-    struct sf_claim claim = { .source = source->id, .epoch_bytes = UINT64_MAX };
+    struct sf_claim claim = { .source = source->id, .spends_blocks = true };
     sf_pool_claim(pool, &claim, 1);
 
     int rc = 0;

@@ -91,5 +91,6 @@ struct sf_plan sf_hello_plan(const struct sf_hello *hello,
         .rank = hello->rank,
         .epochs = hello->epochs,
         .skip = hello->skip,
+        .reads_once = hello->flags & SF_HELLO_READS_ONCE,
     };
 }

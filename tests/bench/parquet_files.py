@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
 from harness import Answer
-from peers import pyarrow_options
+from peers import polars_hex_decoded, pyarrow_options
 
 
 def write(file: str, *texts: str) -> Answer:
@@ -47,7 +47,12 @@ def polars_readers(threads: int, files: list[str]) -> dict[str, Callable[[], int
     os.environ["POLARS_MAX_THREADS"] = str(threads)  # read on import
     import polars as pl
 
-    return {"read_parquet": lambda: sum(pl.read_parquet(file).height for file in files)}
+    return {
+        "read_parquet": lambda: sum(pl.read_parquet(file).height for file in files),
+        "with hex decoded": lambda: sum(
+            polars_hex_decoded(pl.read_parquet(file)).height for file in files
+        ),
+    }
 
 
 def rows_per_second(read: Callable[[], int]) -> float:

@@ -62,16 +62,19 @@ def pyarrow_csv(threads: int, is_quoted: bool = False) -> tuple[Reader, Decoder]
     )
 
 
+def polars_hex_decoded(table: Any) -> Any:
+    import polars as pl
+
+    return table.with_columns(pl.col(HEX_COLUMNS).str.to_integer(base=16))
+
+
 def polars_csv(threads: int) -> tuple[Reader, Decoder]:
     os.environ["POLARS_MAX_THREADS"] = str(threads)  # read on import
     import polars as pl
 
     types = dict.fromkeys(NUMBER_COLUMNS, pl.Float32) | dict.fromkeys(HEX_COLUMNS, pl.String)
     options: Answer = {"separator": "\t", "has_header": False, "quote_char": None, "schema": types}
-    return (
-        lambda path: pl.read_csv(path, **options),
-        lambda table: table.with_columns(pl.col(HEX_COLUMNS).str.to_integer(base=16)),
-    )
+    return lambda path: pl.read_csv(path, **options), polars_hex_decoded
 
 
 def time_csv(read: Reader, decode: Decoder, repeats: int, files: list[Path]) -> Answer:

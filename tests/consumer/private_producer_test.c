@@ -92,6 +92,41 @@ static void retaining_keeps_the_producer_between_readers(void **state)
     assert_int_equal(private_producer_of(getpid()), 0);
 }
 
+static long peak_kib_after_reading(struct slotfeed_options options, uint64_t rows)
+{
+    struct slotfeed_reader *reader = trainer_open(options);
+    struct slotfeed_batch *batch;
+    while (slotfeed_reader_next(reader, PATIENCE_MILLISECONDS, &batch, NULL) == 0) {
+        rows -= slotfeed_batch_info(batch)->rows;
+        slotfeed_batch_release(batch, NULL, NULL);
+    }
+    assert_int_equal(rows, 0);
+    long peak = number_in_status(private_producer_of(getpid()), "\nVmHWM:");
+    slotfeed_reader_close(reader);
+    return peak;
+}
+
+static void blocks_of_a_lone_epoch_are_kept_only_if_retained(void **state)
+{
+    enum { SHORT_ROWS = 24 << 20, BLOCKS_KIB = SHORT_ROWS / 1024 * 8 };
+    FILE *file = fopen(scratch_path("ones"), "we");
+    for (int i = 0; i < SHORT_ROWS; i++)
+        fputs("1\n", file);
+    assert_return_code(fclose(file), errno);
+    struct slotfeed_options options = private_options(*state);
+    options.target = scratch_write("ones.ini", "[service]\nthreads = 2\nmemory = 512MiB\n"
+                                               "[pipeline.ones]\nfiles = ones\nheader = no\n"
+                                               "format = delimited\nseparator = comma\n"
+                                               "slots = n:int\nbatch_size = 65536\n");
+    options.device = SLOTFEED_DEVICE_CPU;
+    options.epochs = 1;
+    long alone = peak_kib_after_reading(options, SHORT_ROWS);
+    slotfeed_producer_retain();
+    long retained = peak_kib_after_reading(options, SHORT_ROWS);
+    slotfeed_producer_release();
+    check(alone + BLOCKS_KIB / 4 < retained, "peaks of %ld and %ld KiB", alone, retained);
+}
+
 static void paths_are_resolved_once(void **state)
 {
     const struct service *service = *state;
@@ -224,6 +259,7 @@ int main(void)
         cmocka_unit_test(the_producer_ends_when_its_trainer_is_killed),
         cmocka_unit_test(one_producer_serves_other_files_and_bare_settings),
         cmocka_unit_test(retaining_keeps_the_producer_between_readers),
+        cmocka_unit_test(blocks_of_a_lone_epoch_are_kept_only_if_retained),
         cmocka_unit_test(paths_are_resolved_once),
         cmocka_unit_test(a_forked_child_disturbs_nothing_and_has_its_own_producer),
         cmocka_unit_test(a_forked_child_keeps_no_producer_alive),

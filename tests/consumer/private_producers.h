@@ -40,13 +40,13 @@ static inline bool is_private_producer(pid_t pid)
     return memmem(text, size, arguments, sizeof(arguments)) != NULL;
 }
 
-static inline bool is_child_of(pid_t pid, pid_t parent)
+/* -1 once the process has gone. */
+static inline long number_in_status(pid_t pid, const char *key)
 {
-    static const char key[] = "\nPPid:";
     char text[PROC_FILE_BYTES];
     read_about_process(pid, "status", text);
     const char *line = strstr(text, key);
-    return line && strtol(line + strlen(key), NULL, 10) == parent;
+    return line ? strtol(line + strlen(key), NULL, 10) : -1;
 }
 
 /* 0 if the trainer has none, and -1 if it has several. */
@@ -57,7 +57,7 @@ static inline pid_t private_producer_of(pid_t trainer)
     assert_int_equal(glob("/proc/[0-9]*", 0, NULL, &paths), 0);
     for (size_t i = 0; i < paths.gl_pathc; i++) {
         pid_t pid = (pid_t)strtol(paths.gl_pathv[i] + strlen("/proc/"), NULL, 10);
-        if (is_child_of(pid, trainer) && is_private_producer(pid))
+        if (number_in_status(pid, "\nPPid:") == trainer && is_private_producer(pid))
             found = found ? -1 : pid;
     }
     globfree(&paths);
