@@ -1,6 +1,6 @@
 """pyarrow and polars at slotfeed's jobs, on generated delimited text. Hex stays a string.
 
-launch.py any_text_peers pyarrow|polars THREADS JOB,... INI    gives bytes a second for each job
+launch.py any_text_peers pyarrow|polars THREADS REPEATS JOB,... INI    bytes a second for each job
 """
 
 import configparser
@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from harness import Answer, Dataset
@@ -123,7 +124,7 @@ def polars_jobs(columns: dict[str, str], _threads: int) -> Jobs:
     }
 
 
-def measure(library: str, threads: str, jobs: str, settings: str) -> Answer:
+def measure(library: str, threads: str, repeats: str, jobs: str, settings: str) -> Answer:
     os.environ["POLARS_MAX_THREADS"] = threads  # read on import
     importlib.import_module(library)
     data = Dataset(Path(settings).stem, Path(settings).parent)
@@ -133,10 +134,10 @@ def measure(library: str, threads: str, jobs: str, settings: str) -> Answer:
             files.append(path)
             size += path.stat().st_size
     ways = {"pyarrow": pyarrow_jobs, "polars": polars_jobs}[library](columns_of(data), int(threads))
-    rates = {}
-    for job in jobs.split(","):
+
+    def rate(job: str) -> float:
         start = time.perf_counter()
-        result = ways[job](files)
-        rates[job] = size / (time.perf_counter() - start)
-        del result
-    return rates
+        _result = ways[job](files)  # freed outside the timed part
+        return size / (time.perf_counter() - start)
+
+    return {job: median(rate(job) for _ in range(int(repeats))) for job in jobs.split(",")}

@@ -1,4 +1,4 @@
-"""The benchmark of the command line: each command once, from its start to its exit."""
+"""The benchmark of the command line: each command, from its start to its exit."""
 
 import resource
 import subprocess
@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from statistics import median
 
 from any_text_peers import columns_of, ids_among
-from harness import GB, PROGRAM_TIMEOUT_SECONDS, Answer, Bench, Dataset, FailedError
+from harness import GB, PROGRAM_TIMEOUT_SECONDS, Answer, Bench, Dataset, FailedError, middle
 from limits import reading_limit
 from report import Peer, Row
 from untuned_cases import small_file, text_peers, tiny_files
@@ -43,12 +43,20 @@ def arguments_for(bench: Bench, job: str, data: Dataset, device: str) -> list[ob
     return [own.with_service_settings(device=device).write_settings(data)]
 
 
+def median_run(bench: Bench, job: str, data: Dataset, device: str) -> Answer:
+    runs = [
+        time_command(bench, job, *arguments_for(bench, job, data, device))
+        for _ in range(bench.repeats)
+    ]
+    return {key: middle(runs, key) for key in runs[0]}
+
+
 def on_data(bench: Bench, name: str, data: Dataset) -> Iterator[Row]:
     """Beside a GPU, a command chooses its back end, as by default, and is then made to use it."""
     peers, limit, size = text_peers(bench, data, JOBS), reading_limit(bench, data), data.size
     for job in JOBS:
         devices = ["auto", "cuda"] if bench.device == "cuda" and job != "init" else [bench.device]
-        runs = [time_command(bench, job, *arguments_for(bench, job, data, one)) for one in devices]
+        runs = [median_run(bench, job, data, device) for device in devices]
         run, *on_gpu = runs
         rate = (min(size, INIT_SAMPLE_BYTES) if job == "init" else size) / run["seconds"] / GB
         note = f"{run['seconds']:.3f} s, {run['cpu_seconds']:.2f} s of CPU"

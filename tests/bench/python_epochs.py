@@ -1,10 +1,11 @@
 """Epochs as a Python trainer takes them, with each batch's tensors in torch.
 
-launch.py python_epochs cpu|cuda SLOTFEED INI...    a first epoch of each, from a new service
+launch.py python_epochs cpu|cuda REPEATS SLOTFEED INI...    first epochs of each, from new services
 """
 
 import time
 from pathlib import Path
+from statistics import median
 
 import torch
 
@@ -21,10 +22,11 @@ def time_epoch(socket: Path, device: str) -> float:
         return time.perf_counter() - start
 
 
-def measure(device: str, program: str, *settings: str) -> Answer:
+def measure(device: str, repeats: str, program: str, *settings: str) -> Answer:
     torch.ones(1, device=device)  # a trainer has its context before it attaches
-    seconds = []
-    for path in settings:
+
+    def first_epoch(path: str) -> float:
         with serving(Path(program), Path(path)) as service:
-            seconds.append(time_epoch(service.socket, device))
-    return {"seconds": seconds}
+            return time_epoch(service.socket, device)
+
+    return {"seconds": [median(map(first_epoch, [path] * int(repeats))) for path in settings]}

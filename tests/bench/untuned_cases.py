@@ -1,4 +1,4 @@
-"""Shapes and files that nothing is tuned to. They look for cliffs, so most are run once."""
+"""Shapes and files that nothing is tuned to."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -45,7 +45,7 @@ def text_peers(bench: Bench, data: Dataset, jobs: list[str]) -> dict[str, Peer]:
 
     @cache
     def rates(library: str) -> Answer:
-        arguments = [library, bench.threads, ",".join(jobs), data.settings]
+        arguments = [library, bench.threads, bench.repeats, ",".join(jobs), data.settings]
         return bench.ask_python("any_text_peers", *arguments)
 
     def rate(library: str, job: str) -> float:
@@ -58,15 +58,14 @@ def text_peers(bench: Bench, data: Dataset, jobs: list[str]) -> dict[str, Peer]:
 def python_seconds(bench: Bench, trials: list[Trial]) -> list[float]:
     """In one process, since importing torch takes longer than most epochs."""
     files = [bench.apart(**trial.settings).write_settings(trial.data) for trial in trials]
-    answer = bench.ask_python("python_epochs", bench.device, bench.slotfeed, *files)
+    answer = bench.ask_python("python_epochs", bench.device, bench.repeats, bench.slotfeed, *files)
     return list(answer["seconds"])
 
 
 def first_epochs(bench: Bench, trials: list[Trial]) -> Iterator[Row]:
-    once = replace(bench, repeats=1)
     peers = {data: text_peers(bench, data, ["read"]) for data in {t.data for t in trials}}
     for trial, seconds in zip(trials, python_seconds(bench, trials), strict=True):
-        row = first_epoch(once.apart(**trial.settings), trial.name, trial.data)
+        row = first_epoch(bench.apart(**trial.settings), trial.name, trial.data)
         row = replace(row, peer=peers[trial.data]["read"], limit=reading_limit(bench, trial.data))
         yield row
         rate = middle(row.runs, "bytes") / seconds / GB
@@ -93,7 +92,7 @@ def sizes(bench: Bench) -> Iterator[Row]:
         Trial("tiny files", many),
     ]
     yield from first_epochs(bench, trials)
-    row = first_epoch(replace(bench, repeats=1), "tiny files, shuffled", many, shuffle=True)
+    row = first_epoch(bench, "tiny files, shuffled", many, shuffle=True)
     yield replace(row, limit=reading_limit(bench, many))
 
 
