@@ -203,13 +203,18 @@ int sf_adjacency_take_nodes(struct sf_adjacency_turn *turn, uint64_t room, uint3
     return rc < 0 ? rc : sf_take_given_nodes(turn->device, turn->stream, nodes, room, &turn->err);
 }
 
+int sf_adjacency_check_nodes(struct sf_adjacency_turn *turn, const char *what)
+{
+    uint64_t place = turn->graph->tables->first_fault;
+    return place == SF_NO_FAULT
+               ? 0
+               : sf_refuse_given_node(turn->device, &turn->nodes, what, place, &turn->err);
+}
+
 int sf_adjacency_wait(struct sf_adjacency_turn *turn, const char *what)
 {
     int rc = sf_stream_wait(turn->device, turn->stream, &turn->err);
-    uint64_t place = turn->graph->tables->first_fault;
-    return rc < 0 || place == SF_NO_FAULT
-               ? rc
-               : sf_refuse_given_node(turn->device, &turn->nodes, what, place, &turn->err);
+    return rc < 0 ? rc : sf_adjacency_check_nodes(turn, what);
 }
 
 int sf_adjacency_need_scratch(struct sf_adjacency_turn *turn, uint64_t bytes)

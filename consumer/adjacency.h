@@ -34,8 +34,6 @@ struct sf_adjacency_tables {
     uint64_t totals[2 * SF_MAX_SAMPLED_HOPS + 1];
     /* An earlier call's kernels may still use these, until this call has waited. */
     struct sf_sample_batch to_write;
-    struct sf_job_run walk_run;
-    uint8_t *walk_place;
     uint64_t walk_nodes;
 };
 
@@ -90,6 +88,8 @@ int sf_adjacency_end(struct sf_adjacency_turn *turn, int rc, struct slotfeed_err
 int sf_adjacency_take_nodes(struct sf_adjacency_turn *turn, uint64_t room, uint32_t filler);
 /* Waits for the stream, and refuses a node outside the graph, calling it `what`. */
 int sf_adjacency_wait(struct sf_adjacency_turn *turn, const char *what);
+/* The same, for one who knows otherwise that the nodes have been taken. */
+int sf_adjacency_check_nodes(struct sf_adjacency_turn *turn, const char *what);
 
 /* Makes the graph's scratch this large. What it held may be lost. */
 int sf_adjacency_need_scratch(struct sf_adjacency_turn *turn, uint64_t bytes);

@@ -62,8 +62,6 @@ static struct sf_walk_job job_for(const struct sf_adjacency_turn *turn,
         .walks = count,
         .batch_size = count,
         .run_count = 1,
-        .runs = &graph->tables->walk_run,
-        .places = &graph->tables->walk_place,
         .totals = &graph->tables->walk_nodes,
     };
     job.rules.start_nodes = turn->nodes.to;
@@ -76,22 +74,39 @@ static struct sf_walk_job job_for(const struct sf_adjacency_turn *turn,
     return job;
 }
 
-/* It waits only if dead ends make the number of nodes unknown. */
-static int take_walks(struct sf_adjacency_turn *turn, const struct sf_walk_job *job,
-                      uint64_t *nodes)
+/* A start outside the graph walks from node 0, so that the host need not wait to learn of it. */
+static int queue_walks(struct sf_adjacency_turn *turn, const struct sf_walk_job *job)
 {
-    *nodes = job->place.most_items;
     if (job->walks == 0)
         return sf_array_fill(turn->device, turn->stream,
                              job->offsets ? (void *)job->offsets
-                                          : *job->places + job->place.walk_offsets_at,
+                                          : job->lone_place + job->place.walk_offsets_at,
                              0, sizeof(int32_t), &turn->err);
-    int rc =
-        sf_make_walks(turn->device, turn->stream, job, turn->graph->scratch.memory, &turn->err);
-    if (rc == 0 && job->rules.may_end_early &&
-        (rc = sf_stream_wait(turn->device, turn->stream, &turn->err)) == 0)
-        *nodes = *job->totals;
-    return rc;
+    if (turn->graph->node_count == 0)
+        return sf_adjacency_wait(turn, "start");
+    int rc = sf_adjacency_need_scratch(turn, sf_walk_scratch_bytes(turn->device, job));
+    return rc < 0 ? rc
+                  : sf_make_walks(turn->device, turn->stream, job, turn->graph->scratch.memory,
+                                  &turn->err);
+}
+
+/* It waits for the walks only if dead ends make the number of nodes unknown. */
+static int take_walks(struct sf_adjacency_turn *turn, const struct sf_walk_job *job,
+                      uint64_t *nodes)
+{
+    struct sf_event *starts_taken = turn->graph->operation.done; /* free until the turn ends */
+    int rc;
+    if (job->walks && job->rules.may_end_early) {
+        if ((rc = queue_walks(turn, job)) == 0 && (rc = sf_adjacency_wait(turn, "start")) == 0)
+            *nodes = *job->totals;
+        return rc;
+    }
+    *nodes = job->place.most_items;
+    if ((rc = sf_event_record(turn->device, starts_taken, turn->stream, &turn->err)) < 0 ||
+        (rc = queue_walks(turn, job)) < 0 ||
+        (rc = sf_event_wait(turn->device, starts_taken, &turn->err)) < 0)
+        return rc;
+    return sf_adjacency_check_nodes(turn, "start");
 }
 
 static int walk(struct sf_adjacency_turn *turn, const struct slotfeed_walk_options *options,
@@ -103,22 +118,16 @@ static int walk(struct sf_adjacency_turn *turn, const struct slotfeed_walk_optio
     struct sf_walk_job job = job_for(turn, options);
     job.offsets = offsets;
     uint8_t *block;
-    uint8_t *place;
+    uint64_t nodes;
     if ((rc = sf_reach_argument(&turn->graph->operation, "offsets", &job.offsets, offsets != NULL,
                                 sizeof *offsets, &turn->err)) < 0 ||
-        (rc = sf_adjacency_allocate(turn, job.place.bytes, &block, &place)) < 0 ||
-        (job.walks &&
-         (rc = sf_adjacency_need_scratch(turn, sf_walk_scratch_bytes(turn->device, &job))) < 0) ||
-        (rc = sf_adjacency_wait(turn, "start")) < 0)
+        (rc = sf_adjacency_allocate(turn, job.place.bytes, &block, &job.lone_place)) < 0 ||
+        (rc = take_walks(turn, &job, &nodes)) != 0)
         return rc;
-    turn->graph->tables->walk_place = place;
-    uint64_t nodes;
-    rc = take_walks(turn, &job, &nodes);
-    if (rc == 0)
-        *out = (struct slotfeed_walks){ nodes, (int64_t *)block,
-                                        offsets ? offsets
-                                                : (int32_t *)(block + job.place.walk_offsets_at) };
-    return rc;
+    *out = (struct slotfeed_walks){ nodes, (int64_t *)block,
+                                    offsets ? offsets
+                                            : (int32_t *)(block + job.place.walk_offsets_at) };
+    return 0;
 }
 
 int slotfeed_adjacency_walk_into(struct slotfeed_adjacency *graph,

@@ -48,7 +48,7 @@ struct sf_node_taking {
 int sf_take_given_nodes(struct sf_device *device, struct sf_stream *stream,
                         const struct sf_node_taking *taking, uint64_t room, struct sf_error *err);
 
-/* Fails, naming that node as `what` and its place. The stream has finished. */
+/* Fails, naming that node as `what` and its place. The nodes have been taken. */
 int sf_refuse_given_node(struct sf_device *device, const struct sf_node_taking *taking,
                          const char *what, uint64_t place, struct sf_error *err);
 

@@ -28,13 +28,14 @@ SF_SHARED uint64_t *sf_totals_of(const struct sf_walk_job *job, uint64_t batch)
 /* For each batch or run, whichever there are more of: brings the host's tables to the device. */
 SF_BATCH_STEP(sf_open_batches, i)
 {
+    const struct sf_job_run from_the_start = { 0, 0 };
     if (i < job->run_count)
-        work->runs[i] = job->runs[i];
+        work->runs[i] = job->lone_place ? from_the_start : job->runs[i];
     if (i >= sf_walk_batches(job))
         return;
     if (i == 0)
         *work->sum_end = 0;
-    work->batches[i].place = job->places[i];
+    work->batches[i].place = job->lone_place ? job->lone_place : job->places[i];
     *(int32_t *)(work->batches[i].place + job->place.slots.offsets_at) = 0;
     if (!work->nodes)
         sf_totals_of(job, i)[0] = work->batches[i].items =

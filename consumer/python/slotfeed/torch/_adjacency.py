@@ -1,5 +1,6 @@
 """Neighbour samples and random walks on a graph from the caller's tensors."""
 
+import threading
 from array import array
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, NoReturn
@@ -14,7 +15,6 @@ from slotfeed.torch._tensors import checked_integers, checked_tensor, plain, str
 
 # enum slotfeed_edge_form
 _LIST, _CSC, _CSR = range(3)
-_CPU = torch.device("cpu")
 _INDEX_DTYPES = torch.int64, torch.int32
 
 
@@ -50,6 +50,17 @@ def _node_count_in(offsets: Tensor) -> int:
     return len(offsets) - 1
 
 
+class _Seeds(threading.local):
+    """Making a tensor to draw into would take longer than the draw."""
+
+    def __init__(self) -> None:
+        with torch.inference_mode(False):
+            self.holder = torch.empty((), dtype=torch.int64, device="cpu")
+
+
+_seeds = _Seeds()
+
+
 class _Call:
     """One call's arguments, and the block that its results lie in."""
 
@@ -57,7 +68,7 @@ class _Call:
 
     def __init__(self, nodes: Tensor, device: torch.device, seed: Any, weighted: bool) -> None:
         if seed is None:
-            seed = torch.empty((), dtype=torch.int64, device=_CPU).random_().item()
+            seed = _seeds.holder.random_().item()
         self.nodes, self.device = nodes, device
         self.seed = _request.checked_number("seed", seed, 0, 64)
         self.weighted = weighted
