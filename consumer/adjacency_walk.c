@@ -74,7 +74,7 @@ static struct sf_walk_job job_for(const struct sf_adjacency_turn *turn,
     return job;
 }
 
-/* A start outside the graph walks from node 0, so that the host need not wait to learn of it. */
+/* On a GPU, a start outside the graph walks from node 0, so that the walks need not wait. */
 static int queue_walks(struct sf_adjacency_turn *turn, const struct sf_walk_job *job)
 {
     if (job->walks == 0)
@@ -82,9 +82,10 @@ static int queue_walks(struct sf_adjacency_turn *turn, const struct sf_walk_job 
                              job->offsets ? (void *)job->offsets
                                           : job->lone_place + job->place.walk_offsets_at,
                              0, sizeof(int32_t), &turn->err);
-    if (turn->graph->node_count == 0)
-        return sf_adjacency_wait(turn, "start");
-    int rc = sf_adjacency_need_scratch(turn, sf_walk_scratch_bytes(turn->device, job));
+    bool may_go_ahead = sf_device_is_asynchronous(turn->device) && turn->graph->node_count > 0;
+    int rc = may_go_ahead ? 0 : sf_adjacency_wait(turn, "start");
+    if (rc == 0)
+        rc = sf_adjacency_need_scratch(turn, sf_walk_scratch_bytes(turn->device, job));
     return rc < 0 ? rc
                   : sf_make_walks(turn->device, turn->stream, job, turn->graph->scratch.memory,
                                   &turn->err);

@@ -10,7 +10,7 @@
 struct sf_target {
     bool is_private;
     char path[PATH_MAX]; /* a service's socket; or the producer's command, "" to search for it */
-    int recipe;          /* of a private one, which stays retained as long as this is open */
+    int recipe;          /* of a private one, which is held as long as this is open */
 };
 
 int sf_target_open(struct sf_target *target, const struct slotfeed_options *options,

@@ -167,7 +167,7 @@ struct slotfeed_batch_info {
 SLOTFEED_API int slotfeed_reader_open(const struct slotfeed_options *options,
                                       struct slotfeed_reader **out, struct slotfeed_error *err);
 
-/* Keeps this process's private producer, and the data in its pool, alive between readers. */
+/* Keeps this process's private producer, and what later readers put in its pool, alive. */
 SLOTFEED_API void slotfeed_producer_retain(void);
 SLOTFEED_API void slotfeed_producer_release(void);
 

@@ -194,7 +194,7 @@ static int gpu_call(struct sf_device *device, struct sf_stream *stream, void (*f
 static int gpu_event_create(struct sf_device *device, struct sf_event **out, struct sf_error *err)
 {
     SF_CUDA_USE(device);
-    /* Only a producer waits on its events; a trainer polls, and wants the cheapest record. */
+    /* Only a producer waits long on its events; a trainer wants the cheapest record. */
     unsigned flags = cudaEventDisableTiming | (device->threads ? cudaEventBlockingSync : 0);
     return sf_cuda_check(cudaEventCreateWithFlags((cudaEvent_t *)out, flags), "create a CUDA event",
                          err);

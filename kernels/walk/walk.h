@@ -73,7 +73,7 @@ struct sf_walk_job {
     /* NULL, or without feature slots device memory for each batch's listed nodes, padded. */
     uint32_t *listed;
     int32_t *offsets; /* NULL, or where a lone batch's walk offsets go instead of its place */
-    /* For a lone batch from position 0, instead of `runs` and `places`, which take longer to read. */
+    /* For a lone batch from position 0, instead of `runs` and `places`, which are slow to read. */
     uint8_t *lone_place;
     /* In pinned memory: */
     const struct sf_job_run *runs;

@@ -54,8 +54,13 @@ class _Seeds(threading.local):
     """Making a tensor to draw into would take longer than the draw."""
 
     def __init__(self) -> None:
+        self.word = array("q", [0])
         with torch.inference_mode(False):
-            self.holder = torch.empty((), dtype=torch.int64, device="cpu")
+            self.tensor = torch.frombuffer(self.word, dtype=torch.int64)
+
+    def draw(self) -> int:
+        self.tensor.random_()
+        return self.word[0]
 
 
 _seeds = _Seeds()
@@ -67,10 +72,8 @@ class _Call:
     block: Tensor
 
     def __init__(self, nodes: Tensor, device: torch.device, seed: Any, weighted: bool) -> None:
-        if seed is None:
-            seed = _seeds.holder.random_().item()
         self.nodes, self.device = nodes, device
-        self.seed = _request.checked_number("seed", seed, 0, 64)
+        self.seed = _seeds.draw() if seed is None else _request.checked_number("seed", seed, 0, 64)
         self.weighted = weighted
 
     def fields(self) -> "_native.AdjacencyCall":
