@@ -20,7 +20,7 @@ struct sf_private_producer {
 static struct sf_private_producer *unreaped;
 static struct sf_private_producer *current; /* the one of those that takes new connections */
 static unsigned holds;
-static unsigned retains; /* those of the holds that are for its blocks too */
+static unsigned retains; /* like holds, but for its blocks too */
 static unsigned generation;
 
 /* A child starts afresh. Its inherited readers never call here. */
@@ -41,9 +41,9 @@ static void lock_producers(void)
 /* Ends the producers that nobody needs. Only the last user waits for them to go. */
 static void unlock_producers(void)
 {
-    if (current && current->connections == 0 && holds == 0)
+    bool is_needed = holds > 0 || retains > 0;
+    if (current && current->connections == 0 && !is_needed)
         current = NULL;
-    bool is_needed = holds > 0;
     for (struct sf_private_producer **link = &unreaped; *link;) {
         struct sf_private_producer *producer = *link;
         is_needed |= producer->connections > 0;
@@ -177,7 +177,8 @@ void sf_private_producer_hold(void)
 void sf_private_producer_let_go(void)
 {
     lock_producers();
-    holds -= holds > retains;
+    if (holds > 0)
+        holds--;
     unlock_producers();
 }
 
@@ -192,7 +193,6 @@ bool sf_private_producer_is_retained(void)
 void slotfeed_producer_retain(void)
 {
     lock_producers();
-    holds++;
     retains++;
     unlock_producers();
 }
@@ -201,9 +201,7 @@ void slotfeed_producer_release(void)
 {
     lock_producers();
     /* A child may release what its parent retained. */
-    if (retains > 0) {
-        holds--;
+    if (retains > 0)
         retains--;
-    }
     unlock_producers();
 }
