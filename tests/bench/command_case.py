@@ -43,24 +43,26 @@ def arguments_for(bench: Bench, job: str, data: Dataset, device: str) -> list[ob
     return [own.with_service_settings(device=device).write_settings(data)]
 
 
-def median_run(bench: Bench, job: str, data: Dataset, device: str) -> Answer:
-    runs = [
+def runs_of(bench: Bench, job: str, data: Dataset, device: str) -> list[Answer]:
+    return [
         time_command(bench, job, *arguments_for(bench, job, data, device))
         for _ in range(bench.repeats)
     ]
-    return {key: middle(runs, key) for key in runs[0]}
 
 
 def on_data(bench: Bench, name: str, data: Dataset) -> Iterator[Row]:
     """Beside a GPU, a command chooses its back end, as by default, and is then made to use it."""
     peers, limit, size = text_peers(bench, data, JOBS), reading_limit(bench, data), data.size
     for job in JOBS:
-        devices = ["auto", "cuda"] if bench.device == "cuda" and job != "init" else [bench.device]
-        runs = [median_run(bench, job, data, device) for device in devices]
-        run, *on_gpu = runs
-        rate = (min(size, INIT_SAMPLE_BYTES) if job == "init" else size) / run["seconds"] / GB
-        note = f"{run['seconds']:.3f} s, {run['cpu_seconds']:.2f} s of CPU"
-        note += "".join(f"; {other['seconds']:.2f} s with device = cuda" for other in on_gpu)
+        may_choose = bench.device == "cuda" and job != "init"
+        runs = runs_of(bench, job, data, "auto" if may_choose else bench.device)
+        seconds = middle(runs, "seconds")
+        rate = (min(size, INIT_SAMPLE_BYTES) if job == "init" else size) / seconds / GB
+        note = f"{seconds:.3f} s, {middle(runs, 'cpu_seconds'):.2f} s of CPU"
+        if may_choose:
+            on_gpu = runs_of(bench, job, data, "cuda")
+            note += f"; {middle(on_gpu, 'seconds'):.2f} s with device = cuda"
+            runs += on_gpu
         yield Row(f"{job}: {name}", rate, "GB/s", None, peers[job], note, runs, 3, limit)
 
 
