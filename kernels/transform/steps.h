@@ -63,6 +63,16 @@ SF_SHARED bool sf_makes_floats(uint32_t operation)
     return operation >= SF_STEP_ADD_FLOAT && operation <= SF_STEP_STANDARDIZE;
 }
 
+/* For a positive divisor. A GPU divides 0 by a slow routine, and 0 is common in counts. */
+SF_SHARED double sf_quotient(double dividend, double divisor)
+{
+#ifdef __CUDA_ARCH__
+    return (dividend == 0 ? 1 : dividend) / divisor * (dividend != 0);
+#else
+    return dividend / divisor;
+#endif
+}
+
 /*
  * With 1 + x = 2^k (1 + f), this is k ln 2 + 2 atanh(f / (2 + f)), good to 12 digits before it is
  * rounded. It has no branch, so that the CPU takes several values at once.
@@ -76,7 +86,7 @@ SF_SHARED uint64_t sf_log1p(float x)
     double inverse = (double)sf_float_of((uint32_t)(127 - k / 2) << 23) *
                      (double)sf_float_of((uint32_t)(127 - (k - k / 2)) << 23);
     double f = x * inverse + (inverse - 1);
-    double s = f / (2 + f);
+    double s = sf_quotient(f, 2 + f);
     double z = s * s;
     double series =
         1 +

@@ -1,5 +1,6 @@
 #include "producer/epoch/workspace.h"
 
+#include "base/clock.h"
 #include "base/sizes.h"
 
 static const char scratch_purpose[] = "working on the longest record or batch";
@@ -46,12 +47,23 @@ int sf_workspace_need_scratch(struct sf_workspace *workspace, uint64_t bytes, st
     return sf_buffer_resize(workspace->pool, &workspace->scratch, bytes, scratch_purpose, err);
 }
 
-int sf_workspace_finish_turn(struct sf_workspace *workspace, struct sf_error *err)
+/* A core that has slept wakes late and runs slowly at first, which adds half to a short turn. */
+static int wait_for_turn(struct sf_workspace *workspace, bool has_loads, struct sf_error *err)
 {
-    struct sf_device *device = &workspace->device;
-    int rc = sf_event_record(device, workspace->turn_over, workspace->stream, err);
+    const double longest_spin_seconds = 0.001;
+    for (double end = sf_now() + longest_spin_seconds; !has_loads && sf_now() < end;) {
+        int done = sf_event_done(&workspace->device, workspace->turn_over, err);
+        if (done != 0)
+            return done < 0 ? done : 0;
+    }
+    return sf_event_wait(&workspace->device, workspace->turn_over, err);
+}
+
+int sf_workspace_finish_turn(struct sf_workspace *workspace, bool has_loads, struct sf_error *err)
+{
+    int rc = sf_event_record(&workspace->device, workspace->turn_over, workspace->stream, err);
     if (rc == 0)
-        rc = sf_event_wait(device, workspace->turn_over, err);
+        rc = wait_for_turn(workspace, has_loads, err);
     if (rc == 0 && workspace->scratch.bytes > sf_workspace_usual_scratch(workspace)) {
         sf_buffer_free(workspace->pool, &workspace->scratch);
         rc = sf_workspace_need_scratch(workspace, 0, err);

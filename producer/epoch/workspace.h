@@ -21,7 +21,10 @@ void sf_workspace_free(struct sf_workspace *workspace);
 uint64_t sf_workspace_usual_scratch(const struct sf_workspace *workspace);
 int sf_workspace_need_scratch(struct sf_workspace *workspace, uint64_t bytes, struct sf_error *err);
 
-/* Waits for all that was submitted, then gives back unusual scratch memory. */
-int sf_workspace_finish_turn(struct sf_workspace *workspace, struct sf_error *err);
+/*
+ * Waits for all that was submitted, then gives back unusual scratch memory. It spins for a while
+ * first, unless the turn has loads, whose readers need the cores.
+ */
+int sf_workspace_finish_turn(struct sf_workspace *workspace, bool has_loads, struct sf_error *err);
 
 #endif

@@ -43,7 +43,7 @@ static int take_turn(struct sf_block_reader *reader, struct sf_error *err)
     sf_loader_plan(reader->loader);
     int rc = sf_loader_submit(reader->loader, err);
     if (rc == 0)
-        rc = sf_workspace_finish_turn(&reader->workspace, err);
+        rc = sf_workspace_finish_turn(&reader->workspace, true, err);
     sf_loader_finish(reader->loader, rc < 0 ? err : NULL);
     return rc;
 }

@@ -275,7 +275,8 @@ static void take_turn(struct sf_engine *engine)
 
     sf_stage_enter(loading ? loading : making);
     prepare_feeds(engine);
-    bool turn_failed = sf_workspace_finish_turn(&engine->workspace, &late) < 0;
+    bool has_loads = loading != SF_STAGE_NONE;
+    bool turn_failed = sf_workspace_finish_turn(&engine->workspace, has_loads, &late) < 0;
     engine->is_broken = turn_failed && late.code != -ENOMEM;
     const struct sf_error *failure = turn_failed ? &late : loads_failed ? &err : NULL;
     sf_parquet_loader_finish(engine->loaders.parquet, failure);
