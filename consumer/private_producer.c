@@ -167,19 +167,30 @@ pid_t sf_private_producer_pid(const struct sf_private_producer *producer)
     return producer->pid;
 }
 
-void sf_private_producer_hold(void)
+static void count_up(unsigned *keepers)
 {
     lock_producers();
-    holds++;
+    (*keepers)++;
     unlock_producers();
+}
+
+static void count_down(unsigned *keepers)
+{
+    lock_producers();
+    /* A child may release what its parent retained. */
+    if (*keepers > 0)
+        (*keepers)--;
+    unlock_producers();
+}
+
+void sf_private_producer_hold(void)
+{
+    count_up(&holds);
 }
 
 void sf_private_producer_let_go(void)
 {
-    lock_producers();
-    if (holds > 0)
-        holds--;
-    unlock_producers();
+    count_down(&holds);
 }
 
 bool sf_private_producer_is_retained(void)
@@ -192,16 +203,10 @@ bool sf_private_producer_is_retained(void)
 
 void slotfeed_producer_retain(void)
 {
-    lock_producers();
-    retains++;
-    unlock_producers();
+    count_up(&retains);
 }
 
 void slotfeed_producer_release(void)
 {
-    lock_producers();
-    /* A child may release what its parent retained. */
-    if (retains > 0)
-        retains--;
-    unlock_producers();
+    count_down(&retains);
 }
